@@ -1,0 +1,30 @@
+"""Reverse-mode automatic differentiation of plain NumPy code."""
+
+from .check.anomaly import AnomalyError, detect_anomaly
+from .check.gradcheck import GradcheckError, GradcheckReport, gradcheck
+from .compiler.program import TraceError
+from .compiler.replay import compile
+from .functional import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
+from .mode import no_grad
+from .primitive import primitive
+from .tensor import Tensor
+
+__all__ = [
+    "AnomalyError",
+    "GradcheckError",
+    "GradcheckReport",
+    "Tensor",
+    "TraceError",
+    "compile",
+    "detect_anomaly",
+    "grad",
+    "gradcheck",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jvp",
+    "no_grad",
+    "primitive",
+    "value_and_grad",
+    "vjp",
+]

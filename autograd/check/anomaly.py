@@ -1,0 +1,87 @@
+"""Stopping at the operation that makes the first NaN or infinity."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import StandIn
+from ..graph import Node
+from ..mode import using
+from ..op import NUMPY, Op, Piece, Value
+from ..origin import user_line
+
+_ELEMENTWISE = {op for f, op in NUMPY.items() if isinstance(f, np.ufunc) and not f.signature}
+_WITH_A_DOMAIN = ("sqrt", "log", "divide", "power", "arc", "reciprocal", "exp", "cbrt")
+_WHERE_TRAP = """
+If np.where discards this entry, as in where(x > 0, sqrt(x), 0): both branches are computed for
+every entry, and the unused one gets the gradient 0 * inf or 0 * NaN, which is NaN. Make the input
+safe as well: safe = where(x > 0, x, 1), then where(x > 0, sqrt(safe), 0)."""
+
+
+class AnomalyError(FloatingPointError):
+    """An operation made a NaN or an infinity from finite operands."""
+
+
+def detect_anomaly() -> using:
+    """Raise `AnomalyError` at the first NaN or infinity made, forward or backward.
+
+    >>> with ag.detect_anomaly(), np.errstate(all="ignore"):
+    ...     np.log(ag.Tensor([1.0, -1.0]))
+    Traceback (most recent call last):
+    autograd.check.anomaly.AnomalyError: log made nan at [1] in the forward pass, from -1.
+    ...
+    """
+    return using(watcher=_Detector())
+
+
+class _Detector:
+    def forward(self, node: Node, op: Op, values: Sequence[Value], out: Value) -> None:
+        node._line = user_line()
+        _inspect(node, op, out, values, "forward pass")
+
+    def backward(self, node: Node, i: int, g: Value, part: Value) -> None:
+        assert node._op is not None
+        part = part.values if type(part) is Piece else part
+        _inspect(node, node._op, part, node._values, f"backward pass for operand {i}", g)
+
+
+def _inspect(
+    node: Node, op: Op, result: Value, operands: Sequence[Value], when: str, g: Value = None
+) -> None:
+    result, *arrays = (
+        np.asarray(x._read() if isinstance(x, Node) else x)
+        for x in (result, *operands, g)
+        if isinstance(x, Node | StandIn | np.ndarray | np.number | float | int)
+    )
+    made = ~np.isfinite(result)
+    if not made.any():
+        return
+    aligned = op in _ELEMENTWISE
+    for array in arrays:  # a value that was there before, such as a mask of -inf, is no news
+        made = made & (np.isfinite(array) if aligned else np.isfinite(array).all())
+    if not made.any():
+        return
+
+    index = tuple(np.argwhere(made)[0].tolist())
+    aligned = aligned or all(a.shape in ((), made.shape) for a in arrays)
+    seen = [_entry(a, made.shape, index) if aligned else _range(a) for a in arrays]
+    incoming = "" if g is None else f" and the incoming gradient {seen.pop()}"
+    raise AnomalyError(
+        f"{op.name} made {_entry(result, made.shape, index)}{f' at {list(index)}' * bool(index)} "
+        f"in the {when}, from {' and '.join(seen)}{incoming}.\nIt was recorded "
+        + (f"at {node._line}" if node._line else "outside detect_anomaly, so its line is unknown.")
+        + _WHERE_TRAP * op.name.startswith(_WITH_A_DOMAIN)
+    )
+
+
+def _entry(array: Any, shape: tuple[int, ...], index: tuple[int, ...]) -> str:
+    return f"{np.broadcast_to(array, shape)[index]:.6g}"
+
+
+def _range(array: Any) -> str:
+    if array.size <= 6:
+        return str(array.tolist())
+    return f"a {array.shape} array from {array.min():.6g} to {array.max():.6g}"

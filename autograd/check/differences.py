@@ -1,0 +1,117 @@
+"""One slope by central differences, with its error, and what it says of the analytic slope.
+
+No one step suits every function: round-off spoils small steps and curvature large ones. So we
+try a likely step, and unless that settles the matter, a whole ladder of them.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+EPS = float(np.finfo(float).eps)
+SHARP = 2e-5  # the relative error at which a slope counts as measured; a rule 0.1% off stands out
+MARGIN = 4  # errors are estimates, so a mismatch must be this many of them
+RUNG = 6.7  # the ratio of two steps, not round so that steps never fall in with a function's period
+
+Array = Any
+
+
+class Outcome(IntEnum):
+    FLAT = 0  # both slopes are zero
+    AGREES = 1
+    KINK = 2  # between the two one-sided slopes
+    BLURRED = 3  # no mismatch, but the error is too large to call it a match
+    UNDEFINED = 4
+    WRONG = 5
+
+
+class Slopes(NamedTuple):
+    """One entry for each weighting of the outputs."""
+
+    value: Array
+    error: Array
+    kink: Array  # half the difference of the one-sided slopes
+    moved: Array  # the largest change of the function, over the step
+
+
+class Finding(NamedTuple):
+    outcome: Array
+    numeric: Array
+    error: Array
+
+
+def _slopes(at: Callable[[float], tuple[Array, Array]], h: float) -> Slopes:
+    """`at(t)` gives the change of the function over a step `t`, and its round-off."""
+    (back2, back, on, on2), noise = zip(*map(at, (-2 * h, -h, h, 2 * h)), strict=True)
+    near, far = (on - back) / (2 * h), (on2 - back2) / (4 * h)
+    return Slopes(
+        value=near + (near - far) / 3,  # Richardson's extrapolation
+        error=abs(near - far) + 2 * np.max(noise, 0) / h,
+        kink=abs(4 * (on + back) - (on2 + back2)) / (4 * h),
+        moved=np.max(np.abs([back2, back, on, on2]), 0) / h,
+    )
+
+
+def measure(at: Callable[[float], tuple[Array, Array]], analytic: Array, size: float) -> Finding:
+    """Judge the `analytic` slopes at a point whose magnitude is `size`."""
+    likely = 1.1e-6 * (size or 1)
+    ladder = {0: _slopes(at, likely)}
+    finding = _judge([ladder[0]], analytic)
+    if finding.outcome.max() <= Outcome.AGREES:
+        return finding
+
+    # A mismatch that two steps both measure sharply needs no more evidence.
+    ladder[-1] = _slopes(at, likely / RUNG)
+    pair = [_judge([ladder[k]], analytic) for k in (0, -1)]
+    sharp = [(f.outcome == Outcome.WRONG) & (f.error < SHARP * abs(f.numeric)) for f in pair]
+    alike = abs(pair[0].numeric - pair[1].numeric) <= pair[0].error + pair[1].error
+    if np.any(sharp[0] & sharp[1] & alike):
+        return _judge([ladder[-1], ladder[0]], analytic)
+
+    lowest = -10 if size else -24  # to a few units in the last place; 0 has no last place
+    highest = math.floor(math.log(max(size, 1) / likely, RUNG))
+    rungs = [k for k in range(lowest, highest + 1) if k < 12 or k > highest - 14]
+    return _judge([ladder.get(k) or _slopes(at, likely * RUNG**k) for k in rungs], analytic)
+
+
+def _judge(ladder: list[Slopes], analytic: Array) -> Finding:
+    """The ladder runs from small steps to large; every array here is (steps, weightings)."""
+    value, error, kink, moved = (np.array(column) for column in zip(*ladder, strict=True))
+    defined = np.isfinite(value + error + kink)
+    error = np.where(defined, error, np.inf)
+    value, kink = np.where(defined, value, 0), np.where(defined, kink, 0)
+    doubt, miss = error + kink, abs(analytic - value)
+
+    # A large step can average wiggles away, so it counts only while all smaller ones agree.
+    reach = kink + MARGIN * error
+    lowest, highest = np.maximum.accumulate(value - reach), np.minimum.accumulate(value + reach)
+    trusted = lowest <= highest
+    columns = np.arange(len(analytic))
+    best = np.where(trusted, doubt, np.inf).argmin(0), columns
+
+    close = defined & (miss <= 2 * doubt)
+    agrees = close & (doubt <= SHARP * abs(value))
+    # Zero has no relative error. It is measured if the function curves, or does not move at all.
+    still = (moved == 0) & (analytic == 0) | (doubt < 1e-12) & (moved < 10 * doubt)
+    flat = trusted & close & (abs(analytic) <= doubt) & ((doubt <= SHARP * moved) | still)
+    at_kink = (error <= SHARP * kink) & (kink > 0) & (miss <= reach)
+    # Round-off hidden inside a primitive makes small steps confidently wrong; larger ones tell.
+    hinted = close & (10 * doubt < np.minimum(abs(value), miss[best]))
+    refuted = trusted & defined & ~(miss <= 2 * kink + 2 * MARGIN * error)
+    beyond_kink = trusted & (error <= SHARP * kink) & (miss > 1.001 * reach) & (kink > 0)
+
+    conditions = {
+        Outcome.AGREES: agrees.any(0),
+        Outcome.UNDEFINED: ~defined.any(0)
+        | ~np.isfinite(analytic) & ~(doubt <= SHARP * moved)[best],
+        Outcome.WRONG: (refuted | beyond_kink).any(0) & ~hinted.any(0),
+        Outcome.FLAT: flat.any(0),
+        Outcome.KINK: (trusted & at_kink).any(0),
+    }
+    outcome = np.select(list(conditions.values()), list(conditions), Outcome.BLURRED)
+    return Finding(outcome, value[best], doubt[best])

@@ -1,0 +1,140 @@
+"""Reshaping, joining, splitting and sorting. NumPy itself works out shapes and positions."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..arrays import as_operand, freeze
+from ..op import Function, Value, implements
+from ..rules.shape import along
+from ..tree import leaves, rebuild
+
+
+def _reshaped(function: Function, a: Value, *args: Any) -> Value:
+    """`a` in the shape that `function` gives to an array like it."""
+    a = as_operand(a)
+    return a.reshape(function(np.broadcast_to(0, a.shape), *args).shape)
+
+
+def _permuted(function: Function, a: Value, *args: Any) -> Value:
+    """`a` with its axes in the order that `function` gives to lengths 0, 1, 2 and so on."""
+    return a.transpose(function(np.empty(range(a.ndim)), *args).shape)
+
+
+def _at_least(function: Function, *arrays: Value) -> Value:
+    results = tuple(_reshaped(function, a) for a in arrays)
+    return results[0] if len(results) == 1 else results
+
+
+implements(np.ravel)(lambda a, order="C": np.reshape(a, -1, order))
+implements(np.squeeze)(lambda a, axis=None: _reshaped(np.squeeze, a, axis))
+implements(np.expand_dims)(lambda a, axis: _reshaped(np.expand_dims, a, axis))
+for _function in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
+    implements(_function)(functools.partial(_at_least, _function))
+
+implements(np.swapaxes)(lambda a, axis1, axis2: _permuted(np.swapaxes, a, axis1, axis2))
+implements(np.rollaxis)(lambda a, axis, start=0: _permuted(np.rollaxis, a, axis, start))
+implements(np.matrix_transpose, np.linalg.matrix_transpose)(lambda x: x.mT)
+implements(np.linalg.diagonal)(lambda x, *, offset=0: np.diagonal(x, offset, -2, -1))
+
+
+@implements(np.moveaxis)
+def moveaxis(a: Value, source: Any, destination: Any) -> Value:
+    return _permuted(np.moveaxis, a, source, destination)
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: Value) -> tuple[Value, ...]:
+    shape = np.broadcast_shapes(*map(np.shape, args))
+    return tuple(np.broadcast_to(a, shape) for a in args)
+
+
+@implements(np.meshgrid)
+def meshgrid(*xi: Value, copy: bool = True, sparse: bool = False, indexing: Any = "xy") -> Any:
+    lines = np.meshgrid(*[np.empty(np.size(x)) for x in xi], sparse=True, indexing=indexing)
+    grids = tuple(np.reshape(x, line.shape) for x, line in zip(xi, lines, strict=True))
+    return grids if sparse else np.broadcast_arrays(*grids)
+
+
+@implements(np.hstack)
+def hstack(tup: Sequence[Value], *, dtype: Any = None) -> Value:
+    parts = [np.atleast_1d(a) for a in tup]
+    return np.concatenate(parts, min(1, parts[0].ndim - 1), dtype=dtype)
+
+
+@implements(np.vstack)
+def vstack(tup: Sequence[Value], *, dtype: Any = None) -> Value:
+    return np.concatenate([np.atleast_2d(a) for a in tup], dtype=dtype)
+
+
+implements(np.dstack)(lambda tup: np.concatenate([np.atleast_3d(a) for a in tup], 2))
+implements(np.append)(lambda arr, values, axis=None: np.concatenate([arr, values], axis))
+
+
+@implements(np.column_stack)
+def column_stack(tup: Sequence[Value]) -> Value:
+    return np.concatenate([a if np.ndim(a) > 1 else np.reshape(a, (-1, 1)) for a in tup], 1)
+
+
+def _gathered(arrange: Function, arrays: Sequence[Value]) -> Value:
+    """The elements of `arrays`, laid out as `arrange` lays out their positions."""
+    positions, start = [], 0
+    for a in arrays:
+        positions.append(start + np.arange(np.size(a)).reshape(np.shape(a)))
+        start += np.size(a)
+    return np.concatenate(arrays, None)[arrange(positions)]
+
+
+@implements(np.block)
+def block(arrays: Any) -> Value:
+    return _gathered(lambda positions: np.block(rebuild(arrays, positions)), leaves(arrays))
+
+
+@implements(np.insert)
+def insert(arr: Value, obj: Any, values: Value, axis: int | None = None) -> Value:
+    arr = as_operand(arr)
+    parts = [arr, as_operand(values).astype(arr.dtype)]
+    return _gathered(lambda old_new: np.insert(old_new[0], freeze(obj), old_new[1], axis), parts)
+
+
+def _split(function: Function, ary: Value, indices_or_sections: Any, axis: int = 0) -> list[Value]:
+    axis = normalize_axis_index(axis, ary.ndim)
+    runs = function(np.arange(ary.shape[axis]), freeze(indices_or_sections))
+    return [ary[along(axis, slice(r[0], r[-1] + 1) if r.size else slice(0))] for r in runs]
+
+
+implements(np.split)(functools.partial(_split, np.split))
+implements(np.array_split)(functools.partial(_split, np.array_split))
+implements(np.vsplit)(
+    lambda ary, indices_or_sections: np.split(ary, indices_or_sections, -ary.ndim)
+)
+implements(np.dsplit)(lambda ary, indices_or_sections: np.split(ary, indices_or_sections, 2))
+
+
+@implements(np.hsplit)
+def hsplit(ary: Value, indices_or_sections: Any) -> Value:
+    return np.split(ary, indices_or_sections, min(1, ary.ndim - 1))
+
+
+if hasattr(np, "unstack"):  # NumPy 2.1
+    implements(np.unstack)(lambda x, *, axis=0: tuple(np.moveaxis(x, axis, 0)))
+
+
+@implements(np.take)
+def take(a: Value, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Value:
+    if axis is None or a.ndim == 0:
+        a, axis = a if a.ndim == 1 else a.reshape(-1), 0
+    axis, indices = normalize_axis_index(axis, a.ndim), as_operand(freeze(indices))
+    if mode != "raise" or indices.dtype.kind == "b" or not indices.size:
+        indices = np.take(np.arange(a.shape[axis]), indices.astype(int), mode=mode)  # type: ignore[call-overload]
+    return a[along(axis, indices)]
+
+
+@implements(np.sort)
+def sort(a: Value, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Value:
+    if axis is None:
+        a, axis = a.reshape(-1), 0
+    return np.take_along_axis(a, np.argsort(a, axis, kind="stable"), axis)  # any kind gives this

@@ -1,0 +1,117 @@
+"""From a NumPy call on a tensor to its entry in the table, or to a clear refusal."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import composites, rules  # noqa: F401 (importing them fills the table)
+from .arrays import cast
+from .graph import Call, Node, next_number
+from .op import NUMPY, Function
+
+_UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
+    (np.add, "reduce"): np.sum,
+    (np.multiply, "reduce"): np.prod,
+    (np.maximum, "reduce"): np.max,
+    (np.minimum, "reduce"): np.min,
+    (np.logical_and, "reduce"): np.all,
+    (np.logical_or, "reduce"): np.any,
+    (np.add, "accumulate"): np.cumsum,
+    (np.multiply, "accumulate"): np.cumprod,
+}
+
+
+def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+    implementation = NUMPY.get(function)
+    if implementation is None:
+        raise _no_rule(numpy_name(function))
+    positional, keywords = _parameters(implementation)
+    if len(args) > positional or (keywords is not None and not kwargs.keys() <= keywords):
+        args, kwargs = _supported(function, args, kwargs, positional, keywords or set())
+    if kwargs.get("out") is not None:
+        raise _unsupported(function, "out")
+
+    start = next_number()
+    result = implementation(*args, **kwargs)
+    # A picture shows the call, not the operations that it is composed of.
+    for node in result if isinstance(result, tuple | list) else (result,):
+        if isinstance(node, Node) and node._edges and node._number > start:
+            node._call = Call(function.__name__, (*args, *kwargs.values()), start)
+    return result
+
+
+def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: Any) -> Any:
+    if "out" in kwargs:
+        raise _unsupported(ufunc, "out")
+    if (ufunc, method) in _UFUNC_METHODS:
+        return _UFUNC_METHODS[ufunc, method](*inputs, **{"axis": 0, **kwargs})
+    if method == "outer":
+        x, y = inputs
+        return ufunc(np.reshape(x, np.shape(x) + (1,) * np.ndim(y)), y, **kwargs)
+    if method != "__call__":
+        raise _no_rule(f"{numpy_name(ufunc)}.{method}")
+    if ufunc not in NUMPY:
+        raise _no_rule(numpy_name(ufunc))
+    dtype = kwargs.pop("dtype", None)
+    if dtype is not None:
+        if np.dtype(dtype).kind != "f":
+            raise _unsupported(ufunc, "dtype")
+        return ufunc(*(cast(x, dtype) for x in inputs), **kwargs)
+    for name in kwargs.keys() - (_parameters(NUMPY[ufunc])[1] or set()):
+        raise _unsupported(ufunc, name)
+    return call_function(None, ufunc, None, inputs, kwargs)
+
+
+@functools.cache
+def _parameters(implementation: Function) -> tuple[int, set[str] | None]:
+    """How many arguments it takes by position, and which by keyword (None for any)."""
+    spec = inspect.getfullargspec(implementation)
+    keywords = None if spec.varkw else {*spec.args, *spec.kwonlyargs}
+    return sys.maxsize if spec.varargs else len(spec.args), keywords
+
+
+def _supported(
+    function: Function, args: Any, kwargs: Any, positional: int, keywords: set[str]
+) -> tuple[Any, Any]:
+    """The call without the arguments that only repeat NumPy's defaults; others must be ours."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:  # before NumPy 2.4, functions written in C have no signature
+        parameters = inspect.Signature().parameters
+    names = [*parameters, *["out"] * len(args)]
+    kept = {}
+    for name, value in [*zip(names[positional:], args[positional:], strict=False), *kwargs.items()]:
+        default = parameters[name].default if name in parameters else None
+        if name in keywords:
+            kept[name] = value
+        elif value is not default and not (isinstance(value, str) and value == default):
+            raise _unsupported(function, name)
+    return args[:positional], kept
+
+
+def numpy_name(function: Function) -> str:
+    if getattr(np, function.__name__, None) is function:
+        return f"np.{function.__name__}"
+    module = getattr(function, "__module__", None)
+    return f"{module.replace('numpy', 'np')}.{function.__name__}" if module else function.__name__
+
+
+def _no_rule(name: str) -> TypeError:
+    reason = " (complex numbers are not supported)" if ".fft." in name else ""
+    return TypeError(
+        f"{name} has no gradient rule{reason}. Give it one with ag.primitive, or call it on "
+        ".data if no gradient should pass through it."
+    )
+
+
+def _unsupported(function: Function, argument: str) -> TypeError:
+    remedy = {
+        "out": "Use the result instead: write `a = a + t`, not `a += t` on an ndarray.",
+        "where": "Select the entries with np.where or a boolean index instead.",
+    }.get(argument, "Leave it out, or define the operation with ag.primitive.")
+    return TypeError(f"{numpy_name(function)} does not support {argument}= on tensors. {remedy}")

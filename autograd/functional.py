@@ -1,0 +1,206 @@
+"""Derivatives as functions. All are built on `vjp`, nest to any order and never touch `.grad`.
+
+They return plain arrays, unless the value depends on a tracked tensor from outside the call: then
+somebody may differentiate the result in turn, so it is a tensor in that graph.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .arrays import to_array
+from .graph import ancestors, leading_to, next_number, walk
+from .mode import MODE, using
+from .op import Function, Value
+from .tensor import Tensor, unshared, wrap
+from .tree import leaves, rebuild, tree_map
+
+Argnums = int | Sequence[int]
+
+
+def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
+    """`f(*args)`, and a function from that value's gradient to one gradient per argument.
+
+    >>> value, pullback = ag.vjp(np.multiply, 2.0, 5.0)
+    >>> pullback(1.0)
+    (array(5.), array(2.))
+    """
+    start = next_number()
+    variables = tree_map(_variable, args)
+    inputs = leaves(variables)
+    with using(recording=True, differentiating=True):
+        outputs = tree_map(as_output, f(*rebuild(variables, inputs)))
+    nodes = ancestors([y for y in leaves(outputs) if y._tracked], newer_than=start)
+    nested = MODE.get().recording and bool(nodes) and nodes[0]._number < start
+    within = leading_to(inputs, nodes)
+
+    def pullback(g: Any) -> Any:
+        recording = MODE.get().recording
+        seeds: list[Any] = []
+        tree_map(lambda y, seed: seeds.append((y, y._seed(_seed(seed)))), outputs, g)
+        in_graph = recording and (nested or any(isinstance(s, Tensor) for _, s in seeds))
+        seeds = [(y, seed) for y, seed in seeds if y._number in within]
+        found = {x._number: dx for x, dx in walk(seeds, within, nested and recording)}
+        given: set[int] = set()
+
+        def gradient(x: Tensor) -> Value:
+            dx = found[x._number] if x._number in found else np.zeros(x.shape, x.dtype)
+            if in_graph:
+                return dx if isinstance(dx, Tensor) else wrap(dx)
+            return unshared(dx, given)
+
+        return tree_map(gradient, variables)
+
+    return outputs if nested else tree_map(lambda y: to_array(y._read()), outputs), pullback
+
+
+def _variable(x: Any) -> Tensor:
+    """A new node for an argument, which keeps this derivative apart from all those around it."""
+    if not isinstance(x, Tensor):
+        x, linked = Tensor(x, requires_grad=True), False
+    elif x.dtype.kind != "f":
+        raise TypeError(f"Only floats have gradients, and this is {x.dtype}. Use .astype(float).")
+    else:
+        linked = x.requires_grad and MODE.get().recording
+    variable = wrap(x._read(), x if linked else None, tracked=True)
+    variable._retains, variable.name = True, x.name
+    return variable
+
+
+def as_output(y: Any) -> Tensor:
+    if y is None:
+        raise TypeError("The function returned None. Return the value to differentiate.")
+    output = y if isinstance(y, Tensor) else Tensor(y)
+    return output if output._tracked or output.dtype.kind == "f" else output.astype(float)
+
+
+def _seed(seed: Any) -> Any:
+    if isinstance(seed, Tensor) and not (seed.requires_grad and MODE.get().recording):
+        return seed._read()
+    return seed
+
+
+def _vjp_at(f: Function, argnums: Argnums, args: Any, kwargs: Any) -> tuple[Any, Function]:
+    """`vjp` in the chosen arguments: one gradient for a number, a tuple for a sequence."""
+    single = not isinstance(argnums, Sequence)
+    chosen: list[Any] = list(argnums) if isinstance(argnums, Sequence) else [argnums]
+    if len({i % len(args) for i in chosen if -len(args) <= i < len(args)}) < len(chosen):
+        raise ValueError(
+            f"argnums={argnums} must name different arguments among the {len(args)} given by "
+            "position. Pass the arguments to differentiate by position."
+        )
+
+    def of_chosen(*values: Any) -> Any:
+        full = list(args)
+        for i, value in zip(chosen, values, strict=True):
+            full[i] = value
+        return f(*full, **kwargs)
+
+    value, pullback = vjp(of_chosen, *[args[i] for i in chosen])
+    return value, (lambda g: pullback(g)[0]) if single else pullback
+
+
+def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
+    """A function that gives `f`'s scalar value and its gradient, as SciPy's `jac=True` wants.
+
+    >>> ag.value_and_grad(lambda x: x * x)(3.0)
+    (array(9.), array(6.))
+    """
+
+    def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        value, pullback = _vjp_at(f, argnums, args, kwargs)
+        if getattr(value, "size", None) != 1:
+            found = f"shape {value.shape}" if hasattr(value, "shape") else type(value).__name__
+            raise ValueError(
+                f"A gradient needs a scalar, but the function returned {found}. Reduce it with "
+                "np.sum, or use jacobian or vjp."
+            )
+        return value, pullback(None)
+
+    return value_and_gradient
+
+
+def grad(f: Function, argnums: Argnums = 0) -> Function:
+    """The gradient of a scalar function, nested like the argument that it belongs to.
+
+    >>> ag.grad(lambda p: p["w"] ** 2 + p["b"])({"w": 3.0, "b": 1.0})
+    {'w': array(6.), 'b': array(1.)}
+    """
+    both = value_and_grad(f, argnums)
+
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        return both(*args, **kwargs)[1]
+
+    return gradient
+
+
+def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+    """`f(*args)` and its derivative in the direction `tangents`, one per argument.
+
+    >>> ag.jvp(np.multiply, (2.0, 5.0), (1.0, 0.0))
+    (array(10.), array(5.))
+    """
+    if not isinstance(args, tuple | list) or not isinstance(tangents, tuple | list):
+        raise TypeError("jvp takes its arguments and tangents as tuples: jvp(f, (x,), (v,)).")
+    value, pullback = vjp(f, *args)
+    # The pullback is linear, so its own pullback, taken anywhere, is the Jacobian itself.
+    anywhere = tree_map(lambda y: np.ones(y.shape, y.dtype), value)
+    derivative = vjp(pullback, anywhere)[1](tuple(tangents))[0]
+    if any(isinstance(x, Tensor) for x in leaves(value)):
+        derivative = tree_map(lambda x: x if isinstance(x, Tensor) else wrap(x), derivative)
+    return value, derivative
+
+
+def jacobian(f: Function, argnums: Argnums = 0) -> Function:
+    """A function that gives every partial derivative, in shape `output.shape + input.shape`.
+
+    >>> ag.jacobian(lambda x: x * x)(np.array([1.0, 2.0]))
+    array([[2., 0.],
+           [0., 4.]])
+    """
+
+    def partial_derivatives(*args: Any, **kwargs: Any) -> Any:
+        value, pullback = _vjp_at(f, argnums, args, kwargs)
+        outputs = leaves(value)
+
+        def block(which: int, y: Value) -> Any:
+            def row(k: int) -> Any:
+                seeds = [np.zeros(z.shape) for z in outputs]
+                seeds[which].flat[k : k + 1] = 1
+                return pullback(rebuild(value, seeds))
+
+            def join(*rows: Value) -> Value:
+                return np.stack(rows)[: y.size].reshape(y.shape + rows[0].shape)
+
+            return tree_map(join, *[row(k) for k in range(max(y.size, 1))])
+
+        return rebuild(value, [block(which, y) for which, y in enumerate(outputs)])
+
+    return partial_derivatives
+
+
+def hessian(f: Function, argnums: Argnums = 0) -> Function:
+    """A function that gives every second derivative.
+
+    >>> ag.hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
+    array([[6., 2.],
+           [2., 0.]])
+    """
+    return jacobian(jacobian(f, argnums), argnums)
+
+
+def hvp(f: Function) -> Function:
+    """A function `(x, v, *args)` that gives the Hessian at `x` times `v`: SciPy's `hessp=`.
+
+    >>> ag.hvp(lambda x: np.sum(x**3))(np.array([1.0, 2.0]), np.array([1.0, 1.0]))
+    array([ 6., 12.])
+    """
+    gradient = grad(f)
+
+    def hessian_times(x: Any, v: Any, *args: Any, **kwargs: Any) -> Any:
+        return vjp(lambda x: gradient(x, *args, **kwargs), x)[1](v)[0]  # the Hessian is symmetric
+
+    return hessian_times

@@ -1,0 +1,28 @@
+"""Places in the user's code, for error messages."""
+
+import inspect
+import linecache
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+
+def user_line() -> str:
+    """The innermost running line that is not the library's, as `model.py:12: y = np.log(x)`."""
+    frame: FrameType | None = sys._getframe()
+    while frame and str(frame.f_globals.get("__name__")).split(".")[0] in (
+        "autograd",
+        "nn",
+        "numpy",
+    ):
+        frame = frame.f_back
+    if frame is None:
+        return "an unknown line"
+    file, number = frame.f_code.co_filename, frame.f_lineno
+    return f"{Path(file).name}:{number}: {linecache.getline(file, number).strip()}".rstrip(": ")
+
+
+def definition(function: Any) -> str:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return f"{Path(code.co_filename).name}:{code.co_firstlineno}" if code else repr(function)

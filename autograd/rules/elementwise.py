@@ -1,0 +1,143 @@
+"""The derivatives of NumPy's elementwise functions. The walk undoes their broadcasting."""
+
+import math
+import operator
+
+import numpy as np
+
+from ..arrays import cast
+from ..op import Op, Value, implements, rule
+
+LN2, LN10 = math.log(2), math.log(10)  # Python floats, which leave float32 as it is
+
+# On scalars an operator is ten times as fast as its ufunc.
+add = rule(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g, forward=operator.add)
+subtract = rule(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g, forward=operator.sub)
+multiply = rule(
+    np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x, forward=operator.mul
+)
+divide = rule(
+    np.divide,
+    lambda g, out, x, y: g / y,
+    lambda g, out, x, y: -g * out / y,  # -g*x/y**2 would underflow for tiny y
+    forward=operator.truediv,
+)
+negative = rule(np.negative, lambda g, out, x: -g, forward=operator.neg)
+rule(np.positive, lambda g, out, x: g)
+rule(np.conjugate, lambda g, out, x: g)
+rule(np.absolute, lambda g, out, x: g * np.sign(x))
+rule(np.fabs, lambda g, out, x: g * np.sign(x))
+rule(np.reciprocal, lambda g, out, x: -g * out * out)
+rule(np.square, lambda g, out, x: g * 2 * x)
+rule(np.sqrt, lambda g, out, x: g / (2 * out))
+rule(np.cbrt, lambda g, out, x: g / (3 * out * out))
+
+rule(np.exp, lambda g, out, x: g * out)
+rule(np.exp2, lambda g, out, x: g * out * LN2)
+rule(np.expm1, lambda g, out, x: g * np.exp(x))  # out + 1 would cancel to 0 far below zero
+rule(np.log, lambda g, out, x: g / x)
+rule(np.log2, lambda g, out, x: g / x / LN2)
+rule(np.log10, lambda g, out, x: g / x / LN10)
+rule(np.log1p, lambda g, out, x: g / (1 + x))
+rule(  # exp(x - out) would lose a tie between huge values
+    np.logaddexp,
+    lambda g, out, x, y: g * np.exp(-np.logaddexp(0, y - x)),
+    lambda g, out, x, y: g * np.exp(-np.logaddexp(0, x - y)),
+)
+rule(
+    np.logaddexp2,
+    lambda g, out, x, y: g * np.exp2(-np.logaddexp2(0, y - x)),
+    lambda g, out, x, y: g * np.exp2(-np.logaddexp2(0, x - y)),
+)
+
+rule(np.sin, lambda g, out, x: g * np.cos(x))
+rule(np.cos, lambda g, out, x: -g * np.sin(x))
+rule(np.tan, lambda g, out, x: g * (1 + out * out))
+rule(np.arcsin, lambda g, out, x: g / np.sqrt((1 - x) * (1 + x)))
+rule(np.arccos, lambda g, out, x: -g / np.sqrt((1 - x) * (1 + x)))
+rule(np.arctan, lambda g, out, x: g / (1 + x * x))
+rule(np.sinh, lambda g, out, x: g * np.cosh(x))
+rule(np.cosh, lambda g, out, x: g * np.sinh(x))
+rule(np.tanh, lambda g, out, x: g * (1.0 - out * out))
+rule(np.arcsinh, lambda g, out, x: g / np.hypot(x, 1))
+rule(np.arccosh, lambda g, out, x: g / (np.sqrt(x - 1) * np.sqrt(x + 1)))
+rule(np.arctanh, lambda g, out, x: g / ((1 - x) * (1 + x)))
+rule(np.deg2rad, lambda g, out, x: np.deg2rad(g))
+rule(np.radians, lambda g, out, x: np.deg2rad(g))
+rule(np.rad2deg, lambda g, out, x: np.rad2deg(g))
+rule(np.degrees, lambda g, out, x: np.rad2deg(g))
+rule(
+    np.arctan2,
+    lambda g, out, y, x: g * (x / np.hypot(x, y)) / np.hypot(x, y),
+    lambda g, out, y, x: -g * (y / np.hypot(x, y)) / np.hypot(x, y),
+)
+rule(
+    np.hypot,
+    lambda g, out, x, y: g * (x / nonzero(out)),
+    lambda g, out, x, y: g * (y / nonzero(out)),
+)
+
+remainder = rule(np.remainder, lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y))
+rule(np.fmod, lambda g, out, x, y: g, lambda g, out, x, y: -g * np.rint((x - out) / y))
+rule(np.ldexp, lambda g, out, x, n: np.ldexp(g, n), None)
+rule(np.copysign, lambda g, out, x, y: g * np.sign(x) * np.sign(out), lambda g, *_: zero(g))
+rule(np.nextafter, lambda g, out, x, y: g, lambda g, *_: zero(g))
+rule(np.heaviside, lambda g, *_: zero(g), lambda g, out, x, at_zero: np.where(x == 0, g, 0))
+
+
+def zero(g: Value) -> Value:
+    return np.zeros(g.shape, g.dtype)
+
+
+def nonzero(x: Value) -> Value:
+    """`x` with 1 in place of 0, so that a division or a logarithm meets no 0."""
+    return np.where(x == 0, 1, x)
+
+
+def _power_base(g: Value, out: Value, x: Value, y: Value) -> Value:
+    if isinstance(y, int | float):
+        return zero(g) if y == 0 else g * y * (x if y == 2 else x ** (y - 1))
+    y = cast(y, out.dtype)  # an unsigned 0 - 1 would wrap round
+    # Avoid 0 * inf at 0**0, and only there: a wider guard would spoil the mixed derivative.
+    return g * y * x ** np.where((x == 0) & (y == 0), 0, y - 1)
+
+
+def _power_exponent(g: Value, out: Value, x: Value, y: Value) -> Value:
+    return g * out * np.log(nonzero(cast(x, out.dtype)))
+
+
+power = rule(np.power, _power_base, _power_exponent, forward=operator.pow)
+
+
+def _share(g: Value, loses: Value, ties: Value) -> Value:
+    return np.where(loses, 0, np.where(ties, g * 0.5, g))
+
+
+rule(
+    np.maximum,
+    lambda g, out, x, y: _share(g, x < y, x == y),
+    lambda g, out, x, y: _share(g, y < x, x == y),
+)
+rule(
+    np.minimum,
+    lambda g, out, x, y: _share(g, x > y, x == y),
+    lambda g, out, x, y: _share(g, y > x, x == y),
+)
+for _ignoring_nan in (np.fmax, np.fmin):
+    rule(
+        _ignoring_nan,
+        lambda g, out, x, y: _share(g, x != out, x == y),
+        lambda g, out, x, y: _share(g, y != out, x == y),
+    )
+
+_where = Op(
+    np.where,
+    None,
+    lambda g, out, condition, x, y: np.where(condition, g, 0),
+    lambda g, out, condition, x, y: np.where(condition, 0, g),
+)
+
+
+@implements(np.where)
+def where(condition: Value, *branches: Value) -> Value:
+    return _where(condition, *branches) if branches else np.nonzero(condition)

@@ -1,0 +1,97 @@
+"""Sums of products: matmul, einsum and convolution."""
+
+import operator
+import string
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import as_operand
+from ..op import Op, Value, implements, rule
+
+
+def _matmul_left(g: Value, out: Value, x: Value, y: Value) -> Value:
+    if y.ndim == 1:
+        return g[..., None] * y
+    if x.ndim == 1 and y.ndim > 2:
+        return (y @ g[..., None])[..., 0]
+    return g @ (y.T if y.ndim == 2 else y.mT)
+
+
+def _matmul_right(g: Value, out: Value, x: Value, y: Value) -> Value:
+    if x.ndim == 1:
+        return g * x if y.ndim == 1 else x[:, None] * g[..., None, :]
+    if y.ndim > 2:
+        return x.mT @ g
+    if x.ndim > 2:  # one product over the whole batch, not one per matrix and then their sum
+        rows = int(np.prod(x.shape[:-1]))
+        x, g = x.reshape(rows, x.shape[-1]), g.reshape(rows, *y.shape[1:])
+    return x.T @ g
+
+
+matmul = rule(np.matmul, _matmul_left, _matmul_right, forward=operator.matmul)
+
+# Each rule is a 'valid' convolution, which is a slice of a full one.
+full_convolution = Op(
+    np.convolve,
+    lambda g, out, a, v: np.convolve(g, v[::-1], "valid"),
+    lambda g, out, a, v: np.convolve(g, a[::-1], "valid"),
+)
+
+
+def _einsum_vjps(
+    g: Value, out: Value, *operands: Value, terms: list[str], result: str, optimize: Any
+) -> Callable[[int], Value]:
+    def vjp(i: int) -> Value:
+        """Swap the roles of operand `i` and the result."""
+        pairs = [*zip(terms, operands, strict=True), (result, g)]
+        term, x = pairs.pop(i)
+        spare = (c for c in string.ascii_letters if c not in "".join(terms))
+        wanted = ""
+        for label, n in zip(term, x.shape, strict=True):
+            if label in wanted:  # a diagonal
+                pairs.append((label + (label := next(spare)), np.eye(n, dtype=g.dtype)))
+            elif not any((label, n) in zip(t, y.shape, strict=True) for t, y in pairs):
+                pairs.append((label, np.ones(n, g.dtype)))  # no other operand spans this axis
+            wanted += label
+        spec = f"{','.join(t for t, _ in pairs)}->{wanted}"
+        return np.einsum(spec, *[y for _, y in pairs], optimize=bool(optimize))
+
+    return vjp
+
+
+_einsum = Op(
+    lambda *operands, terms, result, optimize: np.einsum(
+        f"{','.join(terms)}->{result}", *operands, optimize=optimize
+    ),
+    joint=_einsum_vjps,
+    name="einsum",
+)
+
+
+@implements(np.einsum)
+def einsum(*operands: Any, optimize: Any = False) -> Value:
+    if isinstance(operands[0], str):
+        spec, arrays = operands[0].replace(" ", ""), operands[1:]
+    else:  # einsum(x, [0, 1], y, [1, 2], [0, 2])
+        arrays = operands[:-1:2]
+        spec = ",".join(map(_letters, operands[1::2]))
+        spec += f"->{_letters(operands[-1])}" if len(operands) % 2 else ""
+    arrays = tuple(map(as_operand, arrays))
+    # NumPy judges the subscripts, on arrays of one element.
+    np.einsum(spec, *[np.zeros((1,) * x.ndim) for x in arrays])
+
+    inputs, arrow, result = spec.partition("->")
+    if not arrow:
+        result = "..." + "".join(sorted(c for c in inputs if c.isalpha() and inputs.count(c) == 1))
+    terms = inputs.split(",")
+    widths = [x.ndim - len(t.replace("...", "")) for t, x in zip(terms, arrays, strict=True)]
+    batch = "".join(c for c in string.ascii_letters if c not in spec)[: max(widths)]
+    terms = [t.replace("...", batch[len(batch) - n :]) for t, n in zip(terms, widths, strict=True)]
+    return _einsum(*arrays, terms=terms, result=result.replace("...", batch), optimize=optimize)
+
+
+def _letters(labels: Any) -> str:
+    alphabet = string.ascii_uppercase + string.ascii_lowercase
+    return "".join("..." if label is ... else alphabet[label] for label in labels)

@@ -1,0 +1,107 @@
+"""Operations that keep every element and change its place or its dtype."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..arrays import as_operand, cast, not_real
+from ..op import Op, Value, implements
+from .steps import value_of
+
+identity = Op(lambda x: x, lambda g, out, x: g, name="copy")
+_astype = Op(lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g, None, name="astype")
+_broadcast_to = Op(np.broadcast_to, lambda g, out, x, shape: g, None)
+_reshape = Op(
+    lambda x, shape: x.reshape(shape),
+    lambda g, out, x, shape: g.reshape(x.shape),
+    None,
+    name="reshape",
+)
+_transpose = Op(
+    lambda x, axes: x.transpose(axes),
+    lambda g, out, x, axes: g.transpose(tuple(axes.index(i) for i in range(len(axes)))),
+    None,
+    name="transpose",
+)
+
+
+@implements(np.copy)
+def copy(a: Value, order: str = "K") -> Value:
+    return identity(a)  # values never change, and their layout in memory is not ours to promise
+
+
+@implements(np.astype)
+def astype(x: Value, dtype: Any, *, copy: bool = True) -> Value:
+    dtype = np.dtype(dtype)
+    if dtype.kind not in "fiub":
+        raise not_real(dtype)
+    return _astype(x if dtype.kind == "f" else x.detach(), dtype)
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: Value, shape: Any) -> Value:
+    return _broadcast_to(array, shape)
+
+
+@implements(np.reshape)
+def reshape(a: Value, shape: Any = None, order: Any = "C", *, newshape: Any = None) -> Value:
+    shape = newshape if shape is None else shape
+    if order in ("C", "c", None):
+        return _reshape(a, shape)
+    if order in ("F", "f"):
+        return _reshape(a.T, tuple(np.atleast_1d(shape).tolist())[::-1]).T
+    raise ValueError(f"order={order!r} depends on a layout that tensors lack. Use 'C' or 'F'.")
+
+
+@implements(np.transpose)
+def transpose(a: Value, axes: Any = None) -> Value:
+    return _transpose(
+        a, normalize_axis_tuple(range(a.ndim)[::-1] if axes is None else axes, a.ndim)
+    )
+
+
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """The index that applies `index` to one axis, which is not negative."""
+    return (slice(None),) * axis + (index,)
+
+
+def _concatenate_vjps(g: Value, out: Value, *parts: Value, axis: int) -> Callable[[int], Value]:
+    edges = [0, *itertools.accumulate(part.shape[axis] for part in parts)]
+    return lambda i: g[along(axis, slice(edges[i], edges[i + 1]))]
+
+
+_concatenate = Op(
+    lambda *parts, axis: np.concatenate(parts, axis), joint=_concatenate_vjps, name="concatenate"
+)
+_stack = Op(
+    lambda *parts, axis: np.stack(parts, axis),
+    joint=lambda g, out, *parts, axis: lambda i: g[along(axis, i)],
+    name="stack",
+)
+
+
+def _parts(arrays: Sequence[Value], dtype: Any) -> list[Value]:
+    return [as_operand(a) if dtype is None else cast(a, dtype) for a in arrays]
+
+
+@implements(np.concatenate)
+def concatenate(arrays: Sequence[Value], axis: int | None = 0, *, dtype: Any = None) -> Value:
+    parts = _parts(arrays, dtype)
+    if axis is None:
+        parts, axis = [part.reshape(-1) for part in parts], 0
+    return _concatenate(*parts, axis=normalize_axis_index(axis, parts[0].ndim))
+
+
+@implements(np.stack)
+def stack(arrays: Sequence[Value], axis: int = 0, *, dtype: Any = None) -> Value:
+    parts = _parts(arrays, dtype)
+    return _stack(*parts, axis=normalize_axis_index(axis, parts[0].ndim + 1))
+
+
+@implements(np.full_like)
+def full_like(a: Value, fill_value: Value, dtype: Any = None, *, shape: Any = None) -> Value:
+    zeros = np.zeros_like(value_of(a), dtype, shape=shape)
+    return zeros + np.broadcast_to(cast(fill_value, zeros.dtype), zeros.shape)

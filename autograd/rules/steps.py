@@ -1,0 +1,49 @@
+"""Functions that are constant wherever they are continuous."""
+
+from typing import Any
+
+import numpy as np
+
+from ..op import NUMPY, Function, Op, Operand, Value, implements, rule
+from .elementwise import zero
+
+
+def _flat(g: Value, *_: Any) -> Value:
+    return zero(g)
+
+
+# These stay in the graph, where their gradient is 0.
+for _step in (np.sign, np.floor, np.ceil, np.trunc, np.rint, np.spacing):
+    rule(_step, _flat)
+floor_divide = rule(np.floor_divide, _flat, _flat)
+_round = Op(np.round, _flat, None)
+implements(np.round, np.around)(lambda a, decimals=0: _round(a, decimals or 0))
+implements(np.fix)(lambda x: np.trunc(x))
+
+
+def value_of(x: Any) -> Any:
+    return x._read() if isinstance(x, Operand) else x
+
+
+def _on_values(function: Function) -> Function:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*map(value_of, args), **{k: value_of(v) for k, v in kwargs.items()})
+
+    return call
+
+
+# These give masks, positions and facts about shapes, as plain arrays.
+PLAIN: tuple[Function, ...] = (
+    *(np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal),
+    *(np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.any, np.all),
+    *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.left_shift, np.right_shift),
+    *(np.gcd, np.lcm, np.bitwise_count, np.signbit, np.isclose, np.allclose, np.array_equal),
+    *(np.isnan, np.isinf, np.isfinite, np.isposinf, np.isneginf, np.isin, np.count_nonzero),
+    *(np.argmax, np.argmin, np.nanargmax, np.nanargmin, np.argsort, np.argpartition),
+    *(np.nonzero, np.flatnonzero, np.argwhere, np.searchsorted, np.digitize),
+    *(np.zeros_like, np.ones_like, np.empty_like, np.shape, np.ndim, np.size, np.result_type),
+    *(np.isreal, np.iscomplex, np.isrealobj, np.iscomplexobj, np.linalg.matrix_rank),
+    *(np.tril_indices_from, np.triu_indices_from, np.diag_indices_from),
+    *(np.shares_memory, np.may_share_memory),
+)
+NUMPY.update({function: _on_values(function) for function in PLAIN})

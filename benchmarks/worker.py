@@ -1,0 +1,60 @@
+"""One contender on one workload, in a process of its own. It answers each line with one of JSON."""
+
+import importlib
+import json
+import sys
+import time
+import tracemalloc
+
+import numpy as np
+from workloads import WORKLOADS
+
+
+def numbers(result):
+    parts = result if isinstance(result, list | tuple) else [result]
+    return (
+        [] if result is None else np.concatenate([np.ravel(np.asarray(x)) for x in parts]).tolist()
+    )
+
+
+def seconds_each(work, duration):
+    count, start = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - start) < duration:
+        work()
+        count += 1
+    return elapsed / count
+
+
+def peak_bytes(build, data):
+    """Parameters, optimizer state and temporaries, once the work has settled."""
+    tracemalloc.start()
+    work = build(*data)
+    for _ in range(4):
+        tracemalloc.reset_peak()
+        work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def main(contender, workload):
+    kind, make_data = WORKLOADS[workload]
+    build = getattr(importlib.import_module(f"contenders.{contender}"), kind, None)
+    if build is None:
+        return print("null", flush=True)
+    work = build(*make_data())
+    start = time.perf_counter()
+    result = work()
+    first = time.perf_counter() - start
+    results = numbers(result) + [x for _ in range(4) for x in numbers(work())]
+    print(json.dumps({"first": first, "numbers": results}), flush=True)
+    for line in sys.stdin:
+        wants_memory = line.strip() == "memory"
+        print(
+            peak_bytes(build, make_data()) if wants_memory else seconds_each(work, float(line)),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,74 @@
+"""Neural networks, built on `autograd`'s public names alone."""
+
+from .activations import (
+    elu,
+    identity,
+    leaky_relu,
+    log_softmax,
+    logsumexp,
+    relu,
+    sigmoid,
+    softmax,
+    softplus,
+    step,
+    tanh,
+)
+from .checkpoint import load, save
+from .data import batches, split
+from .history import History
+from .idx import mnist, read_idx
+from .layers import MLP, RNN, Dropout, Linear, Perceptron, Sequential
+from .losses import (
+    accuracy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    mse_loss,
+    nll_loss,
+    one_hot,
+    quadratic_loss,
+)
+from .module import Module, Parameter
+from .optim import SGD, Adam
+from .selection import Selection, select
+from .train import fit
+
+__all__ = [
+    "MLP",
+    "RNN",
+    "SGD",
+    "Adam",
+    "Dropout",
+    "History",
+    "Linear",
+    "Module",
+    "Parameter",
+    "Perceptron",
+    "Selection",
+    "Sequential",
+    "accuracy",
+    "batches",
+    "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "elu",
+    "fit",
+    "identity",
+    "leaky_relu",
+    "load",
+    "log_softmax",
+    "logsumexp",
+    "mnist",
+    "mse_loss",
+    "nll_loss",
+    "one_hot",
+    "quadratic_loss",
+    "read_idx",
+    "relu",
+    "save",
+    "select",
+    "sigmoid",
+    "softmax",
+    "softplus",
+    "split",
+    "step",
+    "tanh",
+]

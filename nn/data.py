@@ -1,0 +1,101 @@
+"""Samples as users hold them, checked, split and cut into batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd import Tensor
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+Seed: TypeAlias = "int | Generator | None"
+Samples = tuple[NDArray[Any], NDArray[Any]]
+
+
+def positive(name: str, n: Any) -> int:
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1, not {n!r}.")
+    return int(n)
+
+
+def as_numbers(data: Any, name: str) -> Tensor:
+    try:
+        return Tensor(data)
+    except TypeError as error:
+        raise TypeError(
+            f"{name}: {error} For text labels, np.unique(y, return_inverse=True) gives the names "
+            "and the class numbers; fill or drop missing values."
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"{name} must have rows of one length. ({error})") from None
+
+
+def _as_array(data: Any, name: str) -> NDArray[Any]:
+    if type(data) in (np.ndarray, np.memmap) and data.dtype.kind in "fiub":
+        return np.asarray(data)  # a data set is too big to copy for nothing
+    return as_numbers(data, name).data
+
+
+def _paired(X: Any, y: Any) -> Samples:
+    """Two arrays with a row for each sample. Pandas objects count by position."""
+    X, y = _as_array(X, "X"), _as_array(y, "y")
+    if not X.ndim or not y.ndim or len(X) != len(y) or not len(X):
+        raise ValueError(
+            f"X has shape {X.shape} and y has shape {y.shape}. They must have the same length, "
+            "with one row for each sample, and not be empty."
+        )
+    return X, y
+
+
+def checked_samples(X: Any, y: Any, role: str) -> Samples:
+    samples = _paired(X, y)
+    for name, data in zip("Xy", samples, strict=True):
+        if data.size and not np.isfinite([data.min(), data.max()]).all():
+            where = np.argwhere(~np.isfinite(data))[0].tolist()
+            found = "NaN" if np.isnan(data[tuple(where)]) else "infinite"
+            raise ValueError(
+                f"{name}{where} of the {role} data is {found}. Fill or drop the missing values."
+            )
+    return samples
+
+
+def split(X: Any, y: Any, fraction: float = 0.2, rng: Seed = None) -> tuple[Samples, Samples]:
+    """Training and validation samples; a random `fraction` goes to validation.
+
+    >>> (X, y), (X_val, y_val) = nn.split(np.eye(10), np.arange(10), rng=0)
+    >>> X.shape, X_val.shape
+    ((8, 10), (2, 10))
+    """
+    X, y = _paired(X, y)
+    n = round(fraction * len(X))
+    if not 0 < n < len(X):
+        raise ValueError(
+            f"fraction={fraction} of {len(X)} samples leaves one side empty. Give a share between "
+            "0 and 1 that leaves each side a sample."
+        )
+    held, kept = np.split(np.random.default_rng(rng).permutation(len(X)), [n])
+    return (X[kept], y[kept]), (X[held], y[held])
+
+
+def batches(
+    X: Any, y: Any, batch_size: int | None, order: str = "shuffle", rng: Seed = None
+) -> Iterator[Samples]:
+    """One pass over the samples, shuffled or "round_robin". The last batch may be short.
+
+    >>> [y.tolist() for X, y in nn.batches(np.eye(5), np.arange(5), 2, "round_robin")]
+    [[0, 1], [2, 3], [4]]
+    """
+    X, y = _paired(X, y)
+    size = len(X) if batch_size is None else positive("batch_size", batch_size)
+    if order not in ("shuffle", "round_robin"):
+        raise ValueError(f"order must be 'shuffle' or 'round_robin', not {order!r}.")
+    rows = np.arange(len(X))
+    if order == "shuffle":
+        np.random.default_rng(rng).shuffle(rows)
+    parts = (rows[start : start + size] for start in range(0, len(X), size))
+    return ((X[part], y[part]) for part in parts)

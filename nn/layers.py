@@ -1,0 +1,295 @@
+"""Layers, and the networks made of them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from autograd import Tensor, primitive
+
+from .activations import Activation, as_function, floats, name_of, step
+from .data import Seed, positive
+from .module import Module, Parameter
+
+
+def _rows(a: Any) -> Any:
+    return a if a.ndim == 2 else a.reshape(-1, a.shape[-1])
+
+
+def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
+    out = x @ weight.T if x.ndim <= 2 else (_rows(x) @ weight.T).reshape(*x.shape[:-1], len(weight))
+    if bias is not None and bias.dtype == out.dtype:
+        out += bias  # saves a temporary
+        return out
+    return out if bias is None else out + bias
+
+
+_linear = primitive(
+    _affine,
+    lambda g, out, x, weight, *bias: g @ weight,
+    lambda g, out, x, weight, *bias: _rows(g).T @ _rows(x),
+    lambda g, out, x, weight, bias: _rows(g).sum(0),
+    name="linear",
+    pure=True,
+)
+
+
+def _as_input(layer: Module, x: Any, weight: Tensor, name: str = "input") -> Tensor:
+    """`x` as a tensor that suits `weight`. Plain data takes its dtype; a tensor keeps its own."""
+    if not isinstance(x, Tensor) or x.dtype.kind != "f":
+        x = Tensor(x, dtype=weight.dtype, name=x.name if isinstance(x, Tensor) else name)
+    if x.shape[-1:] != weight.shape[-1:]:
+        n = weight.shape[-1]
+        raise ValueError(
+            f"{type(layer).__name__} takes {n} features along the last axis, but its input has "
+            f"shape {x.shape}. Reshape the input to (samples, {n}), or change the layer's size."
+        )
+    return x  # type: ignore[no-any-return]
+
+
+def _weights(n_out: int, n_in: int, variance: float, rng: Seed, dtype: DTypeLike) -> Parameter:
+    bound = math.sqrt(3 * variance)
+    return Parameter(np.random.default_rng(rng).uniform(-bound, bound, (n_out, n_in)), dtype=dtype)
+
+
+def _gain(activation: Activation) -> float:
+    """A rectifier halves the signal's mean square, so its weights get twice the variance."""
+    return 2.0 if name_of(activation) in ("relu", "leaky_relu", "elu", "softplus") else 1.0
+
+
+class Linear(Module):
+    """`x @ weight.T + bias`. The first weights suit the activation named in `init_for`.
+
+    >>> nn.Linear(3, 2, rng=0)
+    Linear(3, 2): 8 parameters
+    """
+
+    def __init__(
+        self,
+        n_in: int,
+        n_out: int,
+        bias: bool = True,
+        *,
+        rng: Seed = None,
+        dtype: DTypeLike = np.float32,
+        init_for: str | Activation = "identity",
+    ) -> None:
+        variance = _gain(as_function(init_for)) / positive("n_in", n_in)
+        self.weight = _weights(positive("n_out", n_out), n_in, variance, rng, dtype)
+        self.bias = Parameter(np.zeros(n_out, dtype)) if bias else None
+
+    def forward(self, x: Any) -> Tensor:
+        x = _as_input(self, x, self.weight)
+        bias = () if self.bias is None else (self.bias,)
+        return _linear(x, self.weight, *bias)  # type: ignore[no-any-return]
+
+    def _settings(self) -> str:
+        n_out, n_in = self.weight.shape
+        return f"{n_in}, {n_out}" + (", bias=False" if self.bias is None else "")
+
+
+class Perceptron(Module):
+    """1 if `weights · x + bias > 0`, and otherwise 0.
+
+    >>> nand = nn.Perceptron([-2, -2], 3)
+    >>> nand([[0, 0], [0, 1], [1, 0], [1, 1]]).data
+    array([1., 1., 1., 0.])
+    """
+
+    def __init__(self, weights: Any, bias: Any) -> None:
+        self.weight, self.bias = Parameter(weights, dtype=float), Parameter(bias, dtype=float)
+        if self.weight.ndim != 1 or self.bias.ndim != 0:
+            raise ValueError(
+                f"A perceptron has a vector of weights and one bias, not shapes "
+                f"{self.weight.shape} and {self.bias.shape}. For a layer, use Linear and step."
+            )
+
+    def forward(self, x: Any) -> Tensor:
+        return step(_as_input(self, x, self.weight) @ self.weight + self.bias, at_zero=0)
+
+    def _settings(self) -> str:
+        return f"{self.weight.tolist()}, {self.bias.item()}"
+
+
+def _draw_mask(rng: np.random.Generator, shape: tuple[int, ...], p: float) -> Any:
+    return rng.random(shape, np.float32) >= p
+
+
+_mask = primitive(_draw_mask, name="dropout_mask")  # not pure: every replay draws anew
+_dropout = primitive(
+    lambda x, kept, scale: x * kept * scale,
+    lambda g, out, x, kept, scale: g * kept * scale,
+    name="dropout",
+    pure=True,
+)
+
+
+class Dropout(Module):
+    """In training, zero each entry with probability `p`, and scale the rest to keep the mean.
+
+    >>> nn.Dropout(0.5, rng=0)(np.ones(4))
+    array([2., 2., 2., 0.])
+    """
+
+    def __init__(self, p: float, *, rng: Seed = None) -> None:
+        if not 0 <= p <= 1:
+            raise ValueError(f"Dropout takes a probability from 0 to 1, not {p}.")
+        self.p, self.rng = float(p), np.random.default_rng(rng)
+
+    def forward(self, x: Any) -> Any:
+        if not (self.p and self.training):
+            return x
+        x = floats(x)
+        return _dropout(
+            x, _mask(self.rng, x.shape, self.p), 1 / (1 - self.p) if self.p < 1 else 0.0
+        )
+
+    def _settings(self) -> str:
+        return str(self.p)
+
+
+class Sequential(Module):
+    """Modules and plain functions, applied in turn.
+
+    >>> nn.Sequential(nn.Linear(2, 3), nn.relu, nn.Linear(3, 1))
+    Sequential(Linear, relu, Linear): 13 parameters
+      0: Linear(2, 3): 9 parameters
+      2: Linear(3, 1): 4 parameters
+    """
+
+    def __init__(self, *layers: Callable[[Any], Any]) -> None:
+        for layer in layers:
+            if not callable(layer):
+                raise TypeError(
+                    f"Sequential takes modules and functions, not a {type(layer).__name__}. "
+                    "For a list, write Sequential(*layers)."
+                )
+        self.layers = list(layers)
+
+    def forward(self, x: Any) -> Tensor:
+        for layer in self.layers:
+            x = layer(x)
+        return x  # type: ignore[no-any-return]
+
+    def __getitem__(self, index: int | slice) -> Any:
+        """One layer, or for a slice the network that those layers make."""
+        return Sequential(*self.layers[index]) if isinstance(index, slice) else self.layers[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.layers)
+
+    def __len__(self) -> int:
+        return len(self.layers)
+
+    def _children(self) -> Iterable[tuple[Any, Any]]:
+        others = [item for item in vars(self).items() if item[0] != "layers"]
+        return [*enumerate(self.layers), *others]  # PyTorch's names: 0.weight, 2.weight
+
+    def _settings(self) -> str:
+        return ", ".join(map(name_of, self.layers))
+
+
+class MLP(Module):
+    """Linear layers of the given `sizes`, input first, with an activation after each.
+
+    >>> nn.MLP([784, 128, 10])
+    MLP([784, 128, 10], relu, identity): 101,770 parameters
+      layers.0: Linear(784, 128): 100,480 parameters
+      layers.1: Linear(128, 10): 1,290 parameters
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: str | Activation | Sequence[str | Activation] = "relu",
+        output_activation: str | Activation = "identity",
+        *,
+        dropout: float = 0.0,
+        rng: Seed = None,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        if np.ndim(sizes) != 1 or len(sizes) < 2:
+            raise ValueError(
+                f"MLP needs an input and an output size, as in [784, 10], not {sizes}."
+            )
+        self.sizes = [positive("a layer's size", n) for n in sizes]
+        n_hidden = len(sizes) - 2
+        if isinstance(activation, str) or not isinstance(activation, Sequence):
+            activation = [as_function(activation)] * n_hidden
+        if len(activation) != n_hidden:
+            raise ValueError(
+                f"MLP has {n_hidden} hidden layers but {len(activation)} activations. Give one for "
+                "each, and the last layer's as output_activation."
+            )
+        rng = np.random.default_rng(rng)
+        self.activations = [as_function(f) for f in (*activation, output_activation)]
+        self.layers = [
+            Linear(n_in, n_out, rng=rng, dtype=dtype, init_for=f)
+            for (n_in, n_out), f in zip(itertools.pairwise(sizes), self.activations, strict=True)
+        ]
+        self.dropout = Dropout(dropout, rng=rng) if dropout else None
+
+    def features(self, x: Any) -> Tensor:
+        """The last hidden layer: the feature map that the network has learned."""
+        for layer, activation in zip(self.layers[:-1], self.activations, strict=False):
+            x = activation(layer(x))
+            if self.dropout:
+                x = self.dropout(x)
+        return x  # type: ignore[no-any-return]
+
+    def forward(self, x: Any) -> Tensor:
+        return self.activations[-1](self.layers[-1](self.features(x)))  # type: ignore[no-any-return]
+
+    def _settings(self) -> str:
+        return ", ".join([str(self.sizes), *map(name_of, self.activations)])
+
+
+class RNN(Module):
+    """`h[t] = activation(weight_ih @ x[t] + weight_hh @ h[t-1] + bias)`, for every `t`.
+
+    >>> nn.RNN(3, 8, rng=0)(np.zeros((4, 50, 3))).shape
+    (4, 50, 8)
+    """
+
+    def __init__(
+        self,
+        n_in: int,
+        n_hidden: int,
+        activation: str | Activation = "tanh",
+        *,
+        rng: Seed = None,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        rng, self.activation = np.random.default_rng(rng), as_function(activation)
+        variance = _gain(self.activation) / positive("n_in", n_in)
+        self.weight_ih = _weights(positive("n_hidden", n_hidden), n_in, variance, rng, dtype)
+        # An orthogonal matrix neither grows nor shrinks the state as the steps go by.
+        self.weight_hh = Parameter(np.linalg.qr(rng.normal(size=(n_hidden,) * 2))[0], dtype=dtype)
+        self.bias = Parameter(np.zeros(n_hidden, dtype))
+
+    def forward(self, x: Any, h0: Any = None) -> Tensor:
+        x = _as_input(self, x, self.weight_ih)
+        if x.ndim != 3 or not x.shape[1]:
+            raise ValueError(
+                f"RNN takes (batch, time, features) with at least one step, not {x.shape}. "
+                "For a single sequence, pass x[None]."
+            )
+        shape = (len(x), len(self.weight_hh))
+        h = _as_input(self, np.zeros(shape) if h0 is None else h0, self.weight_hh, "h0")
+        if h.shape not in (shape, shape[1:], (1, shape[1])):
+            raise ValueError(f"RNN's first state must have shape {shape}, not {h.shape}.")
+        drive = _linear(x, self.weight_ih, self.bias)
+        states = []
+        for t in range(x.shape[1]):
+            h = self.activation(drive[:, t] + _linear(h, self.weight_hh))
+            states.append(h)
+        return np.stack(states, 1)  # type: ignore[return-value]
+
+    def _settings(self) -> str:
+        n_hidden, n_in = self.weight_ih.shape
+        return f"{n_in}, {n_hidden}, {name_of(self.activation)}"

@@ -1,0 +1,153 @@
+"""Optimizers. All that changes between steps lives in tensors, so a compiled step follows it."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from autograd import Tensor, no_grad, primitive
+
+
+def _check(name: str, value: float, below: float = math.inf) -> float:
+    if not 0 <= value < below:
+        raise ValueError(f"{name} must be at least 0 and below {below}, not {value}.")
+    return float(value)
+
+
+def _zeros(p: Tensor, name: str) -> Tensor:
+    return Tensor(np.zeros(p.shape, p.dtype), name=f"{p.name or 'p'}.{name}")
+
+
+class Optimizer:
+    def __init__(self, params: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        is_list = isinstance(params, Iterable) and not isinstance(params, Tensor)
+        given = list(params) if is_list else []
+        if not given or not all(isinstance(p, Tensor) for p in given):
+            raise ValueError("An optimizer takes a list of tensors, such as model.parameters().")
+        self._params = list({id(p): p for p in given}.values())  # a shared parameter steps once
+        self._state: list[tuple[Tensor, ...]] = [() for _ in self._params]
+        self._lr = Tensor(_check("lr", lr), name="lr")
+        self._weight_decay = _check("weight_decay", weight_decay)
+
+    @property
+    def lr(self) -> float:
+        """The learning rate, which may be set between steps."""
+        return float(self._lr)
+
+    @lr.setter
+    def lr(self, lr: float) -> None:
+        self._lr.assign(_check("lr", lr))
+
+    def zero_grad(self) -> None:
+        for p in self._params:
+            p.grad = None
+
+    def step(self) -> None:
+        """Move every parameter that has a gradient."""
+        with no_grad():
+            for p, state in zip(self._params, self._state, strict=True):
+                if (g := p.grad) is not None:
+                    if self._weight_decay:
+                        g = (p * self._weight_decay).data + g
+                    p.assign(self._moved(p, g, state))
+
+    def _moved(self, p: Tensor, g: Any, state: tuple[Tensor, ...]) -> Any:
+        raise NotImplementedError
+
+
+def _decay_and_add(total: Tensor, decay: float, term: Any) -> Any:
+    """Update a running sum in its own buffer: big temporaries are most of an optimizer's cost."""
+    values = total.data
+    values *= decay
+    values += term
+    return values
+
+
+def _descend(p: Any, direction: Any, lr: Any) -> Any:
+    moved = direction * (-lr).astype(p.dtype)
+    moved += p
+    return moved
+
+
+def _descend_scaled(p: Any, total: Any, squares: Any, lr: Any, eps: Any) -> Any:
+    moved = np.sqrt(squares)
+    moved += eps.astype(p.dtype)
+    moved = np.divide(total, moved, out=moved if p.ndim else None)
+    moved *= (-lr).astype(p.dtype)
+    moved += p
+    return moved
+
+
+_sgd_update = primitive(_descend, None, None, None, pure=True)
+_adam_update = primitive(_descend_scaled, *[None] * 5, pure=True)
+
+
+class SGD(Optimizer):
+    """Gradient descent, with PyTorch's forms of momentum and weight decay.
+
+    >>> x = nn.Parameter(2.0)
+    >>> optimizer = nn.SGD([x], lr=0.5)
+    >>> ((20 - x) ** 2).backward()
+    >>> optimizer.step()
+    >>> x.item()
+    20.0
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Tensor],
+        lr: float,
+        momentum: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+    ) -> None:
+        super().__init__(params, lr, weight_decay)
+        self._momentum, self._nesterov = _check("momentum", momentum), nesterov
+        if momentum:
+            self._state = [(_zeros(p, "velocity"),) for p in self._params]
+        elif nesterov:
+            raise ValueError("nesterov=True needs a momentum above 0, such as momentum=0.9.")
+
+    def _moved(self, p: Tensor, g: Any, state: tuple[Tensor, ...]) -> Any:
+        if state:
+            velocity = _decay_and_add(state[0], self._momentum, g)
+            g = self._momentum * velocity + g if self._nesterov else velocity
+        return _sgd_update(p, g, self._lr)
+
+
+class Adam(Optimizer):
+    """Steps along the mean gradient, divided by its root mean square, as PyTorch's Adam does.
+
+    >>> x = nn.Parameter(2.0)
+    >>> optimizer = nn.Adam([x], lr=0.5)
+    >>> ((20 - x) ** 2).backward()
+    >>> optimizer.step()
+    >>> round(x.item(), 6)
+    2.5
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Tensor],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+    ) -> None:
+        super().__init__(params, lr, weight_decay)
+        self._betas, self._eps = [_check("a beta", beta, 1) for beta in betas], _check("eps", eps)
+        self._state = [
+            (_zeros(p, "sum"), _zeros(p, "squares"), Tensor(0.0, name=f"{p.name or 'p'}.steps"))
+            for p in self._params
+        ]
+
+    def _moved(self, p: Tensor, g: Any, state: tuple[Tensor, ...]) -> Any:
+        # Decayed sums stand for the usual two means. Dividing by the sum of their weights, which is
+        # the bias correction too, then happens on scalars and saves two passes over the arrays.
+        (total, squares, steps), (beta1, beta2) = state, self._betas
+        steps.assign(steps + 1.0)
+        weight = (1.0 - beta1**steps) / (1 - beta1)
+        root_weight = np.sqrt((1.0 - beta2**steps) / (1 - beta2))
+        sums = _decay_and_add(total, beta1, g), _decay_and_add(squares, beta2, g * g)
+        return _adam_update(p, *sums, self._lr * root_weight / weight, self._eps * root_weight)

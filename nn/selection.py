@@ -1,0 +1,116 @@
+"""Choosing among architectures by their validation error."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .data import checked_samples
+from .history import History
+from .module import Module
+from .train import Loss, checked_validation, fit
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+@dataclass(repr=False)
+class Selection:
+    """By name: the trained `models`, their `histories` and `errors`, and any `failures`.
+
+    An error is the share of validation samples classified wrongly or, where there are no classes,
+    the validation loss. A candidate that failed has an infinite one.
+    """
+
+    models: dict[Any, Module]
+    histories: dict[Any, History]
+    errors: dict[Any, float]
+    failures: dict[Any, Exception]
+
+    @property
+    def best_name(self) -> Any:
+        return min(self.models, key=lambda name: np.nan_to_num(self.errors[name], nan=math.inf))
+
+    @property
+    def best(self) -> Module:
+        return self.models[self.best_name]
+
+    def __repr__(self) -> str:
+        width = max(len(str(name)) for name in ("model", *self.errors))
+        lines = [f"{'model':<{width}}  parameters  validation error"]
+        for name, error in self.errors.items():
+            if name in self.failures:
+                result = f"failed: {self.failures[name]}"
+            else:
+                shown = f"{error:.2%}" if self.histories[name].val_accuracy else f"{error:.4g}"
+                result = f"{self.models[name].num_parameters():>10,}  {shown:>16}"
+            lines.append(f"{name!s:<{width}}  {result}{'  best' * (name == self.best_name)}")
+        return "\n".join(lines)
+
+
+def select(
+    models: Mapping[Any, Module],
+    X: Any,
+    y: Any,
+    *,
+    validation: tuple[Any, Any],
+    loss: Loss,
+    optimizer: Callable[[Any], Any],
+    epochs: int,
+    executor: Executor | None = None,
+    **fit_options: Any,
+) -> Selection:
+    """Train a copy of each model, here or on `executor`, and rank them by validation error.
+
+    `optimizer` makes an optimizer from a model's parameters. Every candidate sees the same batches.
+    """
+    if not isinstance(models, Mapping) or not models:
+        raise ValueError("select takes a dict of models by name, with at least one in it.")
+    if not callable(optimizer):
+        raise TypeError("select makes an optimizer for each model. Pass `lambda p: nn.Adam(p)`.")
+    X, y = checked_samples(X, y, "training")
+    options = {"progress": executor is None, **fit_options, "loss": loss, "epochs": epochs}
+    options["validation"] = checked_validation(validation, X)
+    inspect.signature(fit).bind(None, X, y, optimizer=None, **options)  # a misspelt option
+    rng = np.random.default_rng(options.pop("rng", None))
+
+    result = Selection({}, {}, dict.fromkeys(models, math.inf), {})
+    outcomes = {}
+    for name, original in models.items():
+        try:
+            # The model and its optimizer travel as one object, so they still share parameters.
+            model = copy.deepcopy(original)
+            own = {**options, "optimizer": optimizer(model.parameters()), "rng": copy.deepcopy(rng)}
+            job = functools.partial(_train, model, X, y, own)
+            outcomes[name] = job if executor is None else executor.submit(job).result
+        except Exception as error:
+            result.failures[name] = error
+    for name, outcome in outcomes.items():
+        try:
+            result.models[name], result.histories[name], result.errors[name] = outcome()
+        except Exception as error:
+            result.failures[name] = error
+
+    report = "; ".join(f"{name}: {error!r}" for name, error in result.failures.items())
+    if not result.models:
+        raise RuntimeError(f"Every candidate failed. {report}") from next(
+            iter(result.failures.values())
+        )
+    if result.failures:
+        warnings.warn(f"Some candidates failed. {report}", RuntimeWarning, stacklevel=2)
+    return result
+
+
+def _train(model: Module, X: Any, y: Any, options: dict[str, Any]) -> tuple[Module, History, float]:
+    history = fit(model, X, y, **options)
+    kept = (history.best_epoch or 0) if options.get("patience") else -1
+    error = 1 - history.val_accuracy[kept] if history.val_accuracy else history.val_loss[kept]
+    return model, history, error

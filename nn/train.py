@@ -1,0 +1,204 @@
+"""The training loop."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import autograd as ag
+
+from .activations import ACTIVATIONS
+from .data import Samples, Seed, batches, checked_samples, positive
+from .history import History
+from .layers import MLP, RNN, Dropout, Linear, Perceptron, Sequential
+from .losses import LOSSES, accuracy, binary_cross_entropy_with_logits, cross_entropy, nll_loss
+from .module import Module
+from .optim import SGD, Adam
+
+Loss = Callable[[Any, Any], ag.Tensor]
+
+
+def fit(
+    model: Module,
+    X: Any,
+    y: Any,
+    *,
+    loss: Loss,
+    optimizer: Any,
+    epochs: int,
+    batch_size: int | None = 32,
+    order: str = "shuffle",
+    validation: tuple[Any, Any] | None = None,
+    rng: Seed = None,
+    progress: bool = True,
+    schedule: str | Callable[[int], float] | None = None,
+    patience: int | None = None,
+    compile: bool | None = None,
+) -> History:
+    """Train `model` in place, and leave it in `eval()` mode.
+
+    `batch_size=None` is the full batch. `schedule` is "cosine", or a function from the epoch
+    (from 0) to its learning rate. With `patience`, training stops after that many epochs without a
+    lower validation loss, and the model gets its best weights back. The step is compiled if it
+    holds only `nn`'s own parts, unless `compile` says otherwise.
+
+    >>> X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
+    >>> model = nn.MLP([2, 8, 2], rng=0)
+    >>> optimizer = nn.Adam(model.parameters(), lr=0.05)
+    >>> history = nn.fit(model, X, y, loss=nn.cross_entropy, optimizer=optimizer, epochs=50, rng=0)
+    >>> nn.accuracy(model(X), y)
+    1.0
+    """
+    X, y = checked_samples(X, y, "training")
+    held_out = None if validation is None else checked_validation(validation, X)
+    steps = math.ceil(len(X) / positive("batch_size", len(X) if batch_size is None else batch_size))
+    rate = _rates(schedule, optimizer, positive("epochs", epochs))
+    if patience is not None and (positive("patience", patience) and held_out is None):
+        raise ValueError("patience watches the validation loss. Pass validation=(X_val, y_val).")
+    tensors = _all_state(model, optimizer)
+    own_parts = _is_own(model) and loss in LOSSES
+    if own_parts:
+        _try_targets(model, loss, [(X, y), *filter(None, [held_out])])
+
+    def step(x: Any, y: Any) -> ag.Tensor:
+        value = loss(model(x), y)
+        value.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return value
+
+    if compile or (compile is None and own_parts and type(optimizer) in (SGD, Adam)):
+        step = ag.compile(step)
+    history, rng = History(), np.random.default_rng(rng)
+    first_lr = optimizer.lr if rate else None
+    sound = best = _snapshot(tensors)
+    optimizer.zero_grad()
+    try:
+        with _progress_bar(epochs * steps, progress) as bar, np.errstate(all="ignore"):
+            for epoch in range(epochs):
+                if rate:
+                    optimizer.lr = rate(epoch)
+                model.train()
+                start, total = _snapshot(tensors), 0.0
+                for x, target in batches(X, y, batch_size, order, rng):
+                    total += step(x, target).item() * len(x)
+                    if not math.isfinite(total):
+                        break
+                    sound = start  # these weights have given a finite loss
+                    bar.update()
+                if not (math.isfinite(total) and all(np.isfinite(t).all() for t in tensors)):
+                    _restore(tensors, sound)
+                    raise FloatingPointError(
+                        f"The loss became non-finite (NaN or infinite) in epoch {epoch + 1}. The "
+                        "model is back at weights from before that. Lower the learning rate or "
+                        "scale the features; `with ag.detect_anomaly():` names the operation."
+                    )
+                history.train_loss.append(total / len(X))
+                if held_out:
+                    _validate(model, loss, held_out, history)
+                bar.set_postfix_str(history._latest(), refresh=False)
+                if patience and history.best_epoch == epoch:
+                    best = _snapshot(tensors)
+                elif patience and epoch - (history.best_epoch or 0) >= patience:
+                    break
+        if patience:
+            _restore(tensors, best)
+    finally:  # after Ctrl-C too
+        model.eval()
+        optimizer.zero_grad()
+        if rate:
+            optimizer.lr = first_lr
+    return history
+
+
+def checked_validation(validation: Any, X: Any) -> Samples:
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise TypeError("validation must be a pair, (X_val, y_val). nn.split makes one.")
+    X_val, y_val = checked_samples(validation[0], validation[1], "validation")
+    if X_val.ndim != X.ndim or (X.ndim > 1 and X_val.shape[-1] != X.shape[-1]):
+        raise ValueError(
+            f"The validation X has shape {X_val.shape} but the training X has {X.shape}. Give "
+            "both the same features."
+        )
+    return X_val, y_val
+
+
+def _rates(schedule: Any, optimizer: Any, epochs: int) -> Callable[[int], float] | None:
+    if schedule == "cosine":
+        first = optimizer.lr
+        return lambda epoch: first * (1 + math.cos(math.pi * epoch / epochs)) / 2
+    if schedule is not None and not callable(schedule):
+        raise ValueError(f"schedule must be 'cosine' or a function of the epoch, not {schedule!r}.")
+    return schedule  # type: ignore[no-any-return]
+
+
+def _is_own(part: Any) -> bool:
+    """Is it made of `nn`'s layers and activations alone? Those are known to compile."""
+    if type(part) not in (MLP, Sequential, RNN, Linear, Dropout, Perceptron):
+        return any(part is f for f in ACTIVATIONS.values())
+    members = [x for v in vars(part).values() for x in (v if isinstance(v, list) else [v])]
+    return all(_is_own(x) for x in members if callable(x))
+
+
+def _try_targets(model: Module, loss: Loss, sets: list[Samples]) -> None:
+    """Meet a wrong shape or label now, and not with the model half trained."""
+    with ag.no_grad():
+        for X, y in sets:
+            if X.ndim < 2:
+                raise ValueError(f"X has shape {X.shape}. For one feature, pass X.reshape(-1, 1).")
+            outputs = model.eval()(X[:2]).shape[1:]
+            loss(np.zeros((len(X), *outputs), np.float32), y)
+
+
+def _all_state(model: Module, optimizer: Any) -> list[ag.Tensor]:
+    if not hasattr(optimizer, "step"):
+        raise TypeError("fit takes an optimizer itself, such as nn.Adam(model.parameters()).")
+    tensors: list[ag.Tensor] = list(model.parameters())
+    if isinstance(optimizer, SGD | Adam):
+        if set(map(id, tensors)).isdisjoint(map(id, optimizer._params)):
+            raise ValueError(
+                "The optimizer holds none of this model's parameters, so nothing would learn. "
+                "Make it from model.parameters()."
+            )
+        tensors += [t for state in optimizer._state for t in state]
+    return tensors
+
+
+def _snapshot(tensors: list[ag.Tensor]) -> list[ag.Tensor]:
+    return [t.detach() for t in tensors]
+
+
+def _restore(tensors: list[ag.Tensor], snapshot: list[ag.Tensor]) -> None:
+    for tensor, value in zip(tensors, snapshot, strict=True):
+        tensor.assign(value)
+
+
+def _validate(model: Module, loss: Loss, samples: Samples, history: History) -> None:
+    model.eval()
+    with ag.no_grad():
+        y = samples[1]
+        outputs: Any = np.concatenate([model(x) for x, _ in batches(*samples, 1024, "round_robin")])
+        history.val_loss.append(loss(outputs, y).item())
+    if _has_classes(loss, outputs, y):
+        history.val_accuracy.append(accuracy(outputs, y))
+
+
+def _has_classes(loss: Loss, outputs: Any, y: Any) -> bool:
+    if outputs.shape[1:] in ((), (1,)):
+        return loss is binary_cross_entropy_with_logits and bool(np.isin(y, (0, 1)).all())
+    if y.shape == outputs.shape:
+        one_hot = np.isin(y, (0, 1)).all() and (y.sum(-1) == 1).all()
+        return loss in (cross_entropy, nll_loss) or bool(one_hot)
+    one_each = y.shape in (outputs.shape[:-1], (*outputs.shape[:-1], 1))
+    return one_each and bool(np.isin(y, range(outputs.shape[-1])).all())
+
+
+def _progress_bar(total: int, shown: bool) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress")  # without ipywidgets, a bar of text will do
+        from tqdm.auto import tqdm
+    return tqdm(total=total, disable=not shown, unit="batch")

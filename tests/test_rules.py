@@ -1,0 +1,171 @@
+"""Every supported call against NumPy's value and against plain central differences."""
+
+import json
+import re
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+from calls import CALLS, parse
+
+import autograd as ag
+import nn
+from autograd.op import NUMPY
+from autograd.rules.steps import PLAIN
+
+
+def scalar(results):
+    """A function of all the results that is not linear, so second derivatives see every rule."""
+
+    def f(*args):
+        parts = [np.ravel(y) for y in results(*args)]
+        return sum(
+            np.sum(np.sin(0.01 * y + np.arange(y.size)) + y * np.cos(np.arange(y.size)))
+            for y in parts
+        )
+
+    return f
+
+
+def central(f, args, directions, h=1e-6):
+    ahead, behind = (
+        f(*[x + t * v for x, v in zip(args, directions, strict=True)]) for t in (h, -h)
+    )
+    return (np.asarray(ahead) - np.asarray(behind)) / (2 * h)
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_value_and_two_derivatives(call):
+    results, args = parse(call)
+    tensors = [ag.Tensor(x, requires_grad=True) for x in args]
+    for ours, theirs in zip(results(*tensors), results(*args), strict=True):
+        ours = ours.data if isinstance(ours, ag.Tensor) else ours
+        np.testing.assert_allclose(ours, theirs, rtol=1e-11, atol=1e-13, strict=True)
+
+    f, rng = scalar(results), np.random.default_rng(0)
+    v, w = ([rng.normal(size=x.shape) for x in args] for _ in range(2))
+
+    def slope(f, directions):
+        gradient = ag.grad(f, range(len(args)))
+        return lambda *xs: sum(
+            np.sum(g * d) for g, d in zip(gradient(*xs), directions, strict=True)
+        )
+
+    first = slope(f, v)
+    assert first(*args) == pytest.approx(central(f, args, v), rel=1e-6, abs=1e-7)
+    assert slope(first, w)(*args) == pytest.approx(central(first, args, w), rel=1e-5, abs=1e-7)
+    assert ag.jvp(f, args, v)[1] == pytest.approx(first(*args), rel=1e-9, abs=1e-12)
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_float32_stays_float32(call):
+    results, args = parse(call)
+    narrow = [x.astype(np.float32) for x in args]
+    for ours, theirs in zip(results(*map(ag.Tensor, narrow)), results(*narrow), strict=True):
+        assert ours.dtype in (theirs.dtype, np.float32)
+    gradient = ag.grad(scalar(results), range(len(args)))
+    for single, double in zip(gradient(*narrow), gradient(*args), strict=True):
+        assert single.dtype == np.float32
+        np.testing.assert_allclose(single, double, rtol=2e-3, atol=2e-4)
+
+
+def test_the_table_covers_every_function_with_a_gradient():
+    used = {eval(name) for call in CALLS for name in re.findall(r"(np\.[\w.]+)\(", call)}
+    assert not set(NUMPY) - set(PLAIN) - used
+
+
+def test_every_real_ufunc_is_supported():
+    ufuncs = {f for f in vars(np).values() if isinstance(f, np.ufunc)}
+    assert ufuncs - set(NUMPY) == {np.isnat}
+
+
+XP = types.SimpleNamespace(
+    **{
+        **{name: getattr(np, name) for name in np.__all__ if name[0] != "_"},
+        **{name: getattr(nn, name) for name in nn.__all__},
+        "array": ag.Tensor,
+        "plain": np.array,
+    }
+)
+CASES = json.loads((Path(__file__).parent / "fixtures" / "gradients.json").read_text())
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case["id"] for case in CASES])
+def test_hard_case(case):
+    inputs = {name: ag.Tensor(x, requires_grad=True) for name, x in case["inputs"].items()}
+    finite = all(np.isfinite(g).all() for g in case["grads"].values())
+    with np.errstate(all="warn" if finite else "ignore", under="ignore"):
+        eval(case["expr"], {"xp": XP, **inputs}).backward()
+    for name, expected in case["grads"].items():
+        np.testing.assert_allclose(inputs[name].grad, np.array(expected), rtol=1e-12, strict=True)
+
+
+def nth(f, n):
+    return f if n == 0 else nth(ag.grad(f), n - 1)
+
+
+def test_guards_do_not_spoil_higher_orders():
+    assert ag.grad(ag.grad(lambda x, y: x**y), 1)(2.0, 0.0) == 0.5
+    assert nth(lambda x: np.cos(x**2.0), 4)(0.0) == -12
+    assert nth(lambda x: np.prod(np.stack([x, x, 3])), 2)(0.0) == 6
+    assert nth(lambda x: np.logaddexp(x, 0), 2)(-900.0) == 0
+    assert nth(np.sinc, 2)(0.0) == pytest.approx(-(np.pi**2) / 3)
+    assert nth(lambda x: np.cumprod(np.stack([x, x, x]))[-1], 3)(0.0) == 6
+
+
+def test_powers_at_zero():
+    assert ag.grad(lambda x: x**0)(0.0) == 0
+    assert ag.grad(lambda y: 0.0**y)(2.0) == 0
+    exponents = np.array([0, 1, 2], np.uint8)
+    assert ag.grad(lambda x: np.sum(x**exponents))(0.0) == 1
+
+
+def test_determinant_of_a_singular_matrix():
+    np.testing.assert_allclose(
+        ag.grad(np.linalg.det)(np.array([[1.0, 2], [2, 4]])), [[4, -2], [-2, 1]]
+    )
+    hessian = ag.hessian(np.linalg.det)(np.zeros((2, 2))).reshape(4, 4)
+    np.testing.assert_allclose(hessian, np.fliplr(np.diag([1, -1, -1, 1])), atol=1e-15)
+
+
+def test_tied_eigenvalues_harm_only_their_own_vectors():
+    a = np.diag([1.0, 1.0, 3.0])
+    np.testing.assert_allclose(ag.grad(lambda a: np.linalg.eigh(a)[0].sum())(a), np.eye(3))
+    assert ag.gradcheck(lambda a: np.linalg.eigh(a)[1][:, 2] ** 2 + a[2] ** 2, a + 0.1)
+    assert np.isnan(ag.grad(lambda a: np.linalg.eigh(a)[1][1, 0])(a)).any()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("np.fft.fft(m)", r"np.fft.fft.*complex.*primitive"),
+        ("np.linalg.eig(A)", r"np.linalg.eig .*primitive"),
+        ("np.unique(m)", r"np.unique .*primitive"),
+        ("np.subtract.reduce(m)", r"np.subtract.reduce .*primitive"),
+        ("m * 1j", "complex"),
+        ("m.astype(complex)", "complex"),
+        ("np.sum(m, where=m > 0)", "where="),
+        ("np.max(m, initial=5)", "initial="),
+        ("np.exp(m, where=m > 0)", "where="),
+        ("np.exp(m, out=np.zeros((2, 3)))", "out="),
+        ("np.sum(m, 0, None, np.zeros(3))", "out="),
+        ("np.dot(m, v, np.zeros(2))", "out="),
+        ("np.std(m, out=np.zeros(()))", "out="),
+        ("np.interp(m, v, w, period=1)", "period="),
+        ("np.cov(m, aweights=v)", "aweights="),
+        ("np.pad(m, 1, 'mean')", "mean"),
+        ("np.pad(m, 1, 'reflect', reflect_type='odd')", "odd"),
+        ("np.pad(m, 1, constant_values=s)", "drop its gradient"),
+        ("np.ravel(m, 'K')", "order="),
+        ("np.linalg.svd(m)", "full_matrices=False"),
+        ("np.linalg.qr(tall, 'complete')", "reduced"),
+        ("np.linalg.pinv(A, hermitian=True)", "hermitian="),
+        ("np.nan_to_num(m, copy=False)", "copy="),
+        ("m + np.ma.masked_less([1, 2, 3], 2)", "mask"),
+    ],
+)
+def test_refusal(call, message):
+    results, args = parse(call)
+    with pytest.raises((TypeError, ValueError), match=message):
+        results(*[ag.Tensor(x, requires_grad=True) for x in args])
