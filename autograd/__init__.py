@@ -8,15 +8,19 @@ from .functional import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .mode import no_grad
 from .primitive import primitive
 from .tensor import Tensor
+from .viz.drawing import Drawing
+from .viz.style import draw
 
 __all__ = [
     "AnomalyError",
+    "Drawing",
     "GradcheckError",
     "GradcheckReport",
     "Tensor",
     "TraceError",
     "compile",
     "detect_anomaly",
+    "draw",
     "grad",
     "gradcheck",
     "hessian",

@@ -41,7 +41,7 @@ def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: 
     # A picture shows the call, not the operations that it is composed of.
     for node in result if isinstance(result, tuple | list) else (result,):
         if isinstance(node, Node) and node._edges and node._number > start:
-            node._call = Call(function.__name__, (*args, *kwargs.values()), start)
+            node._call = Call(function.__name__, args, kwargs, start)
     return result
 
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import Any, NamedTuple, Protocol
 
+from numpy import float64
+
 from .mode import MODE, using
 from .op import Op, Operand, Piece, Value
 
@@ -19,6 +21,7 @@ class Call(NamedTuple):
 
     name: str
     args: tuple[Any, ...]
+    kwargs: dict[str, Any]
     start: int
 
 
@@ -83,20 +86,23 @@ def walk(
                 found.append((node, g))
                 if op is None:
                     continue
-            out, values = _as_tensors(node) if differentiable else (node._out, node._values)
-            joint = op.joint and op.joint(g, out, *values, **node._settings)
+            args = (g, *_as_tensors(node)) if differentiable else (g, node._out, *node._values)
+            settings = node._settings
+            joint = op.joint and op.joint(*args, **settings)
 
             for i in node._edges:
                 parent = node._inputs[i]
                 number = parent._number
                 if within is not None and number not in within:
                     continue
-                vjp: Any = joint or op.vjps[i]
-                part = joint(i) if joint else vjp(g, out, *values, **node._settings)
+                vjp = joint or op.vjps.get(i) or op.no_rule(i)
+                part = vjp(i) if joint else vjp(*args, **settings) if settings else vjp(*args)
                 if watcher:
                     watcher.backward(node, i, g, part)
                 like = node._values[i]
-                if type(part) is Piece:
+                if type(part) is float64 is type(like):  # scalars: the commonest case, and a fit
+                    pass
+                elif type(part) is Piece:
                     pieces.setdefault(number, ([], like))[0].append(part)
                     part = None
                 elif part.shape != like.shape or part.dtype is not like.dtype:
@@ -109,11 +115,11 @@ def walk(
     return found
 
 
-def _as_tensors(node: Node) -> tuple[Node, list[Value]]:
+def _as_tensors(node: Node) -> list[Value]:
     values = list(node._values)
     for i in node._edges:
         values[i] = node._inputs[i]._as_of(values[i])
-    return node._as_of(node._out), values
+    return [node._as_of(node._out), *values]
 
 
 def fit_to(operand: Value, g: Value, op: Op, i: int) -> Value:
@@ -121,16 +127,21 @@ def fit_to(operand: Value, g: Value, op: Op, i: int) -> Value:
     shape = operand.shape
     if g.shape != shape:
         added = g.ndim - len(shape)
-        if added < 0 or any(n not in (1, m) for n, m in zip(shape, g.shape[added:], strict=True)):
+        stretched = g.shape[added:]
+        if added < 0 or (stretched != shape and any(map(_clashes, shape, stretched))):
             raise ValueError(
                 f"The VJP of {op.name} gave shape {g.shape} for operand {i}, which has shape "
                 f"{shape}. Return that shape, or one that it broadcasts to."
             )
         if added:
-            g = g.sum(tuple(range(added)))
-        if g.shape != shape:
+            g = g.sum(tuple(range(added)) if added > 1 else 0)
+        if stretched != shape:
             g = g.sum(tuple(axis for axis, n in enumerate(shape) if n == 1), keepdims=True)
     return g.astype(operand.dtype) if g.dtype != operand.dtype and operand.dtype.kind == "f" else g
+
+
+def _clashes(length: int, stretched: int) -> bool:
+    return length not in (1, stretched)
 
 
 def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:

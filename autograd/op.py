@@ -8,7 +8,7 @@ handed arrays and is itself recorded when it is handed tensors: one rule serves 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 Value = Any  # a number, an array or a tensor: rules and composites take them alike
 Function = Callable[..., Any]
@@ -30,7 +30,7 @@ class Op:
     and returns a function from `i` to that gradient, so that n operands cost n steps and not n*n.
     """
 
-    __slots__ = ("forward", "joint", "name", "vjps")
+    __slots__ = ("constants", "forward", "joint", "name", "vjps")
 
     def __init__(
         self,
@@ -41,6 +41,7 @@ class Op:
     ) -> None:
         self.forward = forward
         self.vjps = dict(enumerate(vjps))
+        self.constants = {i for i, vjp in enumerate(vjps) if vjp is None}
         self.joint = joint
         self.name = name or forward.__name__.strip("_")
 
@@ -49,6 +50,12 @@ class Op:
             if isinstance(operand, Operand):
                 return operand._record(self, operands, settings)
         return self.forward(*operands, **settings)
+
+    def no_rule(self, i: int) -> NoReturn:
+        raise TypeError(
+            f"{self.name} has no rule for operand {i}, which requires a gradient. Detach it, or "
+            "give ag.primitive one rule for each operand (None where there is no gradient)."
+        )
 
     def __repr__(self) -> str:
         return f"<operation {self.name}>"

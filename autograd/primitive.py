@@ -8,7 +8,7 @@ from typing import Any
 
 from .arrays import freeze, opaque, to_array
 from .op import Function, Op, Value
-from .tensor import Tensor
+from .tensor import Tensor, record
 
 
 def primitive(
@@ -39,13 +39,10 @@ def primitive(
     op = Op(forward, *vjps, name=label)
 
     def operation(*args: Any, **kwargs: Any) -> Any:
-        for i in range(len(vjps), len(args)):
-            if isinstance(args[i], Tensor) and args[i].requires_grad:
-                raise TypeError(
-                    f"{label} has no rule for operand {i}, which requires a gradient. Give "
-                    "primitive one rule for each operand, or None where there is no gradient."
-                )
-        return op(*args, **kwargs)
+        for arg in args:
+            if isinstance(arg, Tensor):
+                return record(op, args, kwargs)
+        return forward(*args, **kwargs)
 
     operation.__name__ = operation.__qualname__ = label
     operation.__module__ = sys._getframe(1).f_globals.get("__name__", "")  # where pickle will look

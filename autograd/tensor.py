@@ -26,33 +26,34 @@ _NO_SETTINGS: dict[str, Any] = {}
 
 def record(op: Op, inputs: tuple[Value, ...], settings: dict[str, Any] = _NO_SETTINGS) -> Tensor:
     """Run `op`, and if an operand needs a gradient, keep what the rules will read."""
-    recording, _, _, watcher, tracer, _ = MODE.get()
+    mode = MODE.get()
     values: list[Value] = []
     edges = []
     for x in inputs:
         if isinstance(x, Tensor):
-            if x._tracked and recording and op.vjps.get(len(values), True):
+            if x._tracked and mode.recording and len(values) not in op.constants:
                 edges.append(len(values))
-            x = x._read() if x._lent or tracer else x._value
+            x = x._read() if x._lent or mode.tracer else x._value
         elif type(x) is not float and type(x) is not int:  # left bare, they keep float32 float32
-            if isinstance(x, StandIn) or not op.vjps.get(len(values), op.joint):
-                x = freeze(x)
+            is_number = op.joint or op.vjps.get(len(values)) or type(x) is np.ndarray
+            if is_number and not isinstance(x, StandIn):
+                x = to_array(x, copy=mode.recording or None)
             else:
-                x = to_array(x, copy=recording or None)
+                x = freeze(x)
         values.append(x)
     if settings:
         settings = freeze(settings)
 
     result = _new(Tensor)
     result._number = next_number()
-    result._value = out = op.forward(*values, **settings)
-    result._lent = False
-    result._tracked = bool(edges)
+    result._value = out = op.forward(*values, **settings) if settings else op.forward(*values)
+    result._lent = False  # an attribute of its own is quicker to read than the class's default
     if edges:
-        result._op, result._inputs, result._values = op, inputs, values
-        result._settings, result._out, result._edges = settings, out, edges
-    if watcher:
-        watcher.forward(result, op, values, out)
+        result._tracked, result._op, result._edges = True, op, edges
+        result._inputs, result._values, result._out = inputs, values, out
+        result._settings, result._retains = settings, False
+    if mode.watcher:
+        mode.watcher.forward(result, op, values, out)
     return result
 
 
@@ -104,6 +105,7 @@ class Tensor(ArrayMethods, Node):
         if requires_grad and dtype is None and value.dtype.kind in "iu":
             value = value if hasattr(data, "dtype") else value.astype(float)  # Python's ints
         self._number = next_number()
+        self._lent = False
         self._value = value if value.ndim else value[()]  # NumPy's scalars beat 0-d arrays tenfold
         self.name = name
         if requires_grad:
@@ -309,7 +311,7 @@ class Tensor(ArrayMethods, Node):
     def __floordiv__(self, other: Any) -> Tensor: return record(floor_divide, (self, other))
     def __mod__(self, other: Any) -> Tensor: return record(remainder, (self, other))
     def __neg__(self) -> Tensor: return record(negative, (self,))
-    def __getitem__(self, index: Any) -> Tensor: return record(getitem, (self, freeze(index)))
+    def __getitem__(self, index: Any) -> Tensor: return record(getitem, (self, index))
 
     def __iadd__(self, other: Any) -> Tensor: return self._update(self + other)
     def __isub__(self, other: Any) -> Tensor: return self._update(self - other)

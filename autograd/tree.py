@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+_CONTAINERS = (dict, list, tuple)
+
 
 def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     """`tree` with `function` applied to each leaf and to the matching parts of `others`."""
-    if not isinstance(tree, dict | list | tuple):
+    if not isinstance(tree, _CONTAINERS):
         return function(tree, *others)
+    if type(tree) is tuple and not others:  # the usual arguments, quickly
+        return tuple([tree_map(function, item) for item in tree])
     keys = tree.keys() if isinstance(tree, dict) else range(len(tree))
     for other in others:
         if isinstance(tree, dict):

@@ -31,6 +31,7 @@ from .module import Module, Parameter
 from .optim import SGD, Adam
 from .selection import Selection, select
 from .train import fit
+from .viz import draw
 
 __all__ = [
     "MLP",
@@ -49,6 +50,7 @@ __all__ = [
     "batches",
     "binary_cross_entropy_with_logits",
     "cross_entropy",
+    "draw",
     "elu",
     "fit",
     "identity",

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from autograd import Tensor, primitive
 
-from .activations import Activation, as_function, floats, name_of, step
+from .activations import Activation, as_function, floats, name_of, ones, step
 from .data import Seed, positive
 from .module import Module, Parameter
 
@@ -21,8 +21,20 @@ def _rows(a: Any) -> Any:
     return a if a.ndim == 2 else a.reshape(-1, a.shape[-1])
 
 
+def _product(a: Any, b: Any) -> Any:
+    """`a @ b` for a matrix `b`. On small arrays `dot` starts a microsecond sooner."""
+    return np.dot(a, b) if a.size + b.size < 8192 else a @ b
+
+
+def _bias_vjp(g: Any, *_: Any) -> Any:
+    g = _rows(g)
+    return np.dot(ones(len(g), g.dtype), g)  # several times as fast as g.sum(0)
+
+
 def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
-    out = x @ weight.T if x.ndim <= 2 else (_rows(x) @ weight.T).reshape(*x.shape[:-1], len(weight))
+    out = _product(_rows(x), weight.T)
+    if x.ndim != 2:
+        out = out.reshape(*x.shape[:-1], len(weight)).copy()
     if bias is not None and bias.dtype == out.dtype:
         out += bias  # saves a temporary
         return out
@@ -31,9 +43,9 @@ def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
 
 _linear = primitive(
     _affine,
-    lambda g, out, x, weight, *bias: g @ weight,
-    lambda g, out, x, weight, *bias: _rows(g).T @ _rows(x),
-    lambda g, out, x, weight, bias: _rows(g).sum(0),
+    lambda g, out, x, weight, *bias: _product(g, weight),
+    lambda g, out, x, weight, *bias: _product(_rows(g).T, _rows(x)),
+    _bias_vjp,
     name="linear",
     pure=True,
 )

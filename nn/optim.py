@@ -8,6 +8,10 @@ import numpy as np
 
 from autograd import Tensor, no_grad, primitive
 
+# glibc hands freed memory back to the system, to fault it in again at the next step, until it has
+# seen one large block freed. This untouched block costs nothing and can halve a step's time.
+np.empty(30 << 20, np.uint8)
+
 
 def _check(name: str, value: float, below: float = math.inf) -> float:
     if not 0 <= value < below:

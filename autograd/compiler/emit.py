@@ -137,13 +137,13 @@ class _Writer:
     def expression(self, step: Var) -> str:
         function, args = step.function, step.args
         if function in OPERATORS:
-            sign = OPERATORS[function][0]
-            is_small = sign == "@" and step.nbytes < 1 << 14 and isinstance(args[0], Var)
-            if is_small and all(len(x.shape) == 2 for x in step.operands):
-                return f"{self.text(args[0])}.dot({self.text(args[1])})"  # a microsecond quicker
-            return (
-                f" {sign} ".join(map(self.operand, args)) if args[1:] else sign + self.text(args[0])
-            )
+            sign, operands = OPERATORS[function][0], list(map(self.operand, args))
+            is_small = sign == "@" and sum(x.nbytes for x in step.operands) < 1 << 15
+            if not (is_small and [len(x.shape) for x in step.operands] == [2, 2]):
+                return f" {sign} ".join(operands) if args[1:] else sign + operands[0]
+            function = np.dot
+        if function is np.dot and isinstance(args[0], Var) and args[0].is_array:
+            function = "dot"  # the method starts a microsecond sooner
         if function is operator.getitem:
             return f"{self.text(args[0])}[{self.index(args[1])}]"
         if function is getattr:

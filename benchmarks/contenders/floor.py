@@ -1,4 +1,4 @@
-"""The matrix products alone, into ready buffers: no library on this BLAS can do the step in less."""
+"""The matrix products alone, into ready buffers: the least that a step on this BLAS can take."""
 
 import numpy as np
 

@@ -88,7 +88,7 @@ XP = types.SimpleNamespace(
         "plain": np.array,
     }
 )
-CASES = json.loads((Path(__file__).parent / "fixtures" / "gradients.json").read_text())
+CASES = json.loads((Path(__file__).parents[1] / "fixtures" / "gradients.json").read_text())
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["id"] for case in CASES])

@@ -1,0 +1,57 @@
+"""Draw the pictures in docs/gallery: python examples/gallery.py MNIST_FOLDER"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import autograd as ag
+import nn
+
+OUT = Path(__file__).parents[1] / "docs" / "gallery"
+
+
+def scalar_expression():
+    w = ag.Tensor(0.5, requires_grad=True, name="w")
+    b = ag.Tensor(-1.0, requires_grad=True, name="b")
+    x = ag.Tensor(3.0, name="x")
+    h = np.tanh(w * x + b).named("h")
+    return (h * h + w).named("loss")
+
+
+def recurrent_loss():
+    rng = np.random.default_rng(0)
+    rnn = nn.RNN(8, 32, rng=rng)
+    last = rnn(rng.normal(size=(16, 50, 8)))[:, -1].named("last")
+    return np.mean(last**2).named("loss")
+
+
+def xor_network():
+    X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([[0], [1], [1], [0]])
+    model = nn.MLP([2, 3, 1], rng=6)
+    optimizer = nn.Adam(model.parameters(), 0.03)
+    nn.fit(model, X, y, loss=nn.mse_loss, optimizer=optimizer, epochs=300, rng=0, progress=False)
+    assert np.allclose(model(X).data, y, atol=0.01)
+    return nn.draw(model, [1, 0], input_names=["a", "b"], output_names=["a XOR b"])
+
+
+def main(folder):
+    (X, y), _ = nn.mnist(folder)
+    model = nn.MLP([784, 128, 10], rng=0)
+    optimizer = nn.Adam(model.parameters())
+    nn.fit(model, X, y, loss=nn.cross_entropy, optimizer=optimizer, epochs=1, rng=0, progress=False)
+    drawings = {
+        "scalar": ag.draw(scalar_expression()),
+        "backward": ag.draw(scalar_expression(), backward=True),
+        "mnist_loss": ag.draw(nn.cross_entropy(model(X[:32]), y[:32]).named("loss")),
+        "rnn": ag.draw(recurrent_loss()),
+        "xor": xor_network(),
+        "mnist_network": nn.draw(model, X[0], output_names=range(10)),
+    }
+    OUT.mkdir(exist_ok=True)
+    for name, drawing in drawings.items():
+        drawing.save(OUT / f"{name}.png")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:2] or [None])

@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.special
+from numpy.testing import assert_allclose, assert_array_equal
+
+import autograd as ag
+
+
+def rosenbrock(x, steepness=100):
+    return np.sum(steepness * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+
+
+def test_nested_derivatives_are_not_confused():
+    assert ag.grad(lambda x: x * ag.grad(lambda y: x + y)(1.0))(1.0) == 1
+    assert ag.grad(lambda x: ag.grad(lambda y: x * y * y)(x))(3.0) == 12
+    assert ag.grad(lambda x: x * ag.jvp(lambda y: x + y, (x,), (1.0,))[1])(1.0) == 1
+    assert ag.grad(lambda v: ag.jvp(np.square, (3.0,), (v,))[1])(1.0) == 6
+
+
+def test_results_are_arrays_unless_the_value_is_in_an_outer_graph():
+    w = ag.Tensor(3.0, requires_grad=True)
+    assert type(ag.grad(np.sin)(1.0)) is np.ndarray
+    value, slope = ag.value_and_grad(lambda x: w * x * x)(2.0)
+    assert w.grad is None
+    (value + slope**2).backward()
+    assert w.grad == 4 + 96
+    with ag.no_grad():
+        assert type(ag.grad(lambda x: w * x)(2.0)) is type(ag.grad(np.sin)(w)) is np.ndarray
+    for result in (*ag.jvp(lambda x: x + w, (1.0,), (1.0,)), ag.hessian(np.sin)(w)):
+        assert isinstance(result, ag.Tensor)
+
+
+def test_containers_and_argnums():
+    def f(p, scale, unused=None):
+        return scale * (p["w"][0] * p["w"][1] + np.sum(p["b"]))
+
+    p = {"w": [2, 3.0], "b": np.ones(2, np.float32)}
+    dp, dscale, dunused = ag.grad(f, (0, 1, -1))(p, 10.0, (np.ones(3),))
+    assert (dp["w"], dscale, dp["b"].dtype) == ([30, 20], 8, np.float32)
+    assert_array_equal(dunused[0], np.zeros(3))
+    assert ag.hessian(f)(p, 10.0)["w"][0]["w"][1] == 10
+    assert ag.hvp(f)(p, {"w": [1, 0], "b": np.zeros(2)}, 10.0)["w"] == [0, 10]
+
+
+def test_jacobian_shapes():
+    A, x = np.arange(6.0).reshape(2, 3), np.ones((3, 4))
+    assert_array_equal(ag.jacobian(lambda x: A @ x)(x), np.einsum("ik,jl->ijkl", A, np.eye(4)))
+    assert ag.jacobian(lambda x: x[:0])(x).shape == (0, 4, 3, 4)
+    assert ag.hessian(lambda x: A @ x)(x).shape == (2, 4, 3, 4, 3, 4)
+    assert ag.jacobian(lambda x: (x, x * x))(3.0) == (1, 6)
+
+
+def test_results_share_no_memory():
+    x, seed = np.ones(2), np.ones(2)
+    value, pullback = ag.vjp(np.add, x, x)
+    arrays = [x, seed, value, *pullback(seed)]
+    assert not any(np.shares_memory(a, b) for i, a in enumerate(arrays) for b in arrays[:i])
+
+
+def test_an_argument_may_be_rebound():
+    def f(x):
+        x *= x
+        return x
+
+    assert ag.grad(f)(3.0) == 6
+
+
+def test_scipy_needs_no_glue():
+    x = np.array([-1.2, 1.0, 0.5])
+    assert_allclose(ag.hessian(rosenbrock)(x), scipy.optimize.rosen_hess(x))
+    for method in ("Newton-CG", "trust-ncg", "trust-constr"):
+        found = scipy.optimize.minimize(
+            ag.value_and_grad(rosenbrock), x, (50,), method, jac=True, hessp=ag.hvp(rosenbrock)
+        )
+        assert_allclose(found.x, 1, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ag.grad(np.sin)(np.ones(2)), "scalar"),
+        (lambda: ag.grad(np.sum)(np.arange(2)), "astype"),
+        (lambda: ag.grad(np.sin, 1)(1.0), "argnums"),
+        (lambda: ag.grad(np.add, (0, 0))(1.0, 1.0), "argnums"),
+        (lambda: ag.grad(lambda x: None)(1.0), "None"),
+        (lambda: ag.jvp(np.sin, 1.0, 1.0), "tuples"),
+        (lambda: ag.hvp(np.sum)(np.ones(2), np.ones(3)), "shape"),
+        (lambda: ag.grad(scipy.special.erf)(1.0), "erf .*primitive"),
+        (
+            lambda: ag.grad(ag.primitive(np.add, lambda g, *_: g), 1)(1.0, 1.0),
+            "no rule for operand 1",
+        ),
+        (lambda: ag.grad(ag.primitive(np.sin, lambda *_: None))(1.0), "returned None"),
+        (
+            lambda: ag.grad(ag.primitive(np.sum, lambda g, *_: g))(np.ones(2)),
+            r"shape \(\) .*\(2,\)",
+        ),
+        (lambda: ag.grad(lambda x: ag.primitive(lambda a, k: a * k)(x, k=x))(1.0), "drop its"),
+    ],
+)
+def test_errors_name_the_cause(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()
+
+
+def test_a_primitive_serves_every_order_and_takes_settings():
+    erf = ag.primitive(
+        lambda x, scale=1: scale * scipy.special.erf(x),
+        lambda g, out, x, scale=1: g * scale * 2 / np.sqrt(np.pi) * np.exp(-x * x),
+    )
+    second = ag.grad(ag.grad(lambda x: erf(x, scale=3)))(1.0)
+    assert second == pytest.approx(-12 / np.sqrt(np.pi) / np.e)
+    assert erf(np.zeros(1)).tolist() == [0]
+
+
+def test_a_primitive_that_writes_in_place_spoils_nothing():
+    def forward(x):
+        x[x < 0] = 0
+        return x
+
+    def vjp(g, out, x):
+        g[x < 0] = 0
+        return g
+
+    relu = ag.primitive(forward, vjp)
+    assert_array_equal(ag.grad(lambda x: np.sum((x + relu(x)) * x))(np.array([-1.0, 1.0])), [-2, 4])
+
+
+def test_a_primitive_with_whole_number_results_keeps_fractions_of_gradient():
+    through = ag.primitive(lambda x: np.where(x > 0, 1, 0), lambda g, out, x: g)
+    assert ag.grad(lambda x: through(x) * 0.25)(1.0) == 0.25
+    assert ag.grad(lambda x: np.max(through(x)[None]) * 0.25)(1.0) == 0.25
