@@ -13,7 +13,6 @@ from ..mode import using
 from ..op import NUMPY, Op, Piece, Value
 from ..origin import user_line
 
-_ELEMENTWISE = {op for f, op in NUMPY.items() if isinstance(f, np.ufunc) and not f.signature}
 _WITH_A_DOMAIN = ("sqrt", "log", "divide", "power", "arc", "reciprocal", "exp", "cbrt")
 _WHERE_TRAP = """
 If np.where discards this entry, as in where(x > 0, sqrt(x), 0): both branches are computed for
@@ -59,7 +58,8 @@ def _inspect(
     made = ~np.isfinite(result)
     if not made.any():
         return
-    aligned = op in _ELEMENTWISE
+    ufunc: Any = getattr(np, op.name, None)
+    aligned = isinstance(ufunc, np.ufunc) and not ufunc.signature and NUMPY.get(ufunc) is op
     for array in arrays:  # a value that was there before, such as a mask of -inf, is no news
         made = made & (np.isfinite(array) if aligned else np.isfinite(array).all())
     if not made.any():

@@ -1,7 +1,7 @@
 """One slope by central differences, with its error, and what it says of the analytic slope.
 
 No one step suits every function: round-off spoils small steps and curvature large ones. So we
-try a likely step, and unless that settles the matter, a whole ladder of them.
+start from a likely step, and go up and down a ladder of them until the matter is settled.
 """
 
 from __future__ import annotations
@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 EPS = float(np.finfo(float).eps)
-SHARP = 2e-5  # the relative error at which a slope counts as measured; a rule 0.1% off stands out
+SHARP = 1e-4  # the relative error at which a slope counts as measured; a rule 0.1% off stands out
 MARGIN = 4  # errors are estimates, so a mismatch must be this many of them
 RUNG = 6.7  # the ratio of two steps, not round so that steps never fall in with a function's period
+TINY = -9  # a rung that tells a fine staircase from the slope that larger steps take it for
 
 Array = Any
 
@@ -37,6 +38,7 @@ class Slopes(NamedTuple):
     error: Array
     kink: Array  # half the difference of the one-sided slopes
     moved: Array  # the largest change of the function, over the step
+    jumps: Array  # is it far from linear, by more than round-off?
 
 
 class Finding(NamedTuple):
@@ -54,34 +56,34 @@ def _slopes(at: Callable[[float], tuple[Array, Array]], h: float) -> Slopes:
         error=abs(near - far) + 2 * np.max(noise, 0) / h,
         kink=abs(4 * (on + back) - (on2 + back2)) / (4 * h),
         moved=np.max(np.abs([back2, back, on, on2]), 0) / h,
+        jumps=abs(near - far) > 0.1 * abs(near) + 100 * np.max(noise, 0) / h,
     )
 
 
 def measure(at: Callable[[float], tuple[Array, Array]], analytic: Array, size: float) -> Finding:
     """Judge the `analytic` slopes at a point whose magnitude is `size`."""
     likely = 1.1e-6 * (size or 1)
-    ladder = {0: _slopes(at, likely)}
-    finding = _judge([ladder[0]], analytic)
-    if finding.outcome.max() <= Outcome.AGREES:
-        return finding
-
-    # A mismatch that two steps both measure sharply needs no more evidence.
-    ladder[-1] = _slopes(at, likely / RUNG)
-    pair = [_judge([ladder[k]], analytic) for k in (0, -1)]
-    sharp = [(f.outcome == Outcome.WRONG) & (f.error < SHARP * abs(f.numeric)) for f in pair]
-    alike = abs(pair[0].numeric - pair[1].numeric) <= pair[0].error + pair[1].error
-    if np.any(sharp[0] & sharp[1] & alike):
-        return _judge([ladder[-1], ladder[0]], analytic)
-
     lowest = -10 if size else -24  # to a few units in the last place; 0 has no last place
     highest = math.floor(math.log(max(size, 1) / likely, RUNG))
     rungs = [k for k in range(lowest, highest + 1) if k < 12 or k > highest - 14]
-    return _judge([ladder.get(k) or _slopes(at, likely * RUNG**k) for k in rungs], analytic)
+    ladder = {}
+    for rung in dict.fromkeys([0, 1, TINY, *sorted(rungs, key=abs)]):
+        ladder[rung] = _slopes(at, likely * RUNG**rung)
+        finding = _judge([ladder[k] for k in sorted(ladder)], analytic)
+        # A mismatch that two steps both measure sharply needs no more evidence.
+        witnesses = sum(
+            s.error + s.kink + abs(s.value - finding.numeric) < SHARP * abs(s.value)
+            for s in ladder.values()
+        )
+        proven = (finding.outcome == Outcome.WRONG) & (witnesses > 1) & (TINY in ladder)
+        if proven.any() or finding.outcome.max() <= Outcome.AGREES:
+            break
+    return finding
 
 
 def _judge(ladder: list[Slopes], analytic: Array) -> Finding:
     """The ladder runs from small steps to large; every array here is (steps, weightings)."""
-    value, error, kink, moved = (np.array(column) for column in zip(*ladder, strict=True))
+    value, error, kink, moved, jumps = map(np.array, zip(*ladder, strict=True))
     defined = np.isfinite(value + error + kink)
     error = np.where(defined, error, np.inf)
     value, kink = np.where(defined, value, 0), np.where(defined, kink, 0)
@@ -109,7 +111,7 @@ def _judge(ladder: list[Slopes], analytic: Array) -> Finding:
         Outcome.AGREES: agrees.any(0),
         Outcome.UNDEFINED: ~defined.any(0)
         | ~np.isfinite(analytic) & ~(doubt <= SHARP * moved)[best],
-        Outcome.WRONG: (refuted | beyond_kink).any(0) & ~hinted.any(0),
+        Outcome.WRONG: (refuted | beyond_kink).any(0) & ~hinted.any(0) & ~jumps[0],
         Outcome.FLAT: flat.any(0),
         Outcome.KINK: (trusted & at_kink).any(0),
     }

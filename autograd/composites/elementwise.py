@@ -100,7 +100,9 @@ def interp(x: Value, xp: Value, fp: Value, left: Value = None, right: Value = No
     below, above = x < xp[0], x > xp[-1]
     i = np.clip(np.searchsorted(xp, x, "right") - 1, 0, max(len(xp) - 2, 0))
     j = np.minimum(i + 1, len(xp) - 1)
-    x0, x1, y0, y1 = np.take(xp, i), np.take(xp, j), np.take(fp, i), np.take(fp, j)
+    x0, x1, y0, y1 = (  # `compile` would not see the traced index in a[k] on a plain array
+        np.take_along_axis(a, np.ravel(k), 0).reshape(x.shape) for a in (xp, fp) for k in (i, j)
+    )
     t = np.where(below | above, 0, x - x0) / np.where(x1 == x0, 1, x1 - x0)
     inside = y0 + np.where(x1 == x0, 1, t) * (y1 - y0)
     left, right = fp[0] if left is None else left, fp[-1] if right is None else right

@@ -13,12 +13,14 @@ def _flat(g: Value, *_: Any) -> Value:
 
 
 # These stay in the graph, where their gradient is 0.
-for _step in (np.sign, np.floor, np.ceil, np.trunc, np.rint, np.spacing):
-    rule(_step, _flat)
+_steps = [rule(f, _flat) for f in (np.sign, np.floor, np.ceil, np.trunc, np.rint, np.spacing)]
 floor_divide = rule(np.floor_divide, _flat, _flat)
 _round = Op(np.round, _flat, None)
 implements(np.round, np.around)(lambda a, decimals=0: _round(a, decimals or 0))
 implements(np.fix)(lambda x: np.trunc(x))
+
+# At a large enough value, their jumps lie too close together for finite differences to see.
+STAIRCASES = {*_steps, _round, floor_divide, NUMPY[np.remainder], NUMPY[np.fmod]}
 
 
 def value_of(x: Any) -> Any:

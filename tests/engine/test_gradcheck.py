@@ -46,6 +46,7 @@ RIGHT = {
     "norm at 0": (np.linalg.norm, np.zeros(2)),
     "many kinks": (lambda x: np.sum(nn.relu(x) * np.cos(np.arange(500))), np.zeros(500)),
     "a step": (np.floor, 0.5),
+    "a fine staircase": (np.round, np.array([397920200.3, 1e11 + 0.1])),
     "a mask": (nn.softmax, np.array([2.0, -np.inf, 1.0])),
     "near a domain edge": (np.arcsin, 1 - 1e-7),
     "nothing": (np.sum, np.zeros(0)),
@@ -63,7 +64,15 @@ def test_right_gradients_pass(name):
     ("f", "x", "reason"),
     [
         (lambda x: np.sin(x) + 1e20, 0.7, "round-off"),
+        (
+            ag.primitive(lambda x: (np.sin(x) + 1e11) - 1e11, lambda g, out, x: g * np.cos(x)),
+            0.7,
+            "round-off",
+        ),
+        (np.exp, np.array([1.0, 1000.0]), "not finite"),
         (np.floor, 1.0, "jump"),
+        (np.floor, 1000.0, "jump"),
+        (lambda x: x % 4e-8, 3236201.4, "jump"),
         (np.sqrt, 0.0, "domain"),
         (np.log, np.array([1.0, -1.0]), "domain"),
     ],
