@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,12 @@ def torch():
     except ImportError:
         _missing("PyTorch is not installed: make test PACKAGES=torch")
     return torch
+
+
+@pytest.fixture(scope="session")
+def dot():
+    if not shutil.which("dot"):
+        _missing("Graphviz's dot is not on PATH, so only the wheel's renderer is tested")
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,7 @@ def xor_network():
     optimizer = nn.Adam(model.parameters(), 0.03)
     nn.fit(model, X, y, loss=nn.mse_loss, optimizer=optimizer, epochs=300, rng=0, progress=False)
     assert np.allclose(model(X).data, y, atol=0.01)
-    return nn.draw(model, [1, 0], input_names=["a", "b"], output_names=["a XOR b"])
+    return nn.draw(model, [1, 0], input_names=["p", "q"], output_names=["p XOR q"])
 
 
 def main(folder):

@@ -1,0 +1,171 @@
+"""IDX files, the MNIST download, and checkpoints."""
+
+import functools
+import gzip
+import hashlib
+import http.server
+import os
+import struct
+import threading
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from numpy.testing import assert_array_equal
+
+import nn
+from nn import idx
+
+IMAGES, LABELS = np.arange(12, dtype=np.uint8).reshape(3, 2, 2) * 23, np.uint8([2, 0, 1])
+
+
+def as_idx(array, code=0x08):
+    header = struct.pack(f">HBB{array.ndim}I", 0, code, array.ndim, *array.shape)
+    return header + array.astype(array.dtype.newbyteorder(">")).tobytes()
+
+
+def write_mnist(folder, rename=str, pack=bytes):
+    for name in idx._MD5:
+        (folder / rename(name)).write_bytes(pack(as_idx(IMAGES if "images" in name else LABELS)))
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    ("code", "dtype"), [(9, "i1"), (11, "i2"), (12, "i4"), (13, "f"), (14, "d")]
+)
+def test_every_type_of_idx(tmp_path, code, dtype, pack):
+    array = np.array([[-3, 100], [7, 0]], dtype)
+    (tmp_path / "a").write_bytes(pack(as_idx(array, code)))
+    assert_array_equal(nn.read_idx(tmp_path / "a"), array, strict=True)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+@pytest.mark.parametrize("joint", ["-idx", ".idx"])
+def test_mnist_under_every_usual_name(tmp_path, joint, suffix, pack):
+    write_mnist(tmp_path, lambda name: name.replace("-idx", joint) + suffix, pack)
+    for X, y in nn.mnist(str(tmp_path)):
+        assert_array_equal(X, IMAGES.reshape(3, 4) / np.float32(255), strict=True)
+        assert y.tolist() == [2, 0, 1]
+
+
+WHOLE = as_idx(IMAGES)
+LIE = struct.pack(">HBB3I", 0, 8, 3, 2**32 - 1, 2**32 - 1, 28) + bytes(99)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "cut short"),
+        (WHOLE[:6], "cut short"),
+        (WHOLE[:-1], "cut short"),
+        (WHOLE + b"!", "holds more"),
+        (LIE, "promises"),
+        (gzip.compress(LIE), "promises"),
+        (gzip.compress(WHOLE)[:-10], "ended"),
+        (b"<html>Not found</html>", "zero bytes"),
+    ],
+    ids=range(8),
+)
+def test_a_damaged_file_is_refused_without_a_large_allocation(tmp_path, content, message):
+    (tmp_path / "a").write_bytes(content)
+    tracemalloc.start()
+    with pytest.raises(ValueError, match=message):
+        nn.read_idx(tmp_path / "a")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e6
+
+
+def test_missing_and_mismatched_files(tmp_path):
+    with pytest.raises(FileNotFoundError, match="train-images"):
+        nn.mnist(tmp_path)
+    write_mnist(tmp_path)
+    (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(as_idx(LABELS[:2]))
+    with pytest.raises(ValueError, match="a label for each"):
+        nn.mnist(tmp_path)
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """A folder of packed files behind the second of two mirrors, both on loopback."""
+    write_mnist(tmp_path, "{}.gz".format, gzip.compress)
+    sums = {
+        name: hashlib.md5((tmp_path / f"{name}.gz").read_bytes()).hexdigest() for name in idx._MD5
+    }
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        address = f"http://127.0.0.1:{server.server_port}/"
+        monkeypatch.setattr(idx, "_MIRRORS", (address + "gone/", address))
+        monkeypatch.setattr(idx, "_MD5", sums)
+        monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield tmp_path
+        server.shutdown()
+
+
+def test_mnist_is_downloaded_once(served):
+    first = nn.mnist()
+    for path in served.glob("*.gz"):
+        path.unlink()
+    assert first[1][1].tolist() == nn.mnist()[1][1].tolist() == [2, 0, 1]
+
+
+def test_a_download_with_the_wrong_checksum_is_refused(served):
+    (served / "t10k-labels-idx1-ubyte.gz").write_bytes(gzip.compress(as_idx(LABELS[::-1])))
+    with pytest.raises(OSError, match=r"(?s)t10k-labels.*MD5"):
+        nn.mnist()
+
+
+def test_a_checkpoint_of_format_1_still_loads():
+    model = nn.MLP([2, 2, 1])
+    nn.load(model, Path(__file__).parents[1] / "fixtures" / "xor_format_1.safetensors")
+    assert model([[0, 0], [0, 1], [1, 0], [1, 1]]).tolist() == [[0], [1], [1], [0]]
+
+
+def test_any_layout_and_rank_is_saved_as_it_reads(tmp_path):
+    def model(values):
+        layer = nn.Module()
+        layer.p = [nn.Parameter(x) for x in (values.T, values[:, ::2], values[1, 1], values[:0])]
+        return layer
+
+    saved, loaded = model(np.arange(6.0).reshape(2, 3)), model(np.zeros((2, 3)))
+    nn.save(saved, tmp_path / "w")
+    nn.load(loaded, tmp_path / "w")
+    assert [p.tolist() for p in loaded.p] == [p.tolist() for p in saved.p]
+    with safetensors.safe_open(tmp_path / "w", "numpy") as file:
+        assert file.metadata() == {"plaingrad_format": "1"}
+
+
+def test_a_file_that_does_not_fit_changes_nothing(tmp_path):
+    model, path = nn.MLP([2, 3, 1], rng=0), tmp_path / "w"
+    before, other = model.state_dict(), nn.MLP([2, 3, 1], rng=1).state_dict()
+    pack = safetensors.numpy.save
+    files = {
+        r"layers.1.weight is \(2, 3\)": pack(nn.MLP([2, 3, 2]).state_dict()),
+        "layers.1.bias is missing": pack(nn.MLP([2, 3]).state_dict()),
+        "extra is not in the model": pack(other | {"extra": np.ones(1)}),
+        "Upgrade": pack(other, {"plaingrad_format": "2"}),
+        "damaged": pack(other)[:-3],
+        "not a safetensors": b"PK\x03\x04 a zip file",
+    }
+    for message, content in files.items():
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=message):
+            nn.load(model, path)
+        np.testing.assert_equal(model.state_dict(), before)
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError("No space left on device")
+
+    nn.save(nn.Linear(2, 2), tmp_path / "w")
+    old = (tmp_path / "w").read_bytes()
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(OSError, match="No space"):
+        nn.save(nn.Linear(2, 2), tmp_path / "w")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]

@@ -1,0 +1,232 @@
+"""`split`, `batches`, `fit` and `select`."""
+
+import gc
+import multiprocessing
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import autograd as ag
+import nn
+
+X = np.random.default_rng(0).normal(size=(100, 2))
+y = (X[:, 0] * X[:, 1] > 0).astype(int)
+
+
+def train(X=X, y=y, model=None, lr=0.03, **options):
+    model = model or nn.MLP([2, 16, 2], dropout=0.1, rng=0)
+    defaults = {"loss": nn.cross_entropy, "epochs": 4, "rng": 0, "progress": False}
+    defaults["optimizer"] = nn.Adam(model.parameters(), lr)
+    return model, nn.fit(model, X, y, **defaults | options)
+
+
+def test_split_and_batches_keep_every_sample_with_its_label():
+    numbers = np.arange(10)
+    parts = nn.split(2 * numbers, numbers, 0.3, rng=0)
+    shuffled = list(nn.batches(2 * numbers, numbers, 4, rng=0))
+    assert [[len(b) for _, b in each] for each in (parts, shuffled)] == [[7, 3], [4, 4, 2]]
+    for each in (parts, shuffled):
+        a, b = map(np.concatenate, zip(*each, strict=True))
+        assert_array_equal(a, 2 * b)
+        assert sorted(b) == list(numbers) != list(b)
+
+
+def test_the_seed_fixes_the_run_compiled_or_not():
+    first, eager, other = train()[1], train(compile=False)[1], train(rng=1)[1]
+    assert first == train()[1] == eager != other
+
+
+def test_it_learns_and_records_each_epoch(capsys):
+    model, history = train(epochs=40, validation=(X, y), progress=True)
+    assert len(history.train_loss) == len(history.val_loss) == 40
+    assert history.val_accuracy[-1] == nn.accuracy(model(X), y) > 0.85
+    assert history.val_loss[-1] == nn.cross_entropy(model(X), y).item()
+    assert "160/160" in capsys.readouterr().err
+    assert [len(axes.lines) for axes in history.plot().axes] == [2, 1]
+
+
+def test_the_training_loss_weighs_a_short_last_batch_by_its_size():
+    for size in (33, None):
+        model, history = train(model=nn.MLP([2, 2], rng=0), lr=0, batch_size=size, epochs=1)
+        assert history.train_loss[0] == pytest.approx(nn.cross_entropy(model(X), y).item())
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        (X.tolist(), y.tolist()),
+        (X, y * 1.0),
+        (X, y == 1),
+        (X, y[:, None]),
+        (np.asfortranarray(X), y.astype(np.uint8)),
+        (pd.DataFrame(X, range(100, 0, -1)), pd.Series(y, range(100))),
+        (pd.DataFrame(X).convert_dtypes(), pd.Series(y, dtype="category")),
+    ],
+)
+def test_data_as_users_hold_it(data):
+    assert train(*data)[1].train_loss == pytest.approx(train()[1].train_loss, rel=1e-5)
+
+
+def test_pixels_of_bytes():
+    pixels = (abs(X) * 60).astype(np.uint8)
+    assert train(pixels)[1] == train(pixels * 1.0)[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"y": y[:-1]}, r"\(100, 2\).*\(99,\)"),
+        ({"X": np.ones((100, 3))}, "2 features"),
+        ({"X": np.where(X[7, 1] == X, np.nan, X)}, r"X\[7, 1\].*NaN"),
+        ({"X": pd.DataFrame({"a": [None, *X[1:, 0]], "b": y}).convert_dtypes()}, "missing"),
+        ({"X": [[1, 2], [3]], "y": [0, 1]}, "one length"),
+        ({"y": np.array(["no", "yes"])[y]}, "text.*np.unique"),
+        ({"y": pd.Series(["no", "yes"] * 50)}, "text.*np.unique"),
+        ({"y": np.r_[y[:-1], 2]}, "label 2"),
+        ({"validation": (X, y - 1)}, "label -1"),
+        ({"validation": X}, "pair"),
+        ({"loss": nn.mse_loss}, "one_hot"),
+        ({"patience": 2}, "validation"),
+        ({"order": "random"}, "shuffle"),
+        ({"batch_size": 0}, "batch_size"),
+        ({"schedule": "linear"}, "cosine"),
+        ({"optimizer": nn.SGD([nn.Parameter(1.0)], 0.1)}, "none of this model's"),
+    ],
+)
+def test_bad_input_is_refused_before_training(options, message):
+    model = nn.MLP([2, 2], rng=0)
+    before = model.layers[0].weight.tolist()
+    with pytest.raises((ValueError, TypeError), match=message):
+        train(model=model, **options)
+    assert model.layers[0].weight.tolist() == before
+
+
+def test_schedules():
+    model, rates = nn.MLP([2, 2]), []
+    optimizer = nn.SGD(model.parameters(), 0.4)
+
+    def loss(z, y):
+        rates.append(optimizer.lr)
+        return nn.cross_entropy(z, y)
+
+    for schedule in ("cosine", lambda epoch: 0.1 * epoch):
+        train(
+            model=model,
+            optimizer=optimizer,
+            loss=loss,
+            epochs=3,
+            batch_size=None,
+            schedule=schedule,
+        )
+    assert rates == pytest.approx([0.4, 0.3, 0.1, 0, 0.1, 0.2])
+    assert optimizer.lr == 0.4
+
+
+def test_early_stopping_restores_the_best_weights():
+    noisy = y ^ (np.arange(100) % 4 == 0)
+    model, history = train(X[:50], noisy[:50], validation=(X[50:], y[50:]), epochs=999, patience=5)
+    assert len(history.val_loss) == history.best_epoch + 6
+    assert nn.cross_entropy(model(X[50:]), y[50:]).item() == min(history.val_loss)
+
+
+@pytest.mark.parametrize("compile", [True, False])
+def test_divergence_stops_with_advice_and_a_usable_model(compile):
+    model = nn.MLP([2, 16, 2], rng=0)
+    options = {"loss": nn.mse_loss, "optimizer": nn.SGD(model.parameters(), 5), "epochs": 99}
+    with pytest.raises(FloatingPointError, match="learning rate"):
+        train(X, X, model, compile=compile, **options)
+    assert np.isfinite(model(X).data).all()
+
+
+def test_ctrl_c_leaves_a_usable_model():
+    model, calls = nn.MLP([2, 16, 2], dropout=0.1, rng=0), []
+
+    def loss(z, y):
+        calls.append(1)
+        if len(calls) > 100:
+            raise KeyboardInterrupt
+        return nn.cross_entropy(z, y)
+
+    with pytest.raises(KeyboardInterrupt):
+        train(model=model, loss=loss, epochs=999)
+    assert not model.training
+    assert nn.accuracy(model(X), y) > 0.9
+
+
+def test_only_our_own_parts_are_compiled_unasked(monkeypatch):
+    compiled = []
+    monkeypatch.setattr(ag, "compile", lambda f: compiled.append(f) or f)
+    theirs = nn.MLP([2, 3, 2], lambda x: x * x)
+    counts = []
+    for options in ({}, {"compile": False}, {"model": theirs}, {"model": theirs, "compile": True}):
+        train(**options)
+        counts.append(len(compiled))
+    assert counts == [1, 1, 1, 2]
+
+
+@pytest.mark.parametrize("compile", [True, False])
+def test_memory_stays_flat_without_the_cycle_collector(compile):
+    used = []
+    gc.disable()
+    tracemalloc.start()
+    try:
+        train(
+            model=nn.MLP([2, 500, 2], rng=0),
+            epochs=30,
+            validation=(X, y),
+            compile=compile,
+            schedule=lambda epoch: used.append(tracemalloc.get_traced_memory()[0]) or 0.01,
+        )
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert used[-1] - used[5] < 32 * 500 * 4  # less than one hidden layer of one batch
+
+
+def choose(executor=None):
+    models = {"linear": nn.MLP([2, 2], rng=0), "misfit": nn.MLP([3, 2])}
+    models["hidden"] = nn.MLP([2, 16, 2], dropout=0.1, rng=0)
+    with pytest.warns(RuntimeWarning, match="misfit.*3 features"):
+        return nn.select(
+            models,
+            X[:70],
+            y[:70],
+            validation=(X[70:], y[70:]),
+            loss=nn.cross_entropy,
+            optimizer=lambda params: nn.Adam(params, 0.05),
+            epochs=20,
+            executor=executor,
+            rng=0,
+            progress=False,
+        )
+
+
+def test_select_keeps_the_lowest_validation_error_despite_a_failure():
+    result = choose()
+    assert result.errors["hidden"] == 1 - nn.accuracy(result.best(X[70:]), y[70:])
+    assert result.errors["hidden"] < result.errors["linear"] < result.errors["misfit"]
+    assert [line.split()[-1] == "best" for line in str(result).splitlines()] == [0, 0, 0, 1]
+
+
+def assert_same_as_serial(result):
+    serial = choose()
+    assert (result.errors, result.histories) == (serial.errors, serial.histories)
+    assert_array_equal(result.best(X).data, serial.best(X).data)
+
+
+def test_select_in_a_process_pool():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        assert_same_as_serial(choose(pool))
+
+
+def test_select_on_a_dask_cluster():
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        assert_same_as_serial(choose(client.get_executor()))
