@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from tables import table
 from workloads import WORKLOADS
 
 CONTENDERS = {
@@ -31,7 +32,7 @@ HERE = Path(__file__).parent
 
 def ask(worker, request):
     print(request, file=worker.stdin, flush=True)
-    return float(worker.stdout.readline())
+    return json.loads(worker.stdout.readline())
 
 
 def race(workload, pythons, rounds):
@@ -53,7 +54,7 @@ def race(workload, pythons, rounds):
             results[name]["times"].append(ask(worker, 0.25))
     for name, worker in workers.items():
         if name in ("compiled", "by_hand"):
-            results[name]["memory"] = ask(worker, "memory")
+            results[name] |= ask(worker, "memory")
         worker.communicate()
     return results
 
@@ -62,17 +63,6 @@ def ratio(results, a, b, measure="times"):
     if a not in results or b not in results:
         return None
     return float(np.median(np.divide(results[a][measure], results[b][measure])))
-
-
-def table(header, rows):
-    def cell(x):
-        return (
-            "–" if x is None else x if isinstance(x, str) else f"{x:.3f}" if x < 0.1 else f"{x:.2f}"
-        )
-
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(cell, row)) + " |")
-    print()
 
 
 def main():
@@ -100,6 +90,7 @@ def main():
     columns = {
         "time / hand NumPy": ("by_hand", "times"),
         "peak memory / hand NumPy": ("by_hand", "memory"),
+        "the same, arrays only": ("by_hand", "arrays"),
         "time / `jax.jit`": ("jax_jit", "times"),
         "first result / `jax.jit`": ("jax_jit", "first"),
         "time / micrograd": ("micro", "times"),

@@ -26,15 +26,16 @@ def seconds_each(work, duration):
 
 
 def peak_bytes(build, data):
-    """Parameters, optimizer state and temporaries, once the work has settled."""
+    """The peak once the work has settled, and that less what Python objects hold between steps."""
     tracemalloc.start()
     work = build(*data)
     for _ in range(4):
         tracemalloc.reset_peak()
         work()
     peak = tracemalloc.get_traced_memory()[1]
+    objects = tracemalloc.take_snapshot().filter_traces([tracemalloc.DomainFilter(True, 0)])
     tracemalloc.stop()
-    return peak
+    return {"memory": peak, "arrays": peak - sum(trace.size for trace in objects.traces)}
 
 
 def main(contender, workload):
@@ -51,10 +52,8 @@ def main(contender, workload):
     print(json.dumps({"first": first, "numbers": results}), flush=True)
     for line in sys.stdin:
         wants_memory = line.strip() == "memory"
-        print(
-            peak_bytes(build, make_data()) if wants_memory else seconds_each(work, float(line)),
-            flush=True,
-        )
+        answer = peak_bytes(build, make_data()) if wants_memory else seconds_each(work, float(line))
+        print(json.dumps(answer), flush=True)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ _serial = itertools.count(1)
 def emit(plan: Plan, inputs: list[Var], title: str) -> tuple[str, Function]:
     writer = _Writer(plan)
     name = writer.new_name(title)
-    body = [f"def {name}({', '.join(writer.name(x, 'x') for x in inputs)}):"]
+    body = [f"def {name}({', '.join(map(writer.name, inputs))}):"]
     phase = None
     for run in plan.runs:
         lines = [] if run[0].phase == phase else [f"# {run[0].phase}"]
@@ -70,6 +70,8 @@ class _Writer:
         for x, step in plan.last_use.items():
             self.dying[step].append(x)
         self.holders: defaultdict[Var, list[str]] = defaultdict(list)
+        self.scratch: set[str] = set()  # the names t1, t2 and so on, which serve again and again
+        self.spare: list[str] = []
 
     def new_name(self, wish: str) -> str:
         stem = re.sub(r"[^A-Za-z0-9]+", "_", wish).strip("_")[:40] or "t"
@@ -80,11 +82,12 @@ class _Writer:
         self.taken.add(name)
         return name
 
-    def name(self, x: Var, otherwise: str = "t") -> str:
-        if x not in self.names:
-            self.names[x] = self.new_name(
-                x.name or ("constant" if x.constant is not None else otherwise)
-            )
+    def name(self, x: Var) -> str:
+        if x not in self.names and x.function and not x.name:
+            self.names[x] = self.spare.pop() if self.spare else self.new_name("t")
+            self.scratch.add(self.names[x])
+        elif x not in self.names:
+            self.names[x] = self.new_name(x.name or ("x" if x.constant is None else "constant"))
             if x.constant is not None:
                 self.namespace[self.names[x]] = x.constant
                 values = f" {x.constant.tolist()}" if x.constant.size <= 8 else ""
@@ -173,7 +176,7 @@ class _Writer:
             expression = self.expression(step)
             return f"{self.name(step)} = {expression}" if step in self.plan.last_use else expression
         if keep_name or not step.name or step.name == old.name:
-            self.names[step] = self.name(old)
+            self.names[step], self.holders[step] = self.name(old), self.holders[old]
             others = [x for x in step.args if x is not old] or [old]
             commutes = step.function in (operator.add, operator.mul)
             is_augmented = (
@@ -214,14 +217,17 @@ class _Writer:
             lines.append(
                 f"    {self.call_into(step, step) if whole else self.statement(step, True)}"
             )
-        self.sliced = set()
         return lines
 
     def release(self, run: list[Var]) -> list[str]:
-        """Let go of the big arrays that the program has done with."""
+        """Let go of dead arrays: big ones at once, and small ones when their names serve again."""
         reused = {self.plan.overwrites.get(step) for step in run}
         dead = [x for step in run for x in self.dying[step] if x not in reused and x.function]
-        names = [
-            n for x in dead if x.nbytes >= BLOCK_BYTES for n in (*self.holders[x], self.name(x))
-        ]
-        return [f"del {', '.join(dict.fromkeys(names))}"] if names else []
+        sizes = {name: x.nbytes for x in dead for name in (*self.holders[x], self.name(x))}
+        self.spare += [name for name in sizes if name in self.scratch]
+        big = [name for name, size in sizes.items() if size >= BLOCK_BYTES]
+        in_loop = {self.name(step) for step in run if len(run) > 1} - self.sliced
+        blocks, whole = [n for n in big if n in in_loop], [n for n in big if n not in in_loop]
+        self.sliced = set()
+        deletions = {"    del ": blocks, "del ": whole}  # a block goes before the next is made
+        return [start + ", ".join(names) for start, names in deletions.items() if names]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +29,8 @@ class Drawing:
         target.write_bytes(self.source.encode() if kind == "dot" else self._rendered(kind))
 
     def _rendered(self, kind: str) -> bytes:
+        import shutil
+
         digraph = self.digraph.copy()
         if kind == "png":
             digraph.graph_attr.setdefault("dpi", "130")

@@ -43,7 +43,7 @@ OPTIMIZERS = {
 }
 
 
-def training_run(prepare, make_optimizer, sizes, clears):
+def training_run(prepare, make_optimizer, sizes, batch, clears):
     """All that a user can see of a run in which they meddle between the steps."""
     model = nn.MLP(sizes, dropout=0.3, rng=0)
     optimizer, rng, seen = make_optimizer(model.parameters()), np.random.default_rng(0), []
@@ -70,7 +70,7 @@ def training_run(prepare, make_optimizer, sizes, clears):
     }
     for i in range(24):
         meddling.get(i, list)()
-        n = 3 if i % 5 == 4 else 8
+        n = 3 if i % 5 == 4 else batch
         earlier = np.sum(weight * weight) if i % 2 else None
         seen += [weight.data if i % 3 else weight.detach()] if i % 4 == 0 else []
         seen += [step(rng.random((n, sizes[0])), rng.integers(0, 3, n)), weight.grad, bias.grad]
@@ -80,11 +80,12 @@ def training_run(prepare, make_optimizer, sizes, clears):
 
 
 @pytest.mark.parametrize("clears", [True, False])
-@pytest.mark.parametrize("sizes", [[4, 5, 3], [300, 300, 3]])
+@pytest.mark.parametrize(("sizes", "batch"), [([4, 5, 3], 8), ([100, 1000, 3], 300)])
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
-def test_a_whole_step_equals_eager_mode(optimizer, sizes, clears):
+def test_a_whole_step_equals_eager_mode(optimizer, sizes, batch, clears):
     runs = [
-        training_run(f, OPTIMIZERS[optimizer], sizes, clears) for f in (ag.compile, nn.identity)
+        training_run(f, OPTIMIZERS[optimizer], sizes, batch, clears)
+        for f in (ag.compile, nn.identity)
     ]
     for ours, expected in zip(*runs, strict=True):
         assert_array_equal(ours, expected, strict=True)
@@ -296,6 +297,17 @@ def test_names_cannot_inject_code(name):
     f.__name__ = name
     compiled = ag.compile(f)
     assert [compiled(np.zeros(1)).item() for _ in range(3)] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("shape", [(20, 20), (600, 600)])
+def test_named_and_nameless_buffers_are_reused_and_released(shape):
+    def f(x):
+        h = nn.relu((x @ x).named("h")).named("a")
+        return np.sum(np.sin(h @ x) * h + (x @ x.T).named("b"))
+
+    compiled, x = ag.compile(ag.grad(f)), np.random.default_rng(0).normal(size=shape)
+    for k in (1, 2, 3):
+        assert_array_equal(compiled(k * x), ag.grad(f)(k * x))
 
 
 def test_tracing_leaves_no_arrays_behind():

@@ -115,7 +115,7 @@ def test_compiled_graphs_equal_eager_ones(graph, variant):
 @settings(seeded, max_examples=40)
 @given(
     st.lists(
-        st.tuples(st.integers(0, 5), st.integers(0, 99), st.integers(0, 99)),
+        st.tuples(st.integers(0, 7), st.integers(0, 99), st.integers(0, 99)),
         min_size=3,
         max_size=12,
     )
@@ -129,6 +129,8 @@ def test_compiled_chains_on_big_arrays_equal_eager_ones(graph):
         lambda a, b: a.T - b,
         lambda a, b: np.tanh(a),
         lambda a, b: a / 3,
+        lambda a, b: a @ b / 200,
+        lambda a, b: (ag.Tensor(a) - b).named("d"),
     ]
 
     def make():
