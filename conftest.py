@@ -39,4 +39,4 @@ def dot():
 def mnist_folder():
     if not os.environ.get("MNIST"):
         _missing("no MNIST files: make test MNIST=folder")
-    return Path(os.environ["MNIST"])
+    return Path(os.environ["MNIST"]).expanduser().resolve()

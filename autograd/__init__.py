@@ -2,8 +2,8 @@
 
 from .check.anomaly import AnomalyError, detect_anomaly
 from .check.gradcheck import GradcheckError, GradcheckReport, gradcheck
+from .compiler.cache import compile
 from .compiler.program import TraceError
-from .compiler.replay import compile
 from .custom import primitive
 from .functional import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .mode import no_grad

@@ -7,15 +7,13 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+_LIBRARIES = ("autograd", "nn", "numpy")
+
 
 def user_line() -> str:
     """The innermost running line that is not the library's, as `model.py:12: y = np.log(x)`."""
     frame: FrameType | None = sys._getframe()
-    while frame and str(frame.f_globals.get("__name__")).split(".")[0] in (
-        "autograd",
-        "nn",
-        "numpy",
-    ):
+    while frame and str(frame.f_globals.get("__name__")).split(".")[0] in _LIBRARIES:
         frame = frame.f_back
     if frame is None:
         return "an unknown line"

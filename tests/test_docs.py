@@ -1,0 +1,68 @@
+"""The README, the docs and the notebooks say only what is true."""
+
+import doctest
+import re
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from nbclient import NotebookClient
+
+import autograd as ag
+import nn
+from autograd.dispatch import numpy_name
+from autograd.op import NUMPY
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(python|pycon)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+def test_code_blocks_run(page, request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {} if page.name == "README.md" else {"np": np, "ag": ag, "nn": nn}
+    for language, code in blocks(page):
+        if "import torch" in code:
+            request.getfixturevalue("torch")
+        if language == "python":
+            exec(code, names)
+        else:
+            example = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
+            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+            assert not runner.run(example, clear_globs=False).failed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text("utf-8")):
+        target = page.parent / path
+        assert target.exists()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
+
+
+def test_the_list_of_numpy_calls_is_true():
+    table = (ROOT / "docs/numpy.md").read_text("utf-8").split("## ")[1]
+    listed = {
+        f"np.{name}" for row in re.findall(r"`([\w. ]+ [\w.]+)` \|", table) for name in row.split()
+    }
+    newer = {f"np.{name}" for name in ("unstack", "matvec", "vecmat") if not hasattr(np, name)}
+    assert {eval(name) for name in listed - newer} == set(NUMPY), (
+        set(map(numpy_name, NUMPY)) - listed
+    )
+
+
+def test_the_reference_has_every_public_name():
+    text = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert [name for name in ag.__all__ + nn.__all__ if not re.search(f"`{name}[`(]", text)] == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_is_stored_with_its_outputs_and_its_claims_hold(path, tmp_path):
+    notebook = nbformat.read(path, 4)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()

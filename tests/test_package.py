@@ -1,0 +1,47 @@
+"""The product as a whole: what it imports, the demo, and the real data."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(*args, folder=ROOT):
+    command = [sys.executable, *map(str, args)]
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_only_numpy_loads_at_import():
+    code = "import numpy; from sys import modules as m; s = {*m}; import nn; print(*{*m} - s)"
+    loaded = {name.split(".")[0] for name in python("-c", code).split()}
+    assert loaded - sys.stdlib_module_names - {"numpy"} == {"autograd", "nn"}
+
+
+def demo_accuracy(folder, *data):
+    output = python(ROOT / "examples/demo.py", *data, folder=folder)
+    assert "PASS" in output
+    assert sorted(path.name for path in folder.glob("out/*")) == ["graph.png", "network.png"]
+    return float(re.search(r"accuracy: (.*)%", output)[1])
+
+
+def test_the_demo(tmp_path):
+    assert demo_accuracy(tmp_path) > 96
+
+
+def test_the_demo_on_mnist(tmp_path, mnist_folder):
+    assert demo_accuracy(tmp_path, mnist_folder) >= 97.5
+
+
+def test_published_errors_in_short(mnist_folder):
+    output = python("benchmarks/published.py", mnist_folder, "--epochs=2", "--seeds=1")
+    rows = [map(float, row) for row in re.findall(r"([\d.]+)% \| ([\d.]+)%", output)]
+    # Two epochs reach the three figures of 1998; that of 784-800-10 takes twenty.
+    assert [ours <= max(published, 3) for published, ours in rows] == [True] * 4
+
+
+def test_the_benchmarks_compute_what_pytorch_does(torch):
+    assert "Rosenbrock HVP" in python(
+        "benchmarks/speed.py", "--rounds=1", "--only", "eager", "compiled"
+    )
