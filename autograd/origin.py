@@ -18,9 +18,14 @@ def user_line() -> str:
     if frame is None:
         return "an unknown line"
     file, number = frame.f_code.co_filename, frame.f_lineno
-    return f"{Path(file).name}:{number}: {linecache.getline(file, number).strip()}".rstrip(": ")
+    return f"{_place(file, number)}: {linecache.getline(file, number).strip()}".rstrip(": ")
 
 
 def definition(function: Any) -> str:
     code = getattr(inspect.unwrap(function), "__code__", None)
-    return f"{Path(code.co_filename).name}:{code.co_firstlineno}" if code else repr(function)
+    return _place(code.co_filename, code.co_firstlineno) if code else repr(function)
+
+
+def _place(file: str, number: int) -> str:
+    is_cell = Path(file).parent.name.startswith("ipykernel")  # its file's name is just a hash
+    return f"line {number} of its cell" if is_cell else f"{Path(file).name}:{number}"

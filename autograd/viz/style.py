@@ -124,7 +124,7 @@ def _label(box: Box, grad_width: int) -> str:
 
 def _legend(picture: Picture) -> str:
     kinds = [kind for kind in list(_COLOURS)[:4] if any(box.kind == kind for box in picture.boxes)]
-    cells = [f'<td bgcolor="{_COLOURS[kind][0]}"> {kind} </td>' for kind in kinds]
+    cells = [f'<td bgcolor="{_COLOURS[kind][0]}">&nbsp;{kind}&nbsp;</td>' for kind in kinds]
     if any(arrow.flow for arrow in picture.arrows):
         cells.append(f'<td><font color="{_GRADIENT}">  ← gradient along the edge</font></td>')
     caption = (

@@ -151,7 +151,7 @@ class _Canvas:
             self.graph.edge(
                 f"{self.ids[source]}_{j}",
                 f"{self.ids[column]}_{i}",
-                color=colour + ("30" if source.is_dead(j) else "ff" if self.numbered else "b0"),
+                color=colour + ("50" if source.is_dead(j) else "ff" if self.numbered else "b0"),
                 penwidth=f"{0.3 + size * (4 if self.numbered else 2.5):.2f}",
             )
 
@@ -173,8 +173,8 @@ class _Canvas:
 
     def legend(self, columns: list[Column]) -> None:
         parts = [
-            f'<font color="{_POSITIVE}"><b>positive</b></font> and '
-            f'<font color="#b07a00"><b>negative</b></font> weights, wider if larger'
+            f'<font color="{_POSITIVE}"><b>positive</b></font>&nbsp;and&nbsp;'
+            f'<font color="#b07a00"><b>negative</b></font>&nbsp;weights, wider if larger'
         ]
         parts += ["b: bias"] if any(c.bias is not None for c in columns) else []
         if any(np.any(w > 0) and np.any(w < 0) for *_, w in self.weights):
