@@ -71,6 +71,9 @@ class ArrayMethods:
         result: Any = np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
         return result  # type: ignore[no-any-return]
 
+    def clip(self, min: Any = None, max: Any = None) -> Tensor:
+        return np.clip(self, min, max)  # type: ignore[no-any-return, call-overload]
+
     def tolist(self) -> Any:
         """The values as nested Python lists, outside the graph."""
         return self._read().tolist()
@@ -78,7 +81,7 @@ class ArrayMethods:
     sum, mean, prod = _method(np.sum), _method(np.mean), _method(np.prod)
     max, min, var, std = _method(np.max), _method(np.min), _method(np.var), _method(np.std)
     cumsum, cumprod, trace = _method(np.cumsum), _method(np.cumprod), _method(np.trace)
-    dot, clip, round = _method(np.dot), _method(np.clip), _method(np.round)
+    dot, round = _method(np.dot), _method(np.round)
     ravel, flatten, squeeze = _method(np.ravel), _method(np.ravel), _method(np.squeeze)
     swapaxes, diagonal, repeat = _method(np.swapaxes), _method(np.diagonal), _method(np.repeat)
     take, copy, astype, conj = _method(np.take), _method(np.copy), _method(astype), _method(np.conj)

@@ -21,6 +21,10 @@ def user_line() -> str:
     return f"{_place(file, number)}: {linecache.getline(file, number).strip()}".rstrip(": ")
 
 
+def is_users(function: Any) -> bool:
+    return str(getattr(function, "__module__", None)).split(".")[0] not in _LIBRARIES
+
+
 def definition(function: Any) -> str:
     code = getattr(inspect.unwrap(function), "__code__", None)
     return _place(code.co_filename, code.co_firstlineno) if code else repr(function)

@@ -257,8 +257,8 @@ class Tensor(ArrayMethods, Node):
         if self._tracked and MODE.get().recording:
             raise TypeError(
                 "Using this tensor as a plain number or array would drop its gradient. Use np.* "
-                "functions on it, and np.stack to join tensors; or take the values on purpose "
-                "with .data, .item() or .detach()."
+                "functions on it, np.stack to join tensors and np.block for nested lists; or take "
+                "the values on purpose with .data, .item() or .detach()."
             )
         return self._read()
 

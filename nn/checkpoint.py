@@ -14,6 +14,7 @@ def save(model: Module, path: str | os.PathLike[str]) -> None:
     """Write the weights. Whatever goes wrong, the file is either the old one or the new one."""
     import safetensors.numpy
 
+    _check_order(model)
     # safetensors writes an array's memory as it lies, so any other order would scramble it.
     arrays = {name: np.asarray(x, order="C") for name, x in model.state_dict().items()}
     content = safetensors.numpy.save(arrays, {_FORMAT_KEY: _FORMAT})
@@ -35,6 +36,9 @@ def load(model: Module, path: str | os.PathLike[str]) -> None:
     """Give `model` the weights in a file. Unless every name and shape fits, nothing changes."""
     import safetensors
 
+    _check_order(model)
+    if Path(path).expanduser().is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Give the checkpoint file in it.")
     try:
         with safetensors.safe_open(Path(path).expanduser(), "numpy") as file:
             version = (file.metadata() or {}).get(_FORMAT_KEY, _FORMAT)  # PyTorch's files have none
@@ -48,4 +52,13 @@ def load(model: Module, path: str | os.PathLike[str]) -> None:
         raise ValueError(
             f"{path} is damaged, or is not a safetensors file ({error}). Save the model again."
         ) from None
+    except TypeError as error:
+        raise ValueError(
+            f"{path} holds a dtype that NumPy lacks ({error}). Save float32."
+        ) from None
     model.load_state_dict(state)
+
+
+def _check_order(model: object) -> None:
+    if not isinstance(model, Module):
+        raise TypeError(f"Give the model and then the path, not a {type(model).__name__} first.")

@@ -25,12 +25,12 @@ def positive(name: str, n: Any) -> int:
 
 def as_numbers(data: Any, name: str) -> Tensor:
     try:
-        return Tensor(data)
+        return Tensor(data, name=name)
     except TypeError as error:
-        raise TypeError(
-            f"{name}: {error} For text labels, np.unique(y, return_inverse=True) gives the names "
-            "and the class numbers; fill or drop missing values."
-        ) from None
+        hint = "Fill or drop missing values, drop dates, and make sparse data dense."
+        if "text" in str(error):
+            hint = "For labels, np.unique(y, return_inverse=True) gives names and class numbers."
+        raise TypeError(f"{name}: {error} {hint}") from None
     except ValueError as error:
         raise ValueError(f"{name} must have rows of one length. ({error})") from None
 

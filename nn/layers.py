@@ -157,9 +157,8 @@ class Dropout(Module):
         if not (self.p and self.training):
             return x
         x = floats(x)
-        return _dropout(
-            x, _mask(self.rng, x.shape, self.p), 1 / (1 - self.p) if self.p < 1 else 0.0
-        )
+        scale = 1 / (1 - self.p) if self.p < 1 else 0.0
+        return _dropout(x, _mask(self.rng, x.shape, self.p), scale)
 
     def _settings(self) -> str:
         return str(self.p)
@@ -174,14 +173,14 @@ class Sequential(Module):
       2: Linear(3, 1): 4 parameters
     """
 
-    def __init__(self, *layers: Callable[[Any], Any]) -> None:
+    def __init__(self, *layers: str | Callable[[Any], Any]) -> None:
         for layer in layers:
-            if not callable(layer):
+            if not (callable(layer) or isinstance(layer, str)):
                 raise TypeError(
                     f"Sequential takes modules and functions, not a {type(layer).__name__}. "
                     "For a list, write Sequential(*layers)."
                 )
-        self.layers = list(layers)
+        self.layers = [as_function(layer) for layer in layers]
 
     def forward(self, x: Any) -> Tensor:
         for layer in self.layers:
@@ -229,7 +228,7 @@ class MLP(Module):
             raise ValueError(
                 f"MLP needs an input and an output size, as in [784, 10], not {sizes}."
             )
-        self.sizes = [positive("a layer's size", n) for n in sizes]
+        sizes = [positive("a layer's size", n) for n in sizes]
         n_hidden = len(sizes) - 2
         if isinstance(activation, str) or not isinstance(activation, Sequence):
             activation = [as_function(activation)] * n_hidden
@@ -245,6 +244,10 @@ class MLP(Module):
             for (n_in, n_out), f in zip(itertools.pairwise(sizes), self.activations, strict=True)
         ]
         self.dropout = Dropout(dropout, rng=rng) if dropout else None
+
+    @property
+    def sizes(self) -> list[int]:
+        return [self.layers[0].weight.shape[1], *(len(layer.weight) for layer in self.layers)]
 
     def features(self, x: Any) -> Tensor:
         """The last hidden layer: the feature map that the network has learned."""

@@ -120,7 +120,8 @@ def _probabilities(target: Any) -> Any:
     if wrong.any():
         raise ValueError(
             f"A target with the prediction's shape holds probabilities, from 0 to 1, but this one "
-            f"holds {target[wrong].flat[0]}. Class numbers go in a vector, one for each sample."
+            f"holds {target[wrong].flat[0]}. For yes and no, use 1 and 0; class numbers go "
+            "in a vector, one for each sample."
         )
     return True
 
@@ -134,12 +135,12 @@ def _tensors(prediction: Any, target: Any, reduction: str) -> tuple[Tensor, Tens
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
     prediction = floats(prediction if isinstance(prediction, Tensor) else Tensor(prediction))
-    return prediction, target if isinstance(target, Tensor) else as_numbers(target, "The target")
+    return prediction, target if isinstance(target, Tensor) else as_numbers(target, "target")
 
 
 def _as_dtype_of(prediction: Tensor, target: Tensor) -> Tensor:
     keeps = target.dtype == prediction.dtype or target.requires_grad
-    return target if keeps else target.astype(prediction.dtype)
+    return target if keeps else Tensor(target, dtype=prediction.dtype, name=target.name)
 
 
 def _matched(name: str, prediction: Any, target: Any, reduction: str) -> tuple[Tensor, Tensor]:
@@ -162,7 +163,7 @@ def _labels(name: str, scores: Any, target: Tensor) -> Tensor:
     labels = _checked_labels(
         target if target.shape == samples else target[..., 0], scores.shape[-1]
     )
-    return labels.named(target.name or "labels")  # type: ignore[no-any-return]
+    return labels.named("labels" if target.name in (None, "target") else target.name)  # type: ignore[no-any-return]
 
 
 def _over_classes(name: str, of_labels: Any, of_weights: Any, *call: Any) -> Tensor:
@@ -239,7 +240,7 @@ def one_hot(labels: Any, n: int) -> NDArray[np.float32]:
     array([[0., 0., 1.],
            [1., 0., 0.]], dtype=float32)
     """
-    numbers = _checked_labels(as_numbers(labels, "The labels"), positive("n", n))
+    numbers = _checked_labels(as_numbers(labels, "labels"), positive("n", n))
     numbers = numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
     return (numbers[..., None] == np.arange(n)).astype(np.float32)  # type: ignore[no-any-return]
 
@@ -247,7 +248,8 @@ def one_hot(labels: Any, n: int) -> NDArray[np.float32]:
 def accuracy(prediction: Any, target: Any) -> float:
     """The share of samples whose largest output is their class. A single output is a logit.
 
-    A row with `k` labels counts if they are its `k` largest outputs.
+    A row with `k` labels counts if they are its `k` largest outputs; one with none, if no
+    logit is positive.
 
     >>> nn.accuracy([[0.1, 0.9], [0.8, 0.2]], [1, 1])
     0.5
@@ -257,11 +259,17 @@ def accuracy(prediction: Any, target: Any) -> float:
     if scores.ndim < 2 and target.size == scores.size:
         scores = scores.reshape(-1, 1)
     if scores.shape[-1] == 1:
+        if np.any(target > 1):
+            raise ValueError(
+                f"accuracy reads a single output as the logit of two classes, but a label is "
+                f"{target.max().item()}. Pass all of the model's outputs, not their argmax."
+            )
         scores = np.concatenate([np.zeros(scores.shape), scores], -1)
     if target.shape == scores.shape:
         ranked = np.argsort(-scores, -1, stable=True)
         wanted = np.take_along_axis(target == target.max(-1, keepdims=True), ranked, -1)
         right = np.all(wanted[..., :-1] >= wanted[..., 1:], -1)
+        right = np.where(target.any(-1), right, np.all(scores <= 0, -1))
     else:
         right = scores.argmax(-1) == _labels("accuracy", scores, target)
     return float(np.mean(right & ~np.isnan(scores).any(-1)))

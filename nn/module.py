@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
@@ -57,6 +58,21 @@ class Module:
             self._named = True
             self.named_parameters()
         return self.forward(*args, **kwargs)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(vars(self).get(name), Parameter) and not isinstance(value, Parameter | None):
+            raise TypeError(
+                f"{name} is a parameter, and would no longer be trained or saved. Write "
+                f"{name}.assign(value), or give a new nn.Parameter."
+            )
+        # Once the module has run, such a tensor is more likely an activation kept for a look.
+        if type(value) is Tensor and not (self._named or name[0] == "_") and value.requires_grad:
+            warnings.warn(
+                f"{type(self).__name__}.{name} requires a gradient but is not a Parameter, so "
+                "parameters() and checkpoints leave it out. Wrap it in nn.Parameter(...).",
+                stacklevel=2,
+            )
+        super().__setattr__(name, value)
 
     def _children(self) -> Iterable[tuple[Any, Any]]:
         return vars(self).items()

@@ -76,18 +76,18 @@ def select(
         raise ValueError("select takes a dict of models by name, with at least one in it.")
     if not callable(optimizer):
         raise TypeError("select makes an optimizer for each model. Pass `lambda p: nn.Adam(p)`.")
-    X, y = checked_samples(X, y, "training")
+    (X, y), original = checked_samples(X, y, "training"), X
     options = {"progress": executor is None, **fit_options, "loss": loss, "epochs": epochs}
-    options["validation"] = checked_validation(validation, X)
+    options["validation"] = checked_validation(validation, original)
     inspect.signature(fit).bind(None, X, y, optimizer=None, **options)  # a misspelt option
     rng = np.random.default_rng(options.pop("rng", None))
 
     result = Selection({}, {}, dict.fromkeys(models, math.inf), {})
     outcomes = {}
-    for name, original in models.items():
+    for name, candidate in models.items():
         try:
             # The model and its optimizer travel as one object, so they still share parameters.
-            model = copy.deepcopy(original)
+            model = copy.deepcopy(candidate)
             own = {**options, "optimizer": optimizer(model.parameters()), "rng": copy.deepcopy(rng)}
             job = functools.partial(_train, model, X, y, own)
             outcomes[name] = job if executor is None else executor.submit(job).result
@@ -101,9 +101,8 @@ def select(
 
     report = "; ".join(f"{name}: {error!r}" for name, error in result.failures.items())
     if not result.models:
-        raise RuntimeError(f"Every candidate failed. {report}") from next(
-            iter(result.failures.values())
-        )
+        first, *_ = result.failures.values()
+        raise RuntimeError(f"Every candidate failed. {report}") from first
     if result.failures:
         warnings.warn(f"Some candidates failed. {report}", RuntimeWarning, stacklevel=2)
     return result

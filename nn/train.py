@@ -53,8 +53,10 @@ def fit(
     >>> nn.accuracy(model(X), y)
     1.0
     """
-    X, y = checked_samples(X, y, "training")
-    held_out = None if validation is None else checked_validation(validation, X)
+    if not callable(loss):
+        raise TypeError(f"loss must be a function, such as nn.cross_entropy, not {loss!r}.")
+    (X, y), original = checked_samples(X, y, "training"), X
+    held_out = None if validation is None else checked_validation(validation, original)
     steps = math.ceil(len(X) / positive("batch_size", len(X) if batch_size is None else batch_size))
     rate = _rates(schedule, optimizer, positive("epochs", epochs))
     if patience is not None and (positive("patience", patience) and held_out is None):
@@ -75,7 +77,7 @@ def fit(
         step = ag.compile(step)
     history, rng = History(), np.random.default_rng(rng)
     first_lr = optimizer.lr if rate else None
-    sound = best = _snapshot(tensors)
+    best = _snapshot(tensors)  # by validation loss with `patience`, and otherwise by training loss
     optimizer.zero_grad()
     try:
         with _progress_bar(epochs * steps, progress) as bar, np.errstate(all="ignore"):
@@ -88,27 +90,28 @@ def fit(
                     total += step(x, target).item() * len(x)
                     if not math.isfinite(total):
                         break
-                    sound = start  # these weights have given a finite loss
                     bar.update()
                 if not (math.isfinite(total) and all(np.isfinite(t).all() for t in tensors)):
-                    _restore(tensors, sound)
+                    _restore(tensors, best)
                     raise FloatingPointError(
                         f"The loss became non-finite (NaN or infinite) in epoch {epoch + 1}. The "
-                        "model is back at weights from before that. Lower the learning rate or "
+                        "model is back at its best weights. Lower the learning rate or "
                         "scale the features; `with ag.detect_anomaly():` names the operation."
                     )
                 history.train_loss.append(total / len(X))
                 if held_out:
                     _validate(model, loss, held_out, history)
                 bar.set_postfix_str(history._latest(), refresh=False)
-                if patience and history.best_epoch == epoch:
+                if not patience:  # an epoch's loss vouches for its first weights, not its last
+                    best = start if history.train_loss[-1] == min(history.train_loss) else best
+                elif history.best_epoch == epoch:
                     best = _snapshot(tensors)
-                elif patience and epoch - (history.best_epoch or 0) >= patience:
+                elif epoch - (history.best_epoch or 0) >= patience:
                     break
-        if patience:
-            _restore(tensors, best)
     finally:  # after Ctrl-C too
-        model.eval()
+        if patience and history.val_loss:
+            _restore(tensors, best)
+        model.eval().zero_grad()
         optimizer.zero_grad()
         if rate:
             optimizer.lr = first_lr
@@ -119,10 +122,16 @@ def checked_validation(validation: Any, X: Any) -> Samples:
     if not isinstance(validation, tuple | list) or len(validation) != 2:
         raise TypeError("validation must be a pair, (X_val, y_val). nn.split makes one.")
     X_val, y_val = checked_samples(validation[0], validation[1], "validation")
-    if X_val.ndim != X.ndim or (X.ndim > 1 and X_val.shape[-1] != X.shape[-1]):
+    shape = np.shape(X)
+    if X_val.ndim != len(shape) or X_val.shape[1:][-1:] != shape[1:][-1:]:
         raise ValueError(
-            f"The validation X has shape {X_val.shape} but the training X has {X.shape}. Give "
+            f"The validation X has shape {X_val.shape} but the training X has {shape}. Give "
             "both the same features."
+        )
+    ours, theirs = (list(getattr(frame, "columns", ())) for frame in (X, validation[0]))
+    if ours != theirs and set(ours) == set(theirs):
+        raise ValueError(
+            "The validation X has its columns in another order. Pass X_val[X.columns]."
         )
     return X_val, y_val
 
@@ -155,7 +164,7 @@ def _try_targets(model: Module, loss: Loss, sets: list[Samples]) -> None:
 
 
 def _all_state(model: Module, optimizer: Any) -> list[ag.Tensor]:
-    if not hasattr(optimizer, "step"):
+    if not hasattr(optimizer, "step") or isinstance(optimizer, type):
         raise TypeError("fit takes an optimizer itself, such as nn.Adam(model.parameters()).")
     tensors: list[ag.Tensor] = list(model.parameters())
     if isinstance(optimizer, SGD | Adam):
@@ -164,8 +173,8 @@ def _all_state(model: Module, optimizer: Any) -> list[ag.Tensor]:
                 "The optimizer holds none of this model's parameters, so nothing would learn. "
                 "Make it from model.parameters()."
             )
-        tensors += [t for state in optimizer._state for t in state]
-    return tensors
+        tensors += [*optimizer._params, *(t for state in optimizer._state for t in state)]
+    return list({id(t): t for t in tensors}.values())
 
 
 def _snapshot(tensors: list[ag.Tensor]) -> list[ag.Tensor]:

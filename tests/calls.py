@@ -7,6 +7,8 @@ import re
 
 import numpy as np
 
+import autograd as ag
+
 _rng = np.random.default_rng(7)
 
 
@@ -122,7 +124,8 @@ np.linalg.eigh(A, UPLO='U'); np.linalg.eigvalsh(A); np.linalg.eigvalsh(B, 'U'); 
 np.linalg.svd(tall, full_matrices=False); np.linalg.svd(m, False); np.linalg.svd(t, False)
 np.linalg.svd(m, compute_uv=False); np.linalg.svdvals(t); np.linalg.qr(tall); np.linalg.qr(m)
 np.linalg.qr(t); np.linalg.qr(A, 'r'); np.linalg.pinv(tall); np.linalg.pinv(m); np.linalg.pinv(t)
-np.linalg.pinv(A, 0.55); np.linalg.lstsq(tall, u[:4])
+np.linalg.pinv(A, 0.55); np.linalg.pinv(B, np.array([1e-3, 0.9])); np.linalg.pinv(s * np.eye(2, dtype=s.dtype), 1e-3)
+np.append(v, 0.5 * s); np.interp(s, np.int8([-100, 100]), np.uint8([200, 100])); np.linalg.lstsq(tall, u[:4])
 np.linalg.lstsq(m, n, rcond=None)[0]; np.linalg.matrix_power(A, 5); np.linalg.matrix_power(B, -2)
 np.linalg.matrix_power(A, 0); np.linalg.multi_dot([v, A, m.T]); np.linalg.multi_dot([m, A, A, w])
 """.strip()
@@ -140,7 +143,7 @@ if hasattr(np, "matvec"):
 def parse(call):
     """The row as a function that gives a list of results, and its float64 arguments."""
     names = [name for name in ARRAYS if re.search(rf"(?<![\w.']){name}(?![\w'=])", call)]
-    function = eval(f"lambda {', '.join(names)}: {call}", {"np": np})
+    function = eval(f"lambda {', '.join(names)}: {call}", {"np": np, "ag": ag})
 
     def results(*args):
         value = function(*args)

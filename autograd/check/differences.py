@@ -15,7 +15,9 @@ import numpy as np
 
 EPS = float(np.finfo(float).eps)
 SHARP = 1e-4  # the relative error at which a slope counts as measured; a rule 0.1% off stands out
+SLACK = 2e-6  # a smaller relative miss is no fault: an iterative solver stops about there
 MARGIN = 4  # errors are estimates, so a mismatch must be this many of them
+LIKELY = 1.1e-6  # the first step, as a share of the point's magnitude
 RUNG = 6.7  # the ratio of two steps, not round so that steps never fall in with a function's period
 TINY = -9  # a rung that tells a fine staircase from the slope that larger steps take it for
 
@@ -62,7 +64,7 @@ def _slopes(at: Callable[[float], tuple[Array, Array]], h: float) -> Slopes:
 
 def measure(at: Callable[[float], tuple[Array, Array]], analytic: Array, size: float) -> Finding:
     """Judge the `analytic` slopes at a point whose magnitude is `size`."""
-    likely = 1.1e-6 * (size or 1)
+    likely = LIKELY * (size or 1)
     lowest = -10 if size else -24  # to a few units in the last place; 0 has no last place
     highest = math.floor(math.log(max(size, 1) / likely, RUNG))
     rungs = [k for k in range(lowest, highest + 1) if k < 12 or k > highest - 14]
@@ -87,7 +89,7 @@ def _judge(ladder: list[Slopes], analytic: Array) -> Finding:
     defined = np.isfinite(value + error + kink)
     error = np.where(defined, error, np.inf)
     value, kink = np.where(defined, value, 0), np.where(defined, kink, 0)
-    doubt, miss = error + kink, abs(analytic - value)
+    doubt, miss = error + kink, np.maximum(abs(analytic - value) - SLACK * abs(value), 0)
 
     # A large step can average wiggles away, so it counts only while all smaller ones agree.
     reach = kink + MARGIN * error

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import sys
 import weakref
 from typing import Any, NoReturn
 
@@ -29,7 +30,7 @@ def refuse(problem: str, remedy: str) -> NoReturn:
 
 def refuse_write() -> NoReturn:
     refuse(
-        "a write into an argument, a closed-over array, a view or a part of an array",
+        "a write into an argument, a plain ndarray, a view or a part of an array",
         "Make a new array (`a = a + b`, np.where), and keep state in a Tensor, with .assign().",
     )
 
@@ -80,6 +81,12 @@ class Traced(StandIn):
     T = property(lambda self: apply(getattr, self, "T"))
     mT = property(lambda self: apply(getattr, self, "mT"))
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type[Any]:
+        """To a user's `isinstance` or `np.isscalar` it is what it holds, so they branch alike."""
+        asker = str(sys._getframe(1).f_globals.get("__name__")).split(".")[0]
+        return Traced if asker in ("autograd", "nn") else type(self.value)
+
     def __len__(self) -> int:
         return len(self.value)
 
@@ -101,7 +108,7 @@ class Traced(StandIn):
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:
         if self.dtype == dtype and not isinstance(self.value, int | float):
-            return self.copy()
+            return self.copy() if copy else self
         return (
             apply("astype", self, dtype) if self.var.is_array else apply(np.dtype(dtype).type, self)
         )
@@ -152,6 +159,7 @@ class Traced(StandIn):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if any(issubclass(kind, Operand) for kind in types):
             return NotImplemented
+        args = tuple(tuple(x) if isinstance(x, tuple) else x for x in args)  # named tuples
         if function in _FACTS:
             return run(function, args, kwargs)
         if function in _BLANKS and (tracer := MODE.get().tracer):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_operand, cast
+from ..arrays import StandIn, as_operand, cast
 from ..op import Value, implements
 from ..rules.reduce import as_dtype
 from ..rules.steps import value_of
@@ -81,7 +81,8 @@ def linspace(
     dtype: Any = None,
     axis: int = 0,
 ) -> Value:
-    start, stop = (x if isinstance(x, int | float) else as_operand(x) for x in (start, stop))
+    bare = int | float | StandIn  # as an array, a Python number would widen float32
+    start, stop = (x if isinstance(x, bare) else as_operand(x) for x in (start, stop))
     span = (stop - start) * 1.0
     t, step = np.linspace(0, 1, num, endpoint, retstep=True, dtype=span.dtype)
     t = t.reshape((num,) + (1,) * span.ndim)
@@ -94,7 +95,7 @@ def linspace(
 
 @implements(np.interp)
 def interp(x: Value, xp: Value, fp: Value, left: Value = None, right: Value = None) -> Value:
-    x, xp, fp = as_operand(x), as_operand(xp), as_operand(fp)
+    x, xp, fp = (a if a.dtype.kind == "f" else a * 1.0 for a in map(as_operand, (x, xp, fp)))
     if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
         raise ValueError(f"np.interp needs xp and fp of one length, not {xp.shape} and {fp.shape}.")
     below, above = x < xp[0], x > xp[-1]

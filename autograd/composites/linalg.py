@@ -81,23 +81,22 @@ def qr(a: Value, mode: str = "reduced") -> Value:
 @implements(linalg.pinv)
 def pinv(a: Value, rcond: float | None = None, *, rtol: float | None = None) -> Value:
     cutoff = next((c for c in (rcond, rtol) if c is not None), 1e-15)
-    if cutoff <= 100 * max(a.shape[-2:]) * np.finfo(np.result_type(a, 1.0)).eps:
-        return factors.pinv(a, cutoff)
-    # This cutoff drops more than round-off, and the dropped vectors bear on the gradient.
-    u, s, vt = linalg.svd(a, full_matrices=False)
-    large = s > cutoff * s[..., :1]
-    return (vt.mT * np.where(large, 1 / np.where(large, s, 1), 0)[..., None, :]) @ u.mT
+    round_off = 100 * max(a.shape[-2:]) * float(np.finfo(np.result_type(a, 1.0)).eps)
+    if np.any(cutoff > round_off):  # what such a cutoff drops bears on the gradient
+        u, s, vt = linalg.svd(a, full_matrices=False)
+        dropped = (s > round_off * s[..., :1]) & (s <= np.expand_dims(cutoff, -1) * s[..., :1])
+        a = a - (u * np.where(dropped, s, 0)[..., None, :]) @ vt
+    return factors.pinv(a, cutoff)
 
 
 @implements(linalg.lstsq)
 def lstsq(a: Value, b: Value, rcond: float | None = None) -> tuple[Value, ...]:
     a, b = as_operand(a), as_operand(b)
-    rank = linalg.lstsq(value_of(a), value_of(b), rcond)[2]
+    _, given, rank, _ = linalg.lstsq(value_of(a), value_of(b), rcond)
     eps = float(np.finfo(np.result_type(a, b, 1.0)).eps)
     x = linalg.pinv(a, eps * max(a.shape) if rcond is None else eps if rcond < 0 else rcond) @ b
     residuals = np.atleast_1d(np.sum(np.square(b - a @ x), 0))
-    determined = a.shape[0] > a.shape[1] and rank == a.shape[1]
-    return x, residuals if determined else residuals[:0], rank, linalg.svdvals(a)
+    return x, residuals[: len(given)], rank, linalg.svdvals(a)
 
 
 @implements(linalg.matrix_power)

@@ -22,6 +22,8 @@ def root(total: Value, order: float = 2) -> Value:
 def mean(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
     if dtype is None and a.dtype == np.float16:  # whose sum and count overflow at 65,504
         return np.mean(a, axis, np.float32, keepdims=keepdims).astype(a.dtype)
+    if dtype is None and a.dtype.kind != "f":  # a sum of integers could wrap round
+        dtype = float
     return as_dtype(np.sum(a, axis, dtype, keepdims=keepdims) / count(a, axis), dtype)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import linalg
 
+from ..arrays import opaque
 from ..op import Op, Value
 from .reduce import product_of_others
 
@@ -38,7 +39,10 @@ def _oriented_svd(a: Value) -> tuple[Value, Value, Value, Value]:
 
 
 def _cofactors(a: Value) -> Value:
-    """det(a) * inv(a).mT, in a form that holds for a singular matrix too."""
+    determinants = linalg.det(a)
+    if np.all(determinants != 0):
+        return _scaled(determinants) * linalg.inv(a).mT
+    # This form holds for a singular matrix too, but is less exact for a badly scaled one.
     u, s, vt, sign = _oriented_svd(a)
     return sign * (u * product_of_others(s)[..., None, :]) @ vt
 
@@ -52,7 +56,7 @@ def _cofactors_vjp(g: Value, out: Value, a: Value) -> Value:
     return sign * u @ (eye * diagonal - pairs * turned.mT) @ vt
 
 
-cofactors = Op(_cofactors, _cofactors_vjp)
+cofactors = Op(opaque(_cofactors, pure=True), _cofactors_vjp)
 det = Op(linalg.det, lambda g, out, a: _scaled(g) * cofactors(a))
 
 
@@ -82,7 +86,7 @@ def _inverse_gaps(values: Value, g: Value) -> Value:
 
 
 def _round_off(values: Value) -> Value:
-    return 8 * float(np.finfo(values.dtype).eps) * np.sum(abs(values), -1, keepdims=True)
+    return 16 * float(np.finfo(values.dtype).eps) * np.max(abs(values), -1, keepdims=True)
 
 
 def _eigenvalues_vjp(g: Value, out: Value, a: Value) -> Value:

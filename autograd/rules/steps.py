@@ -18,8 +18,6 @@ floor_divide = rule(np.floor_divide, _flat, _flat)
 _round = Op(np.round, _flat, None)
 implements(np.round, np.around)(lambda a, decimals=0: _round(a, decimals or 0))
 implements(np.fix)(lambda x: np.trunc(x))
-
-# At a large enough value, their jumps lie too close together for finite differences to see.
 STAIRCASES = {*_steps, _round, floor_divide, NUMPY[np.remainder], NUMPY[np.fmod]}
 
 

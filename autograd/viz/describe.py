@@ -19,6 +19,7 @@ _SIGNS = {
     **{"add": "+", "subtract": "−", "multiply": "×", "divide": "/", "power": "**", "matmul": "@"},
     **{"floor_divide": "//", "remainder": "%"},
 }
+_UNRECORDED = "Nothing was recorded: set requires_grad=True, and compute outside no_grad."
 
 
 @dataclass
@@ -115,7 +116,8 @@ class Description:
                 )
                 ends = self.position[source], self.position[target]
                 arrows.append(Arrow(*ends, _gradient(flow), len(part)))
-        return Picture([self._box(group) for group in self.order], arrows)
+        caption = "" if self.steps[-1].node._tracked else _UNRECORDED
+        return Picture([self._box(group) for group in self.order], arrows, caption)
 
     def _links(self) -> dict[tuple[Group, Group], list[tuple[Step, list[tuple[Node, int]]]]]:
         links = defaultdict(list)
@@ -185,9 +187,9 @@ class Description:
         names = [step.call.name for step in group.steps[: group.period] if step.call]
         box.repeats = len(ends)
         box.formula = " → ".join(names if len(names) < 7 else [*names[:4], "…", names[-1]])
-        for tracked, word in ((False, "inputs"), (True, "parameters")):
+        for tracked, word in ((False, "input"), (True, "parameter")):
             n = sum(leaf.node._tracked == tracked for leaf in group.absorbed)
-            box.notes += [f"holds {n:,} {word}"] if n else []
+            box.notes += [f"holds {n:,} {word} tensor{'s' * (n > 1)}"] if n else []
         if ends[-1].grad is not None:
             turns = sorted({1, (len(ends) + 1) // 2, len(ends)})
             box.grad = [f"norm {_norm(ends[k - 1].grad)} at repeat {k}" for k in turns]

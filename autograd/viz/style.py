@@ -89,7 +89,8 @@ def _drawing(picture: Picture, frames: list[Picture]) -> Drawing:
             peripheries="2" if box.repeats else "1",
         )
     for arrow in picture.arrows:
-        lines = [f"×{arrow.count}"] * (arrow.count > 1) + arrow.flow
+        many = f"sum of {arrow.count}:" if arrow.flow else f"×{arrow.count}"
+        lines = [many] * (arrow.count > 1) + arrow.flow
         look = {"label": f"<{_lines(lines)}>"} if lines else {}
         if arrow.flow and arrow.done:
             look |= {"dir": "back", "color": _GRADIENT, "fontcolor": _GRADIENT}

@@ -34,7 +34,7 @@ class Column:
         """All the neurons, or the first and last few."""
         if self.width <= most:
             return list(range(self.width))
-        first = min(most, 8) // 2
+        first = max(most // 2 - 1, 1)
         return [*range(first), *range(self.width - first, self.width)]
 
     def is_dead(self, i: int) -> bool:

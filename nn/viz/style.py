@@ -50,8 +50,15 @@ def draw(
     return Drawing(_Canvas(columns, max(2, positive("max_neurons", max_neurons))).graph)
 
 
+def _number(v: float) -> str:
+    """Two digits, unless it is exact in four, as a number that somebody typed would be."""
+    if np.isclose(v, float(f"{v:.4g}"), 1e-7, 0):
+        return f"{v:.4g}"
+    return f"{v:.0f}" if 10 <= abs(v) < 1e4 else f"{round(v, 3) + 0:.2g}"
+
+
 def _numbers(values: Any) -> str:
-    texts = [f"{v + 0:.0f}" if 10 <= abs(v) < 1e4 else f"{v + 0:.2g}" for v in np.ravel(values)]
+    texts = [_number(v + 0) for v in np.ravel(values)]
     shown = ", ".join(texts if len(texts) < 5 else [*texts[:3], "…"]).replace("e-0", "e-")
     return shown if len(texts) == 1 else f"({shown})"
 
@@ -87,8 +94,8 @@ class _Canvas:
         self.pitch = 1.15 if self.numbered else 0.74
         rows = {c: len(self.shown[c]) + (len(self.shown[c]) < c.width) for c in columns}
         top = max(rows[c] for c in columns if not c.below) * self.pitch / 2
-        is_crowded = columns[0].below or (self.numbered and self.weights[0][-1].size > 1)
-        spacing = max(4.6 if is_crowded else 3.2, top * 1.3)
+        is_crowded = self.numbered and (len(self.weights) > 12 or self.weights[0][-1].size > 1)
+        spacing = max(4.6 if is_crowded or columns[0].below else 3.2, top * 1.3)
         for column in columns:
             height = rows[column] * self.pitch / 2
             centre = -top - 0.5 - height if column.below else 0
@@ -126,9 +133,9 @@ class _Canvas:
 
     def neuron(self, column: Column, i: int, x: float, y: float) -> None:
         self.places[column, i] = x, y
-        lines = [] if column.values is None else [f"<b>{_numbers(column.values[i].round(3))}</b>"]
+        lines = [] if column.values is None else [f"<b>{_numbers(column.values[i])}</b>"]
         if column.bias is not None:
-            lines.append(f'<font point-size="9">b {_numbers(column.bias[i].round(3))}</font>')
+            lines.append(f'<font point-size="9">b {_numbers(column.bias[i])}</font>')
         look = {"shape": "circle", "fixedsize": "shape", "width": "0.66", "style": "filled"}
         look |= {"fillcolor": _FILLS[column.role], "color": "#555555", "fontsize": "11"}
         if column.is_dead(i):
@@ -159,7 +166,7 @@ class _Canvas:
         """Write each weight on its edge, where other edges and numbers leave it the most room."""
         ends = np.array([(self.places[a, j], self.places[b, i]) for a, j, b, i, _ in self.weights])
         ends += [(0.33, 0), (-0.33, 0)]
-        along = np.linspace(0.25, 0.75, 11)[:, None]
+        along = np.linspace(0.12, 0.88, 39)[:, None]
         taken: list[Any] = []
         for k, (start, end) in enumerate(ends):
             w, spots = self.weights[k][-1], start + along * (end - start)

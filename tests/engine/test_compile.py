@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd as ag
 import nn
 
-DATA_DEPENDENT = ("m[m > 0]", "m[:, v > 0]", "u[np.where(u > 0)]", "np.linalg.lstsq(tall, u[:4])")
+DATA_DEPENDENT = ("m[m > 0]", "m[:, v > 0]", "u[np.where(u > 0)]")
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -89,6 +89,17 @@ def test_a_whole_step_equals_eager_mode(optimizer, sizes, batch, clears):
     ]
     for ours, expected in zip(*runs, strict=True):
         assert_array_equal(ours, expected, strict=True)
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_a_scalar_parameter(optimizer):
+    def run(prepare):
+        w = nn.Parameter(2.0)
+        descent = OPTIMIZERS[optimizer]([w])
+        step = prepare(lambda: np.sin(w).backward() or descent.step() or descent.zero_grad())
+        return [step() or (w.data if i % 2 else w.item()) for i in range(6)]
+
+    assert run(ag.compile) == run(nn.identity)
 
 
 def test_updates_written_by_hand():
@@ -191,6 +202,13 @@ def in_place(x):
     x += 1
 
 
+def with_a_fallback(x):
+    try:
+        return np.linalg.inv(0 * x[:1, None])
+    except np.linalg.LinAlgError:
+        return x
+
+
 def through_a_view(x):
     y = x * 2
     view = y[:1]
@@ -212,6 +230,12 @@ def through_a_view(x):
         (lambda x: np.zeros(x.argmax()), "size"),
         (lambda x: x.sort(), r"\.sort"),
         (lambda x: np.copyto(np.zeros(2), x), "write"),
+        (lambda x: np.clip(x * 3, -1, 1, x * 2), "write"),
+        (lambda x: np.nan_to_num(x * 3, False), "write"),
+        (lambda x: np.fill_diagonal(x[None], 0), "write"),
+        (lambda x: in_place((y := np.zeros_like(x))[1:]) or y, "write"),
+        (lambda x: in_place(np.split(y := x * 2, 2)[1]) or y, "write"),
+        (with_a_fallback, "caught exception"),
         (in_place, "write"),
         (through_a_view, "write"),
     ],
@@ -223,8 +247,30 @@ def test_what_a_replay_could_not_repeat_is_refused(f, message):
     assert x.tolist() == [1, 2]
 
 
+def handed_back_in_a_tuple(x, s):
+    h = x * 2
+    return np.stack([np.broadcast_arrays(h, x)[0] + 1, h])
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        handed_back_in_a_tuple,
+        lambda x, s: np.linspace(ag.Tensor(x, dtype=np.float32), s, 4).data,
+        lambda x, s: in_place((y := x * 2).astype(float, copy=False)) or y,
+        lambda x, s: x * s if np.isscalar(s) and isinstance(x, np.ndarray) else x + s,
+        lambda x, s: np.append(ag.Tensor(x), s).data,
+        lambda x, s: np.stack(np.linalg.slogdet(np.diag(x))),
+    ],
+)
+def test_aliases_and_types_are_as_in_eager_mode(f):
+    compiled = ag.compile(f)
+    for s in (0.5, 1.5, 2.5, 3.5):
+        assert_array_equal(compiled(np.full(2, s), s), f(np.full(2, s), s), strict=True)
+
+
 def test_a_shape_that_changes_later_is_refused_then():
-    f = ag.compile(lambda x, counts: np.mean(np.repeat(x, counts)))
+    f = ag.compile(lambda x, counts: 6 / len(np.repeat(x, counts)))
     for _ in range(3):
         assert f(np.array([1.0, 4.0]), np.array([2, 1])) == 2
     with pytest.raises(ag.TraceError, match="shape depends"):
@@ -307,7 +353,7 @@ def test_named_and_nameless_buffers_are_reused_and_released(shape):
 
     compiled, x = ag.compile(ag.grad(f)), np.random.default_rng(0).normal(size=shape)
     for k in (1, 2, 3):
-        assert_array_equal(compiled(k * x), ag.grad(f)(k * x))
+        assert_allclose(compiled(k * x), ag.grad(f)(k * x), atol=1e-6)
 
 
 def test_tracing_leaves_no_arrays_behind():

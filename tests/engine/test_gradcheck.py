@@ -47,6 +47,16 @@ RIGHT = {
     "many kinks": (lambda x: np.sum(nn.relu(x) * np.cos(np.arange(500))), np.zeros(500)),
     "a step": (np.floor, 0.5),
     "a fine staircase": (np.round, np.array([397920200.3, 1e11 + 0.1])),
+    "confident logits": (nn.log_softmax, np.array([0.0, 38, 1])),
+    "a solver that stops early": (
+        ag.primitive(lambda x: np.sqrt(x) * (1 + 3e-7), lambda g, out, x: g / 2 / np.sqrt(x)),
+        0.8,
+    ),
+    "a confident loss": (lambda z: nn.cross_entropy(z, 1), np.array([0.0, 38])),
+    "a naive softplus": (
+        ag.primitive(lambda x: np.log(1 + np.exp(x)), lambda g, out, x: g / (1 + np.exp(-x))),
+        np.array([-40.0, -33, -30, -25, -20, 1]),
+    ),
     "a mask": (nn.softmax, np.array([2.0, -np.inf, 1.0])),
     "near a domain edge": (np.arcsin, 1 - 1e-7),
     "nothing": (np.sum, np.zeros(0)),
@@ -70,6 +80,8 @@ def test_right_gradients_pass(name):
             "round-off",
         ),
         (np.exp, np.array([1.0, 1000.0]), "not finite"),
+        (np.linalg.eigvalsh, np.eye(3), "jump"),
+        (lambda a: np.linalg.qr(a)[0], np.eye(3), "jump"),
         (np.floor, 1.0, "jump"),
         (np.floor, 1000.0, "jump"),
         (lambda x: x % 4e-8, 3236201.4, "jump"),
@@ -146,6 +158,17 @@ def test_the_report_reads_as_prose():
     )
 
 
+@pytest.mark.parametrize("bend", [np.transpose, np.flip, abs, lambda g: np.clip(g, -1, 1)])
+def test_a_fault_that_a_plain_sum_would_hide_is_named(bend):
+    same = ag.primitive(lambda x: x, lambda g, out, x: bend(g), name="same")
+    assert check(lambda x: np.sum(same(x)), M).culprit == "same"
+
+
+def test_a_fault_in_tiny_entries_of_a_big_input_is_named():
+    sine = ag.primitive(np.sin, lambda g, out, x: g * np.cos(x) * (x > 1e-3))
+    assert check(lambda x: np.sum(sine(x)), np.tile([1e-9, 1.0], 200)).culprit == "sin"
+
+
 def test_the_operand_is_named():
     times = ag.primitive(np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * y)
     assert "multiply, operand 1" in str(check(times, X, X + 1))
@@ -218,6 +241,8 @@ def test_a_big_model_takes_few_evaluations_and_is_left_as_found(fault):
 
 def test_labels_pass_through_and_misuse_is_refused():
     assert ag.gradcheck(nn.cross_entropy, M, np.array([0, 2, 1]))
+    with pytest.raises(TypeError, match="Close over an axis"):
+        ag.gradcheck(np.linalg.matrix_power, M, 2)
     with pytest.raises(TypeError, match="nothing to check"):
         ag.gradcheck(np.sum, np.arange(3))
     with pytest.raises(TypeError, match="named_parameters"):

@@ -129,6 +129,21 @@ def test_determinant_of_a_singular_matrix():
     np.testing.assert_allclose(hessian, np.fliplr(np.diag([1, -1, -1, 1])), atol=1e-15)
 
 
+def test_determinant_of_a_badly_scaled_matrix():
+    d = np.diag([1e-8, 1, 1e8])
+    a = d @ [[2, 1, 0.5], [1, 3, 1], [0.5, 1, 4]] @ d
+    assert ag.grad(np.linalg.det)(a)[1, 1] == pytest.approx(7.75)
+
+
+def test_the_mean_of_huge_integers():
+    assert np.mean(ag.Tensor(np.full(4, 2**62))) == 2.0**62
+
+
+def test_many_close_eigenvalues_are_no_tie():
+    a = np.diag(np.linspace(1, 1.1, 500, dtype=np.float32))
+    assert np.isfinite(ag.grad(lambda a: np.linalg.eigh(a)[1].sum())(a)).all()
+
+
 def test_tied_eigenvalues_harm_only_their_own_vectors():
     a = np.diag([1.0, 1.0, 3.0])
     np.testing.assert_allclose(ag.grad(lambda a: np.linalg.eigh(a)[0].sum())(a), np.eye(3))
@@ -162,9 +177,12 @@ def test_tied_eigenvalues_harm_only_their_own_vectors():
         ("np.linalg.qr(tall, 'complete')", "reduced"),
         ("np.linalg.pinv(A, hermitian=True)", "hermitian="),
         ("np.nan_to_num(m, copy=False)", "copy="),
+        ("np.matrix([1, 2, 3]) * v[:, None]", "np.matrix"),
+        ("ag.primitive(lambda x: x, None, pure=True)(x=m)", "drop its gradient"),
         ("m + np.ma.masked_less([1, 2, 3], 2)", "mask"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 def test_refusal(call, message):
     results, args = parse(call)
     with pytest.raises((TypeError, ValueError), match=message):

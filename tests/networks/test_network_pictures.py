@@ -27,6 +27,7 @@ def test_columns_have_captions_and_the_models_own_activations():
         (nn.Perceptron([5, 3, 1], -6), {}, 3),
         (nn.RNN(1, 2), {"steps": 3}, 3 * 2 + 2 * 4),
         (nn.Linear(6, 1), {"group": 3}, 2),
+        (nn.Linear(1, 31), {"max_neurons": 30}, 28),
         (nn.MLP([784, 128, 10]), {}, 8 * 8 + 8 * 10),
     ],
 )
@@ -37,12 +38,12 @@ def test_one_edge_for_each_weight_shown(model, options, edges):
 
 
 def test_colour_is_sign_and_width_is_size():
-    source = nn.draw(nn.Perceptron([4, -2], 7)).source
+    source = nn.draw(nn.Perceptron([4, -2], 10.5)).source
     assert [line.split("[")[1] for line in source.splitlines() if " -> " in line] == [
         'color="#0072b2ff" penwidth=4.30]',
         'color="#e69f00ff" penwidth=2.30]',
     ]
-    assert all(text in source for text in ("label=4", "label=-2", "b 7"))
+    assert all(text in source for text in ("label=4", "label=-2", "b 10.5"))
 
 
 class Residual(nn.Linear):

@@ -79,6 +79,20 @@ def test_accuracy_reads_one_output_as_a_logit():
     assert nn.accuracy([[np.nan, 0]], [0]) == 0
 
 
+def test_accuracy_with_several_labels_or_none():
+    logits = [[3, 1, 2], [3, 2, 1], [-1, -2, -3], [1, -2, -3]]
+    rows = [[1, 0, 1], [1, 0, 1], [0, 0, 0], [0, 0, 0]]
+    assert [nn.accuracy([z], [y]) for z, y in zip(logits, rows, strict=True)] == [1, 0, 1, 0]
+
+
+def test_a_tensor_that_would_miss_training_and_checkpoints_is_named():
+    layer = nn.Linear(1, 1)
+    with pytest.raises(TypeError, match=r"weight\.assign"):
+        layer.weight = np.ones((1, 1))
+    with pytest.warns(UserWarning, match=r"Linear\.gain .* not a Parameter"):
+        layer.gain = nn.Parameter(1.0) * 0.01
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -89,6 +103,8 @@ def test_accuracy_reads_one_output_as_a_logit():
         (lambda: nn.cross_entropy(Z, ["a", "b", "c"]), "text"),
         (lambda: nn.cross_entropy(Z[:, :1], [0, 0, 0]), "binary_cross_entropy"),
         (lambda: nn.binary_cross_entropy_with_logits([0.0], [-1]), "from 0 to 1"),
+        (lambda: nn.accuracy(LABELS, LABELS), "argmax"),
+        (lambda: nn.save("path", nn.Linear(1, 1)), "model and then the path"),
         (lambda: nn.mse_loss(Z, Z, "avg"), "reduction"),
         (lambda: nn.Linear(3, 2)(Z), r"3 features.*\(3, 4\)"),
         (lambda: nn.MLP([4]), "an input and an output"),

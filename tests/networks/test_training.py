@@ -61,6 +61,7 @@ def test_the_training_loss_weighs_a_short_last_batch_by_its_size():
         (X.tolist(), y.tolist()),
         (X, y * 1.0),
         (X, y == 1),
+        (X.astype(object), y),
         (X, y[:, None]),
         (np.asfortranarray(X), y.astype(np.uint8)),
         (pd.DataFrame(X, range(100, 0, -1)), pd.Series(y, range(100))),
@@ -89,6 +90,9 @@ def test_pixels_of_bytes():
         ({"y": np.r_[y[:-1], 2]}, "label 2"),
         ({"validation": (X, y - 1)}, "label -1"),
         ({"validation": X}, "pair"),
+        ({"X": pd.DataFrame(X), "validation": (pd.DataFrame(X)[[1, 0]], y)}, "another order"),
+        ({"optimizer": nn.Adam}, "optimizer itself"),
+        ({"loss": "cross_entropy"}, "function"),
         ({"loss": nn.mse_loss}, "one_hot"),
         ({"patience": 2}, "validation"),
         ({"order": "random"}, "shuffle"),
@@ -135,11 +139,26 @@ def test_early_stopping_restores_the_best_weights():
 
 @pytest.mark.parametrize("compile", [True, False])
 def test_divergence_stops_with_advice_and_a_usable_model(compile):
-    model = nn.MLP([2, 16, 2], rng=0)
-    options = {"loss": nn.mse_loss, "optimizer": nn.SGD(model.parameters(), 5), "epochs": 99}
-    with pytest.raises(FloatingPointError, match="learning rate"):
-        train(X, X, model, compile=compile, **options)
-    assert np.isfinite(model(X).data).all()
+    for good_epochs, patience, most in ((0, None, 5), (20, None, 1e-3), (20, 50, 1e-3)):
+        model = nn.Linear(2, 2, rng=0)
+        options = {"loss": nn.mse_loss, "optimizer": nn.SGD(model.parameters(), 0), "epochs": 99}
+        options |= {"validation": (X, X), "patience": patience, "compile": compile}
+        with pytest.raises(FloatingPointError, match="learning rate"):
+            train(X, X, model, schedule=lambda e, n=good_epochs: 0.2 if e < n else 5, **options)
+        assert nn.mse_loss(model(X), X).item() < most
+
+
+def test_the_optimizers_parameters_may_differ_from_the_models():
+    model, gain = nn.MLP([2, 16, 2], rng=0), nn.Parameter(1.0)
+
+    def loss(z, y):
+        return nn.cross_entropy(gain * z, y)
+
+    optimizer = nn.Adam([*model.layers[1].parameters(), gain], 0.3)
+    options = {"validation": (X[50:], y[50:]), "patience": 3, "epochs": 999}
+    history = train(X[:50], y[:50], model, loss=loss, optimizer=optimizer, **options)[1]
+    assert all(p.grad is None for p in model.parameters())
+    assert loss(model(X[50:]), y[50:]).item() == min(history.val_loss)
 
 
 def test_ctrl_c_leaves_a_usable_model():
@@ -175,7 +194,7 @@ def test_memory_stays_flat_without_the_cycle_collector(compile):
     tracemalloc.start()
     try:
         train(
-            model=nn.MLP([2, 500, 2], rng=0),
+            model=nn.MLP([2, 4000, 2], rng=0),
             epochs=30,
             validation=(X, y),
             compile=compile,
@@ -184,7 +203,7 @@ def test_memory_stays_flat_without_the_cycle_collector(compile):
     finally:
         tracemalloc.stop()
         gc.enable()
-    assert used[-1] - used[5] < 32 * 500 * 4  # less than one hidden layer of one batch
+    assert used[-1] - used[5] < 32 * 4000 * 4  # less than one hidden layer of one batch
 
 
 def choose(executor=None):
