@@ -17,7 +17,7 @@ lint: .venv-lint/ready
 	.venv-lint/bin/ruff check
 	.venv-lint/bin/ruff format --check
 	.venv-lint/bin/mypy
-	.venv-lint/bin/lint-imports --no-cache
+	.venv-lint/bin/lint-imports --no-cache --no-logo
 
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-$*

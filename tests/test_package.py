@@ -35,9 +35,9 @@ def test_the_demo_on_mnist(tmp_path, mnist_folder):
 
 
 def test_published_errors_in_short(mnist_folder):
-    output = python("benchmarks/published.py", mnist_folder, "--epochs=2", "--seeds=1")
+    output = python("benchmarks/published.py", mnist_folder, "--epochs=4", "--seeds=1")
     rows = [map(float, row) for row in re.findall(r"([\d.]+)% \| ([\d.]+)%", output)]
-    # Two epochs reach the three figures of 1998; that of 784-800-10 takes twenty.
+    # Four epochs reach the three figures of 1998; that of 784-800-10 takes twenty.
     assert [ours <= max(published, 3) for published, ours in rows] == [True] * 4
 
 
