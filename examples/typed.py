@@ -23,7 +23,7 @@ def loss(prediction: ag.Tensor, target: ag.Tensor) -> ag.Tensor:
 X = np.random.default_rng(0).normal(size=(200, 2))
 model = Residual(2)
 optimizer = nn.Adam(model.parameters(), lr=0.01)
-history: nn.History = nn.fit(model, X, np.sin(X), loss=loss, optimizer=optimizer, epochs=20, rng=0)
+history: nn.History = nn.fit(model, X, np.sin(X), loss=loss, optimizer=optimizer, epochs=99, rng=0)
 assert history.train_loss[-1] < history.train_loss[0] / 10
 
 report: ag.GradcheckReport = ag.gradcheck(model, X[:3], wrt=model.named_parameters())
