@@ -113,7 +113,7 @@ def _judge(ladder: list[Slopes], analytic: Array) -> Finding:
         Outcome.AGREES: agrees.any(0),
         Outcome.UNDEFINED: ~defined.any(0)
         | ~np.isfinite(analytic) & ~(doubt <= SHARP * moved)[best],
-        Outcome.WRONG: (refuted | beyond_kink).any(0) & ~hinted.any(0) & ~jumps[0],
+        Outcome.WRONG: (refuted | beyond_kink).any(0) & ~hinted.any(0) & ~jumps[:2].any(0),
         Outcome.FLAT: flat.any(0),
         Outcome.KINK: (trusted & at_kink).any(0),
     }

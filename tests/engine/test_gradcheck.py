@@ -239,6 +239,23 @@ def test_a_big_model_takes_few_evaluations_and_is_left_as_found(fault):
     assert model(x).dtype == np.float32
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("call", "scales"),
+    [
+        (
+            "8036117.612991537 * np.linalg.det(m.T @ n)",
+            [1.3800217144788448e-05, 1606.3034598194015],
+        ),
+        ("1.348111389383932e-08 * np.floor_divide(0.41, m)", [6.013995460314937e-09]),
+    ],
+    ids=["all round-off", "a hair from a jump"],
+)
+def test_no_false_alarm_at_unlucky_scales(call, scales):
+    results, args = parse(call)
+    assert check(results, *map(np.multiply, args, scales)).verdict != "fail"
+
+
 def test_labels_pass_through_and_misuse_is_refused():
     assert ag.gradcheck(nn.cross_entropy, M, np.array([0, 2, 1]))
     with pytest.raises(TypeError, match="Close over an axis"):
