@@ -40,9 +40,10 @@ def _oriented_svd(a: Value) -> tuple[Value, Value, Value, Value]:
 
 def _cofactors(a: Value) -> Value:
     determinants = linalg.det(a)
-    if np.all(determinants != 0):
+    sizes, limits = abs(determinants), np.finfo(determinants.dtype)
+    if not np.any((sizes < limits.tiny) | (sizes > limits.max)):
         return _scaled(determinants) * linalg.inv(a).mT
-    # This form holds for a singular matrix too, but is less exact for a badly scaled one.
+    # This form holds where the determinant is 0 or overflows, but is less exact if badly scaled.
     u, s, vt, sign = _oriented_svd(a)
     return sign * (u * product_of_others(s)[..., None, :]) @ vt
 
@@ -86,7 +87,8 @@ def _inverse_gaps(values: Value, g: Value) -> Value:
 
 
 def _round_off(values: Value) -> Value:
-    return 16 * float(np.finfo(values.dtype).eps) * np.max(abs(values), -1, keepdims=True)
+    largest = np.sort(abs(values))[..., -1:].sum(-1, keepdims=True)  # 0 if there are none
+    return 16 * float(np.finfo(values.dtype).eps) * largest
 
 
 def _eigenvalues_vjp(g: Value, out: Value, a: Value) -> Value:

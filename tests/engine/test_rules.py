@@ -135,6 +135,17 @@ def test_determinant_of_a_badly_scaled_matrix():
     assert ag.grad(np.linalg.det)(a)[1, 1] == pytest.approx(7.75)
 
 
+@pytest.mark.parametrize("scale", [1e200, 1e-161])
+def test_a_determinant_out_of_range_keeps_its_gradient(scale):
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(ag.grad(np.linalg.det)(scale * np.eye(2)), scale * np.eye(2))
+
+
+def test_the_vectors_of_an_empty_matrix():
+    assert ag.grad(lambda a: np.linalg.eigh(a)[1].sum())(np.zeros((0, 0))).shape == (0, 0)
+    assert ag.grad(lambda a: np.linalg.svd(a, False)[0].sum())(np.zeros((3, 0))).shape == (3, 0)
+
+
 def test_the_mean_of_huge_integers():
     assert np.mean(ag.Tensor(np.full(4, 2**62))) == 2.0**62
 
