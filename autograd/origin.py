@@ -10,10 +10,14 @@ from typing import Any
 _LIBRARIES = ("autograd", "nn", "numpy")
 
 
+def package(module_name: object) -> str:
+    return str(module_name).split(".")[0]
+
+
 def user_line() -> str:
     """The innermost running line that is not the library's, as `model.py:12: y = np.log(x)`."""
     frame: FrameType | None = sys._getframe()
-    while frame and str(frame.f_globals.get("__name__")).split(".")[0] in _LIBRARIES:
+    while frame and package(frame.f_globals.get("__name__")) in _LIBRARIES:
         frame = frame.f_back
     if frame is None:
         return "an unknown line"
@@ -22,7 +26,7 @@ def user_line() -> str:
 
 
 def is_users(function: Any) -> bool:
-    return str(getattr(function, "__module__", None)).split(".")[0] not in _LIBRARIES
+    return package(getattr(function, "__module__", None)) not in _LIBRARIES
 
 
 def definition(function: Any) -> str:

@@ -17,7 +17,7 @@ from .checkpoint import load, save
 from .data import batches, split
 from .history import History
 from .idx import mnist, read_idx
-from .layers import MLP, RNN, Dropout, Linear, Perceptron, Sequential
+from .layers import RNN, Dropout, Linear, Perceptron
 from .losses import (
     accuracy,
     binary_cross_entropy_with_logits,
@@ -28,6 +28,7 @@ from .losses import (
     quadratic_loss,
 )
 from .module import Module, Parameter
+from .networks import MLP, Sequential
 from .optim import SGD, Adam
 from .selection import Selection, select
 from .train import fit

@@ -64,6 +64,26 @@ def checked_samples(X: Any, y: Any, role: str) -> Samples:
     return samples
 
 
+def checked_sets(X: Any, y: Any, validation: Any) -> tuple[Samples, Samples]:
+    """The training and the validation samples, which must have the same features."""
+    training = checked_samples(X, y, "training")
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise TypeError("validation must be a pair, (X_val, y_val). nn.split makes one.")
+    held_out = checked_samples(validation[0], validation[1], "validation")
+    shape, val_shape = training[0].shape, held_out[0].shape
+    if len(val_shape) != len(shape) or (len(shape) > 1 and val_shape[-1] != shape[-1]):
+        raise ValueError(
+            f"The validation X has shape {val_shape} but the training X has {shape}. Give "
+            "both the same features."
+        )
+    ours, theirs = (list(getattr(frame, "columns", ())) for frame in (X, validation[0]))
+    if ours != theirs and set(ours) == set(theirs):
+        raise ValueError(
+            "The validation X has its columns in another order. Pass X_val[X.columns]."
+        )
+    return training, held_out
+
+
 def split(X: Any, y: Any, fraction: float = 0.2, rng: Seed = None) -> tuple[Samples, Samples]:
     """Training and validation samples; a random `fraction` goes to validation.
 

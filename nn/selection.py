@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .data import checked_samples
+from .data import checked_sets
 from .history import History
 from .module import Module
-from .train import Loss, checked_validation, fit
+from .train import Loss, fit
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -76,9 +76,9 @@ def select(
         raise ValueError("select takes a dict of models by name, with at least one in it.")
     if not callable(optimizer):
         raise TypeError("select makes an optimizer for each model. Pass `lambda p: nn.Adam(p)`.")
-    (X, y), original = checked_samples(X, y, "training"), X
+    (X, y), held_out = checked_sets(X, y, validation)
     options = {"progress": executor is None, **fit_options, "loss": loss, "epochs": epochs}
-    options["validation"] = checked_validation(validation, original)
+    options["validation"] = held_out
     inspect.signature(fit).bind(None, X, y, optimizer=None, **options)  # a misspelt option
     rng = np.random.default_rng(options.pop("rng", None))
 

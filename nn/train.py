@@ -12,11 +12,12 @@ import numpy as np
 import autograd as ag
 
 from .activations import ACTIVATIONS
-from .data import Samples, Seed, batches, checked_samples, positive
+from .data import Samples, Seed, batches, checked_samples, checked_sets, positive
 from .history import History
-from .layers import MLP, RNN, Dropout, Linear, Perceptron, Sequential
+from .layers import RNN, Dropout, Linear, Perceptron
 from .losses import LOSSES, accuracy, binary_cross_entropy_with_logits, cross_entropy, nll_loss
 from .module import Module
+from .networks import MLP, Sequential
 from .optim import SGD, Adam
 
 Loss = Callable[[Any, Any], ag.Tensor]
@@ -55,8 +56,10 @@ def fit(
     """
     if not callable(loss):
         raise TypeError(f"loss must be a function, such as nn.cross_entropy, not {loss!r}.")
-    (X, y), original = checked_samples(X, y, "training"), X
-    held_out = None if validation is None else checked_validation(validation, original)
+    if validation is None:
+        (X, y), held_out = checked_samples(X, y, "training"), None
+    else:
+        (X, y), held_out = checked_sets(X, y, validation)
     steps = math.ceil(len(X) / positive("batch_size", len(X) if batch_size is None else batch_size))
     rate = _rates(schedule, optimizer, positive("epochs", epochs))
     if patience is not None and (positive("patience", patience) and held_out is None):
@@ -75,7 +78,7 @@ def fit(
 
     if compile or (compile is None and own_parts and type(optimizer) in (SGD, Adam)):
         step = ag.compile(step)
-    history, rng = History(), np.random.default_rng(rng)
+    history, rng, lowest = History(), np.random.default_rng(rng), math.inf
     first_lr = optimizer.lr if rate else None
     best = _snapshot(tensors)  # by validation loss with `patience`, and otherwise by training loss
     optimizer.zero_grad()
@@ -103,7 +106,8 @@ def fit(
                     _validate(model, loss, held_out, history)
                 bar.set_postfix_str(history._latest(), refresh=False)
                 if not patience:  # an epoch's loss vouches for its first weights, not its last
-                    best = start if history.train_loss[-1] == min(history.train_loss) else best
+                    if history.train_loss[-1] <= lowest:
+                        best, lowest = start, history.train_loss[-1]
                 elif history.best_epoch == epoch:
                     best = _snapshot(tensors)
                 elif epoch - (history.best_epoch or 0) >= patience:
@@ -116,24 +120,6 @@ def fit(
         if rate:
             optimizer.lr = first_lr
     return history
-
-
-def checked_validation(validation: Any, X: Any) -> Samples:
-    if not isinstance(validation, tuple | list) or len(validation) != 2:
-        raise TypeError("validation must be a pair, (X_val, y_val). nn.split makes one.")
-    X_val, y_val = checked_samples(validation[0], validation[1], "validation")
-    shape = np.shape(X)
-    if X_val.ndim != len(shape) or X_val.shape[1:][-1:] != shape[1:][-1:]:
-        raise ValueError(
-            f"The validation X has shape {X_val.shape} but the training X has {shape}. Give "
-            "both the same features."
-        )
-    ours, theirs = (list(getattr(frame, "columns", ())) for frame in (X, validation[0]))
-    if ours != theirs and set(ours) == set(theirs):
-        raise ValueError(
-            "The validation X has its columns in another order. Pass X_val[X.columns]."
-        )
-    return X_val, y_val
 
 
 def _rates(schedule: Any, optimizer: Any, epochs: int) -> Callable[[int], float] | None:

@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import StandIn
 from ..mode import MODE
 from ..op import Function, Operand
-from ..origin import user_line
+from ..origin import package, user_line
 from .program import OPERATORS, TraceError, Var, nested
 
 _FACTS = (np.shape, np.ndim, np.size, np.result_type, np.isrealobj, np.iscomplexobj)
@@ -84,7 +84,7 @@ class Traced(StandIn):
     @property  # type: ignore[misc]
     def __class__(self) -> type[Any]:
         """To a user's `isinstance` or `np.isscalar` it is what it holds, so they branch alike."""
-        asker = str(sys._getframe(1).f_globals.get("__name__")).split(".")[0]
+        asker = package(sys._getframe(1).f_globals.get("__name__"))
         return Traced if asker in ("autograd", "nn") else type(self.value)
 
     def __len__(self) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import StandIn, as_operand, cast
+from ..arrays import StandIn, as_floats, as_operand, cast
 from ..op import Value, implements
 from ..rules.reduce import as_dtype
 from ..rules.steps import value_of
@@ -95,7 +95,7 @@ def linspace(
 
 @implements(np.interp)
 def interp(x: Value, xp: Value, fp: Value, left: Value = None, right: Value = None) -> Value:
-    x, xp, fp = (a if a.dtype.kind == "f" else a * 1.0 for a in map(as_operand, (x, xp, fp)))
+    x, xp, fp = map(as_floats, (x, xp, fp))
     if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
         raise ValueError(f"np.interp needs xp and fp of one length, not {xp.shape} and {fp.shape}.")
     below, above = x < xp[0], x > xp[-1]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy import linalg
 
-from ..arrays import as_operand
+from ..arrays import as_floats, as_operand
 from ..op import Value, implements
 from ..rules import linalg as factors
 from ..rules.reduce import axes_of, merged_last
@@ -143,7 +143,7 @@ def _matrix_norm(x: Value, ord: Any) -> Value:
 
 @implements(linalg.vector_norm)
 def vector_norm(x: Value, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Value:
-    result = _vector_norm(merged_last(x * 1.0 if x.dtype.kind != "f" else x, axes_of(x, axis)), ord)
+    result = _vector_norm(merged_last(as_floats(x), axes_of(x, axis)), ord)
     return np.expand_dims(result, axes_of(x, axis)) if keepdims else result
 
 
@@ -154,7 +154,7 @@ def norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) ->
         return vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
     if len(axes) != 2:
         raise ValueError(f"np.linalg.norm works over one axis or two, not {len(axes)}. Pass axis=.")
-    result = _matrix_norm(np.moveaxis(x * 1.0 if x.dtype.kind != "f" else x, axes, (-2, -1)), ord)
+    result = _matrix_norm(np.moveaxis(as_floats(x), axes, (-2, -1)), ord)
     return np.expand_dims(result, axes) if keepdims else result
 
 

@@ -69,8 +69,8 @@ def _in_full(x: Value) -> list[str]:
 
 
 def _value(x: Value) -> list[str]:
-    if _in_full(x) or not x.size:
-        return _in_full(x) or ["empty"]
+    if (lines := _in_full(x)) or not x.size:
+        return lines or ["empty"]
     low, high = number(x.min()), number(x.max())
     return [f"{low} … {high}" if low != high else "some nan" if low == "nan" else f"all {low}"]
 
@@ -87,6 +87,7 @@ class Description:
         self.groups = grouped(self.steps, max_nodes, self.alarm)
         self.order = list(dict.fromkeys(self.groups[step] for step in self.steps))
         self.position = {group: i for i, group in enumerate(self.order)}
+        self.links = self._links()
         taken = {step.node.name for step in self.steps}
         spare = (name for i in itertools.count(1) if (name := f"v{i}") not in taken)
         names = {
@@ -105,7 +106,7 @@ class Description:
 
     def picture(self, flows: bool) -> Picture:
         arrows = []
-        for (source, target), links in self._links().items():
+        for (source, target), links in self.links.items():
             is_plain = len(source.steps) == len(target.steps) == 1 and len(links) <= 4
             for part in [[link] for link in links] if is_plain else [links]:
                 one_source = flows and len({x for x, _ in part}) == 1
@@ -142,7 +143,7 @@ class Description:
             for i, box in enumerate(boxes[:-1]):
                 links = [
                     (self.position[target] >= turn, edges)
-                    for (source, target), parts in self._links().items()
+                    for (source, target), parts in self.links.items()
                     for _, edges in parts
                     if source is self.order[i] and edges
                 ]

@@ -12,8 +12,9 @@ import numpy as np
 from autograd import Tensor
 
 from ..activations import name_of, step
-from ..layers import MLP, RNN, Dropout, Linear, Perceptron, Sequential
+from ..layers import RNN, Dropout, Linear, Perceptron
 from ..module import Module
+from ..networks import MLP, Sequential
 
 
 @dataclass(eq=False)
