@@ -125,6 +125,7 @@ class Traced(StandIn):
     _branch = _escape("a branch on the truth", bool)
     item, tolist = _escape(".item()", np.ndarray.item), _escape(".tolist()", lambda x: x.tolist())
     __float__, __int__ = _escape("float()", float), _escape("int()", int)
+    __round__ = _escape("round()", round)
     __index__, __format__ = (
         _escape("a size or a slice made", operator.index),
         _escape("a print", format),
@@ -139,6 +140,12 @@ class Traced(StandIn):
 
     def __abs__(self) -> Any:
         return apply(abs if type(self.value) is float else np.abs, self)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
 
     def __pos__(self) -> Any:
         return self.copy()

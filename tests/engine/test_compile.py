@@ -222,6 +222,7 @@ def through_a_view(x):
         (lambda x: x if x.sum() > 0 else -x, "branch"),
         (lambda x: ag.Tensor(x).sum().item(), r"\.item\(\)"),
         (lambda x: float(x[0]), "float"),
+        (lambda x: round(x[0], 1), "round"),
         (lambda x: np.asarray(x), "plain array"),
         (lambda x: x[x > 0], "shape depends"),
         (lambda x: ag.Tensor(x)[x > 0], "shape depends"),
@@ -260,6 +261,7 @@ def handed_back_in_a_tuple(x, s):
         lambda x, s: in_place((y := x * 2).astype(float, copy=False)) or y,
         lambda x, s: x * s if np.isscalar(s) and isinstance(x, np.ndarray) else x + s,
         lambda x, s: np.append(ag.Tensor(x), s).data,
+        lambda x, s: np.hstack([*divmod(-x, 0.4), *divmod(7, x), *divmod(s, 2)]),
         lambda x, s: np.stack(np.linalg.slogdet(np.diag(x))),
     ],
 )
