@@ -141,6 +141,9 @@ class Adam(Optimizer):
     ) -> None:
         super().__init__(params, lr, weight_decay)
         self._betas, self._eps = [_check("a beta", beta, 1) for beta in betas], _check("eps", eps)
+        for dtype in {p.dtype for p in self._params}:
+            if eps and not dtype.type(eps):  # a gradient of 0 would then step by 0 / 0
+                raise ValueError(f"eps={eps} is 0 in {dtype}. Pass eps=1e-4 or use a wider dtype.")
         self._state = [
             (_zeros(p, "sum"), _zeros(p, "squares"), Tensor(0.0, name=f"{p.name or 'p'}.steps"))
             for p in self._params
