@@ -24,13 +24,13 @@ from .losses import (
     cross_entropy,
     mse_loss,
     nll_loss,
-    one_hot,
     quadratic_loss,
 )
 from .module import Module, Parameter
 from .networks import MLP, Sequential
 from .optim import SGD, Adam
 from .selection import Selection, select
+from .targets import one_hot
 from .train import fit
 from .viz import draw
 

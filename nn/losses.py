@@ -9,12 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from autograd import Tensor, primitive
 
-from .activations import floats, log_softmax, normalised_exp, shifted, sigmoid
-from .data import as_numbers, positive
+from .activations import log_softmax, normalised_exp, shifted, sigmoid
+from .targets import as_dtype_of, as_tensors, check_probabilities, is_label, labels_for, matched
 
 
 def _reduced(losses: Any, reduction: str) -> Any:
@@ -46,10 +45,6 @@ def _picked(scores: Any, labels: Any) -> Any:
     return scores[(*np.indices(labels.shape, sparse=True), labels)]
 
 
-def _is_label(labels: Any, scores: Any) -> Any:
-    return labels[..., None] == np.arange(scores.shape[-1])
-
-
 def _weighted(weights: Any, log_p: Any) -> Any:
     return -(weights * np.where(weights == 0, 0, log_p)).sum(-1)  # 0 * log(0) counts as 0
 
@@ -74,7 +69,7 @@ _binary = _loss(
 _cross_entropy_of_labels = _loss(
     "cross_entropy",
     _surprise,
-    lambda g, z, labels: g * (normalised_exp(z, -1) - _is_label(labels, z)),
+    lambda g, z, labels: g * (normalised_exp(z, -1) - is_label(labels, z.shape[-1])),
     None,
     per_row=True,
 )
@@ -88,7 +83,7 @@ _cross_entropy_of_weights = _loss(
 _nll_of_labels = _loss(
     "nll_loss",
     lambda log_p, labels: -_picked(log_p, labels),
-    lambda g, log_p, labels: -g * _is_label(labels, log_p),
+    lambda g, log_p, labels: -g * is_label(labels, log_p.shape[-1]),
     None,
     per_row=True,
 )
@@ -101,82 +96,17 @@ _nll_of_weights = _loss(
 )
 
 
-def _class_numbers(labels: Any, n: int) -> Any:
-    # As unsigned numbers the negative ones are huge, so one comparison clears the usual case.
-    if labels.dtype == np.int64 and labels.size and labels.view(np.uint64).max() < n:
-        return labels
-    wrong = ~((labels >= 0) & (labels < n) & (labels == np.floor(labels * 1.0)))
-    if wrong.any():
-        raise ValueError(
-            f"The label {labels[wrong].flat[0]} is not a class number: with {n} classes, labels "
-            f"are whole numbers in the range 0 to {n - 1}. Renumber them, as np.unique(y, "
-            "return_inverse=True) does, or change the number of outputs."
-        )
-    return labels.astype(np.int64)
-
-
-def _probabilities(target: Any) -> Any:
-    wrong = ~((target >= 0) & (target <= 1))
-    if wrong.any():
-        raise ValueError(
-            f"A target with the prediction's shape holds probabilities, from 0 to 1, but this one "
-            f"holds {target[wrong].flat[0]}. For yes and no, use 1 and 0; class numbers go "
-            "in a vector, one for each sample."
-        )
-    return True
-
-
-# As primitives, the checks run at every call of a compiled step too.
-_checked_labels = primitive(_class_numbers, None, name="checked_labels")
-_check_probabilities = primitive(_probabilities, None, name="check_probabilities")
-
-
-def _tensors(prediction: Any, target: Any, reduction: str) -> tuple[Tensor, Tensor]:
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
-    prediction = floats(prediction if isinstance(prediction, Tensor) else Tensor(prediction))
-    return prediction, target if isinstance(target, Tensor) else as_numbers(target, "target")
-
-
-def _as_dtype_of(prediction: Tensor, target: Tensor) -> Tensor:
-    keeps = target.dtype == prediction.dtype or target.requires_grad
-    return target if keeps else Tensor(target, dtype=prediction.dtype, name=target.name)
-
-
-def _matched(name: str, prediction: Any, target: Any, reduction: str) -> tuple[Tensor, Tensor]:
-    prediction, target = _tensors(prediction, target, reduction)
-    if prediction.shape != target.shape:
-        raise ValueError(
-            f"{name}: prediction is {prediction.shape} but target is {target.shape}, and the two "
-            "must be equal. Reshape one of them, or turn class numbers into rows with one_hot."
-        )
-    return prediction, _as_dtype_of(prediction, target)
-
-
-def _labels(name: str, scores: Any, target: Tensor) -> Tensor:
-    samples = scores.shape[:-1]
-    if target.shape not in (samples, (*samples, 1)):
-        raise ValueError(
-            f"{name}: prediction is {scores.shape} but target is {target.shape}. Give class "
-            f"numbers of shape {samples}, or probabilities of shape {scores.shape}."
-        )
-    labels = _checked_labels(
-        target if target.shape == samples else target[..., 0], scores.shape[-1]
-    )
-    return labels.named("labels" if target.name in (None, "target") else target.name)  # type: ignore[no-any-return]
-
-
 def _over_classes(name: str, of_labels: Any, of_weights: Any, *call: Any) -> Tensor:
-    scores, target = _tensors(*call)
+    scores, target = as_tensors(*call)
     if not scores.ndim or scores.shape[-1] < 2:
         raise ValueError(
             f"{name} needs an output for each of two or more classes, but prediction is "
             f"{scores.shape}. For a single logit, use binary_cross_entropy_with_logits."
         )
     if target.shape != scores.shape:
-        return of_labels(scores, _labels(name, scores, target), call[-1])  # type: ignore[no-any-return]
-    _check_probabilities(target)
-    return of_weights(scores, _as_dtype_of(scores, target), call[-1])  # type: ignore[no-any-return]
+        return of_labels(scores, labels_for(name, scores, target), call[-1])  # type: ignore[no-any-return]
+    check_probabilities(target)
+    return of_weights(scores, as_dtype_of(scores, target), call[-1])  # type: ignore[no-any-return]
 
 
 def quadratic_loss(prediction: Any, target: Any, reduction: str = "mean") -> Tensor:
@@ -185,7 +115,7 @@ def quadratic_loss(prediction: Any, target: Any, reduction: str = "mean") -> Ten
     >>> nn.quadratic_loss([[1.0, 2.0]], [[0.0, 0.0]]).item()
     5.0
     """
-    p, y = _matched("quadratic_loss", prediction, target, reduction)
+    p, y = matched("quadratic_loss", prediction, target, reduction)
     return (_quadratic if p.ndim > 1 else _mse)(p, y, reduction)  # type: ignore[no-any-return]
 
 
@@ -195,7 +125,7 @@ def mse_loss(prediction: Any, target: Any, reduction: str = "mean") -> Tensor:
     >>> nn.mse_loss([[1.0, 2.0]], [[0.0, 0.0]]).item()
     2.5
     """
-    return _mse(*_matched("mse_loss", prediction, target, reduction), reduction)  # type: ignore[no-any-return]
+    return _mse(*matched("mse_loss", prediction, target, reduction), reduction)  # type: ignore[no-any-return]
 
 
 def cross_entropy(prediction: Any, target: Any, reduction: str = "mean") -> Tensor:
@@ -225,24 +155,12 @@ def binary_cross_entropy_with_logits(
     >>> round(nn.binary_cross_entropy_with_logits([0.0], [1]).item(), 4)
     0.6931
     """
-    z, y = _matched("binary_cross_entropy_with_logits", prediction, target, reduction)
-    _check_probabilities(y)
+    z, y = matched("binary_cross_entropy_with_logits", prediction, target, reduction)
+    check_probabilities(y)
     return _binary(z, y, reduction)  # type: ignore[no-any-return]
 
 
 LOSSES = (quadratic_loss, mse_loss, cross_entropy, nll_loss, binary_cross_entropy_with_logits)
-
-
-def one_hot(labels: Any, n: int) -> NDArray[np.float32]:
-    """A row of `n` for each class number: 1 in its place and 0 elsewhere.
-
-    >>> nn.one_hot([2, 0], 3)
-    array([[0., 0., 1.],
-           [1., 0., 0.]], dtype=float32)
-    """
-    numbers = _checked_labels(as_numbers(labels, "labels"), positive("n", n))
-    numbers = numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
-    return (numbers[..., None] == np.arange(n)).astype(np.float32)  # type: ignore[no-any-return]
 
 
 def accuracy(prediction: Any, target: Any) -> float:
@@ -255,7 +173,7 @@ def accuracy(prediction: Any, target: Any) -> float:
     0.5
     """
     scores: Any
-    scores, target = (x.detach() for x in _tensors(prediction, target, "mean"))
+    scores, target = (x.detach() for x in as_tensors(prediction, target, "mean"))
     if scores.ndim < 2 and target.size == scores.size:
         scores = scores.reshape(-1, 1)
     if scores.shape[-1] == 1:
@@ -271,5 +189,5 @@ def accuracy(prediction: Any, target: Any) -> float:
         right = np.all(wanted[..., :-1] >= wanted[..., 1:], -1)
         right = np.where(target.any(-1), right, np.all(scores <= 0, -1))
     else:
-        right = scores.argmax(-1) == _labels("accuracy", scores, target)
+        right = scores.argmax(-1) == labels_for("accuracy", scores, target)
     return float(np.mean(right & ~np.isnan(scores).any(-1)))
