@@ -226,7 +226,8 @@ class Description:
             parts = ["" if n is None else str(n) for n in (x.start, x.stop, x.step)]
             return ":".join(parts if parts[2] else parts[:2])
         if hasattr(x, "__array__") and not isinstance(x, type):
-            return _in_full(x)[0] if len(_in_full(x)) == 1 else f"array{np.shape(x)}"
+            lines = _in_full(x)
+            return lines[0] if len(lines) == 1 else f"array{np.shape(x)}"
         if isinstance(x, float):
             return number(x)
         if x is None or x is ... or isinstance(x, int | str | np.dtype):
