@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from .arrays import freeze, opaque, to_array
-from .op import Function, Op, Value
+from .core import Function, Op, Value
 from .tensor import Tensor, record
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from . import composites, rules  # noqa: F401 (importing them fills the table)
 from .arrays import cast
 from .graph import Call, Node, next_number
-from .op import NUMPY, Function
+from .core import Function
+from .table import NUMPY
 
 _UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
     (np.add, "reduce"): np.sum,

@@ -14,7 +14,7 @@ import numpy as np
 from .arrays import to_array
 from .graph import ancestors, leading_to, next_number, walk
 from .mode import MODE, using
-from .op import Function, Value
+from .core import Function, Value
 from .tensor import Tensor, unshared, wrap
 from .tree import leaves, rebuild, tree_map
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from numpy import float64
 
 from .mode import MODE, using
-from .op import Op, Operand, Piece, Value
+from .core import Op, Operand, Piece, Value
 
 # A node is made after its operands, so descending numbers are a valid order for the reverse walk.
 next_number = itertools.count().__next__

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .op import Function, Value
+from .core import Function, Value
 from .rules.shape import astype
 
 if TYPE_CHECKING:

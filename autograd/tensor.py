@@ -14,7 +14,8 @@ from .dispatch import call_function, call_ufunc
 from .graph import Node, next_number, walk
 from .methods import ArrayMethods
 from .mode import MODE
-from .op import NUMPY, Op, Value
+from .core import Op, Value
+from .table import NUMPY
 from .rules.elementwise import add, divide, multiply, negative, power, remainder, subtract
 from .rules.index import getitem
 from .rules.products import matmul

@@ -12,7 +12,7 @@ from nbclient import NotebookClient
 import autograd as ag
 import nn
 from autograd.dispatch import numpy_name
-from autograd.op import NUMPY
+from autograd.table import NUMPY
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -10,7 +10,8 @@ import numpy as np
 from ..arrays import StandIn
 from ..graph import Node
 from ..mode import using
-from ..op import NUMPY, Op, Piece, Value
+from ..core import Op, Piece, Value
+from ..table import NUMPY
 from ..origin import user_line
 
 _WITH_A_DOMAIN = ("sqrt", "log", "divide", "power", "arc", "reciprocal", "exp", "cbrt")

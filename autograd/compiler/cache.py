@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import to_array
 from ..mode import MODE
-from ..op import Function
+from ..core import Function
 from ..tensor import Tensor
 from .replay import Program, is_read_afresh
 from .traced import refuse

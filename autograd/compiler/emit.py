@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ..op import Function
+from ..core import Function
 from .program import OPERATORS, TraceError, Var, layout
 from .simplify import BLOCK_BYTES, Plan
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import StandIn
 from ..mode import MODE
-from ..op import Function, Operand
+from ..core import Function, Operand
 from ..origin import package, user_line
 from .program import OPERATORS, TraceError, Var, nested
 

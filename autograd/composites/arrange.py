@@ -8,7 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..arrays import as_operand, freeze
-from ..op import Function, Value, implements
+from ..core import Function, Value
+from ..table import implements
 from ..rules.shape import along
 from ..tree import leaves, rebuild
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import StandIn, as_floats, as_operand, cast
-from ..op import Value, implements
+from ..core import Value
+from ..table import implements
 from ..rules.reduce import as_dtype
 from ..rules.steps import value_of
 

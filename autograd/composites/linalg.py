@@ -8,7 +8,8 @@ import numpy as np
 from numpy import linalg
 
 from ..arrays import as_floats, as_operand
-from ..op import Value, implements
+from ..core import Value
+from ..table import implements
 from ..rules import linalg as factors
 from ..rules.reduce import axes_of, merged_last
 from ..rules.steps import value_of

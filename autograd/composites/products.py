@@ -8,7 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..arrays import as_operand
-from ..op import Value, implements
+from ..core import Value
+from ..table import implements
 from ..rules.products import full_convolution
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..arrays import as_operand, cast
-from ..op import Value, implements
+from ..core import Value
+from ..table import implements
 from ..rules.elementwise import nonzero
 from ..rules.reduce import as_dtype, axes_of, count, merged_last
 from ..rules.shape import along

@@ -6,7 +6,8 @@ import operator
 import numpy as np
 
 from ..arrays import cast
-from ..op import Op, Value, implements, rule
+from ..core import Op, Value
+from ..table import implements, rule
 
 LN2, LN10 = math.log(2), math.log(10)  # Python floats, which leave float32 as it is
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import opaque
-from ..op import Function, Op, Piece, Value, implements
+from ..core import Function, Op, Piece, Value
+from ..table import implements
 
 
 def scatter_add(*values: Value, places: list[Any], shape: tuple[int, ...]) -> Value:

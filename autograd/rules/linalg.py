@@ -10,7 +10,7 @@ import numpy as np
 from numpy import linalg
 
 from ..arrays import opaque
-from ..op import Op, Value
+from ..core import Op, Value
 from .reduce import product_of_others
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import as_operand
-from ..op import Op, Value, implements, rule
+from ..core import Op, Value
+from ..table import implements, rule
 
 
 def _product(x: Value, y: Value) -> Value:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..arrays import cast
-from ..op import Function, Op, Value, implements
+from ..core import Function, Op, Value
+from ..table import implements
 
 Axes = tuple[int, ...]
 

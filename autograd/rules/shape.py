@@ -8,7 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..arrays import as_operand, cast, not_real
-from ..op import Op, Value, implements
+from ..core import Op, Value
+from ..table import implements
 from .steps import value_of
 
 identity = Op(lambda x: x, lambda g, out, x: g, name="copy")

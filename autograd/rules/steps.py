@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..op import NUMPY, Function, Op, Operand, Value, implements, rule
+from ..core import Function, Op, Operand, Value
+from ..table import NUMPY, implements, rule
 from .elementwise import zero
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import Node
-from ..op import Value
+from ..core import Value
 from ..tensor import Tensor
 from .fold import Group, grouped
 from .steps import Backward, Step, read_steps

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..graph import Call, Node, ancestors, fit_to, walk
 from ..mode import using
-from ..op import Op, Piece, Value
+from ..core import Op, Piece, Value
 from ..tensor import Tensor
 from ..tree import leaves
 

@@ -11,7 +11,7 @@ from calls import CALLS, parse
 
 import autograd as ag
 import nn
-from autograd.op import NUMPY
+from autograd.table import NUMPY
 from autograd.rules.steps import PLAIN
 
 
