@@ -56,6 +56,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: An
         return ufunc(np.reshape(x, np.shape(x) + (1,) * np.ndim(y)), y, **kwargs)
     if method != "__call__":
         raise _no_rule(f"{numpy_name(ufunc)}.{method}")
+    if ufunc not in NUMPY and "scipy.special" in sys.modules:
+        from .rules import special  # noqa: F401 (only now, since SciPy is optional and slow to load)
     if ufunc not in NUMPY:
         raise _no_rule(numpy_name(ufunc))
     dtype = kwargs.pop("dtype", None)
@@ -98,6 +100,8 @@ def _supported(
 def numpy_name(function: Function) -> str:
     if getattr(np, function.__name__, None) is function:
         return f"np.{function.__name__}"
+    if getattr(sys.modules.get("scipy.special"), function.__name__, None) is function:
+        return f"scipy.special.{function.__name__}"
     module = getattr(function, "__module__", None)
     return f"{module.replace('numpy', 'np')}.{function.__name__}" if module else function.__name__
 

@@ -51,9 +51,8 @@ def test_the_list_of_numpy_calls_is_true():
         f"np.{name}" for row in re.findall(r"`([\w. ]+ [\w.]+)` \|", table) for name in row.split()
     }
     newer = {f"np.{name}" for name in ("unstack", "matvec", "vecmat") if not hasattr(np, name)}
-    assert {eval(name) for name in listed - newer} == set(NUMPY), (
-        set(map(numpy_name, NUMPY)) - listed
-    )
+    numpys = {f for f in NUMPY if numpy_name(f).startswith("np.")}  # SciPy's join on first use
+    assert {eval(name) for name in listed - newer} == numpys, set(map(numpy_name, numpys)) - listed
 
 
 def test_the_reference_has_every_public_name():

@@ -86,7 +86,7 @@ def test_scipy_needs_no_glue():
         (lambda: ag.grad(lambda x: None)(1.0), "None"),
         (lambda: ag.jvp(np.sin, 1.0, 1.0), "tuples"),
         (lambda: ag.hvp(np.sum)(np.ones(2), np.ones(3)), "shape"),
-        (lambda: ag.grad(scipy.special.erf)(1.0), "erf .*primitive"),
+        (lambda: ag.grad(scipy.special.dawsn)(1.0), "scipy.special.dawsn .*primitive"),
         (
             lambda: ag.grad(ag.primitive(np.add, lambda g, *_: g), 1)(1.0, 1.0),
             "no rule for operand 1",

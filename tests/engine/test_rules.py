@@ -11,6 +11,7 @@ from calls import CALLS, parse
 
 import autograd as ag
 import nn
+from autograd.dispatch import numpy_name
 from autograd.table import NUMPY
 from autograd.rules.steps import PLAIN
 
@@ -72,7 +73,8 @@ def test_float32_stays_float32(call):
 
 def test_the_table_covers_every_function_with_a_gradient():
     used = {eval(name) for call in CALLS for name in re.findall(r"(np\.[\w.]+)\(", call)}
-    assert not set(NUMPY) - set(PLAIN) - used
+    numpys = {f for f in NUMPY if numpy_name(f).startswith("np.")}  # SciPy's join on first use
+    assert not numpys - set(PLAIN) - used
 
 
 def test_every_real_ufunc_is_supported():

@@ -1,0 +1,228 @@
+"""The derivatives of SciPy's special functions. Dispatch imports this when it first meets one."""
+
+import math
+from typing import NoReturn
+
+import numpy as np
+
+# The ufuncs themselves. The public `zeta` wraps one, as do the others under SCIPY_ARRAY_API=1.
+from scipy.special import _ufuncs as special
+
+from ..arrays import cast
+from ..core import Function, Value
+from ..table import rule
+from .elementwise import zero
+
+ROOT_PI, ROOT_2PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
+digamma, zeta = special.psi, special._zeta
+
+
+def missing(derivative: str) -> Function:
+    """A rule that refuses. The walk calls it only if its operand needs a gradient."""
+
+    def refuse(*_: Value) -> NoReturn:
+        raise TypeError(
+            f"There is no rule for the derivative of {derivative}. Keep that argument constant "
+            "(detach it), or give the function a rule of your own with ag.primitive."
+        )
+
+    return refuse
+
+
+def real_only(x: Value, name: str) -> Value:
+    if np.iscomplexobj(x):
+        raise TypeError(f"{name} is differentiated only at real arguments. Pass it real numbers.")
+    return x
+
+
+def _doubles(*operands: Value) -> list[Value]:
+    """For the logarithm of a density, whose large terms would cancel to nothing in float32."""
+    return [cast(x, np.float64) for x in operands]
+
+
+# The gamma and beta families
+
+
+def _rgamma_vjp(g: Value, out: Value, x: Value) -> Value:
+    # -out * digamma(x) is 0 * inf at 0, -1, -2...; on the left, reflect: sin(πx) Γ(1 - x) / π.
+    left = np.real(x) < 0.5
+    reflected = np.where(left, special.gamma(np.where(left, 1 - x, 1)), 0) * np.cos(math.pi * x)
+    return g * (reflected - out * digamma(np.where(left, 1 - x, x)))
+
+
+def _betaln_slope(a: Value, b: Value, dtype: Value) -> Value:
+    """ψ(a) - ψ(a + b). These cancel for a large `a`, so there it comes from the series of ψ."""
+
+    def beyond_log(y: Value) -> Value:  # ψ(y + 1/2) - log(y)
+        return y**-2 / 24 - y**-4 * (7 / 960)
+
+    a, b = _doubles(a, b)
+    large = (a > 100) & (b > 0)
+    y, step = np.where(large, a - 0.5, 1), np.where(large, b, 0)
+    series = beyond_log(y) - beyond_log(y + step) - np.log1p(step / y)
+    return cast(np.where(large, series, digamma(a) - digamma(a + b)), dtype)
+
+
+def gamma_log_density(x: Value, a: Value) -> Value:
+    return special.xlogy(a - 1, x) - x - special.gammaln(a)
+
+
+def beta_log_density(x: Value, a: Value, b: Value) -> Value:
+    return special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b)
+
+
+def normal_log_density(x: Value) -> Value:
+    return -x * x / 2 - math.log(ROOT_2PI)
+
+
+def student_log_density(x: Value, df: Value) -> Value:
+    normal = np.isinf(df)
+    df = np.where(normal, 1, df)
+    student = -(df + 1) / 2 * np.log1p(x * x / df) - np.log(df) / 2 - special.betaln(df / 2, 0.5)
+    return np.where(normal, normal_log_density(x), student)
+
+
+def _density(log_density: Function, x: Value, *shapes: Value, like: Value) -> Value:
+    """The slope of a distribution function, which has levelled off at infinity."""
+    x, *others = _doubles(x, *shapes)
+    level = np.isinf(x)
+    density = np.exp(log_density(np.where(level, 0.5, x), *others))
+    return cast(np.where(level, 0, density), like.dtype)
+
+
+rule(special.gamma, lambda g, out, x: g * out * digamma(x))
+rule(special.gammaln, lambda g, out, x: g * digamma(x))
+rule(special.rgamma, _rgamma_vjp)
+rule(special.gammasgn, lambda g, out, x: zero(g))
+rule(digamma, lambda g, out, x: g * zeta(2, real_only(x, "digamma")))
+rule(
+    zeta,
+    missing("zeta(s, q) in s, or of polygamma(n, x) in n"),
+    lambda g, out, s, q: -g * s * zeta(s + 1.0, q),
+)
+rule(
+    special.beta,
+    lambda g, out, a, b: g * out * _betaln_slope(a, b, out.dtype),
+    lambda g, out, a, b: g * out * _betaln_slope(b, a, out.dtype),
+)
+rule(
+    special.betaln,
+    lambda g, out, a, b: g * _betaln_slope(a, b, out.dtype),
+    lambda g, out, a, b: g * _betaln_slope(b, a, out.dtype),
+)
+rule(
+    special.gammainc,
+    missing("gammainc(a, x) in a, or of the cdf of gamma or chi2 in its shape"),
+    lambda g, out, a, x: g * _density(gamma_log_density, x, a, like=out),
+)
+rule(
+    special.gammaincc,
+    missing("gammaincc(a, x) in a"),
+    lambda g, out, a, x: -g * _density(gamma_log_density, x, a, like=out),
+)
+rule(
+    special.betainc,
+    missing("betainc(a, b, x) or beta.cdf in a"),
+    missing("betainc(a, b, x) or beta.cdf in b"),
+    lambda g, out, a, b, x: g * _density(beta_log_density, x, a, b, like=out),
+)
+rule(
+    special.stdtr,
+    missing("stdtr(df, x), t.cdf or t.logcdf in df"),
+    lambda g, out, df, x: g * _density(student_log_density, x, df, like=out),
+)
+
+
+# The normal distribution
+
+
+def _log_ndtr_vjp(g: Value, out: Value, x: Value) -> Value:
+    # Far to the left the two logarithms cancel. There φ/Φ = t + 1/(t + 2/(t + ...)) with t = -x.
+    far = np.real(x) < -10
+    t = fraction = np.where(far, -x, 10)
+    for k in range(12, 0, -1):
+        fraction = t + k / fraction
+    near = np.exp(normal_log_density(np.where(far, 0, x)) - np.where(far, 0, out))
+    return g * np.where(far, fraction, near)
+
+
+rule(special.erf, lambda g, out, x: g * np.exp(-x * x) * (2 / ROOT_PI))
+rule(special.erfc, lambda g, out, x: g * np.exp(-x * x) * (-2 / ROOT_PI))
+rule(special.erfinv, lambda g, out, x: g * np.exp(out * out) * (ROOT_PI / 2))
+rule(special.erfcinv, lambda g, out, x: g * np.exp(out * out) * (-ROOT_PI / 2))
+rule(special.ndtr, lambda g, out, x: g * np.exp(normal_log_density(x)))
+rule(special.ndtri, lambda g, out, x: g * np.exp(-normal_log_density(out)))
+rule(special.log_ndtr, _log_ndtr_vjp)
+
+
+# Logits and entropies
+
+
+def _ratio(x: Value, y: Value) -> Value:
+    """x / y, and 0 for 0 / 0. A wider guard would spoil the mixed derivative at x = 0."""
+    return x / np.where((x == 0) & (y == 0), 1, y)
+
+
+rule(special.expit, lambda g, out, x: g * out * special.expit(-x))  # 1 - out would cancel
+rule(special.logit, lambda g, out, x: g / (x * (1 - x)))
+rule(special.log_expit, lambda g, out, x: g * special.expit(-x))
+rule(special.entr, lambda g, out, x: -g * (np.log(x) + 1))
+rule(
+    special.xlogy,
+    lambda g, out, x, y: g * np.log(cast(y, out.dtype)),
+    lambda g, out, x, y: g * _ratio(x, y),
+)
+rule(
+    special.xlog1py,
+    lambda g, out, x, y: g * np.log1p(cast(y, out.dtype)),
+    lambda g, out, x, y: g * _ratio(x, 1 + cast(y, out.dtype)),
+)
+rule(
+    special.rel_entr,
+    lambda g, out, x, y: g * (np.log(x) - np.log(cast(y, out.dtype)) + 1),
+    lambda g, out, x, y: -g * _ratio(x, y),
+)
+
+
+# Bessel functions: the slope of each comes from the two neighbouring orders.
+
+
+def _neighbours(bessel: Function, v: Value, x: Value, sign: int) -> Value:
+    v = cast(v, np.float64)  # an unsigned 0 - 1 would wrap round
+    return (bessel(v - 1, x) + sign * bessel(v + 1, x)) / 2
+
+
+def _bessel_vjp(bessel: Function, sign: int) -> Function:
+    return lambda g, out, v, x: g * cast(_neighbours(bessel, v, x, sign), out.dtype)
+
+
+def _ive_vjp(g: Value, out: Value, v: Value, x: Value) -> Value:
+    v, x = _doubles(v, real_only(x, "ive"))
+    far = abs(x) > 100 + 5 * v * v
+    small, large = np.where(far, 1, x), np.where(far, x, np.inf)
+    near = _neighbours(special.ive, v, small, 1) - np.sign(small) * special.ive(v, small)
+    # Far out those cancel. There ive is a series, whose term k is a multiple of x ** -(k + 1/2).
+    term, total, weighted = 1.0, 1.0, 0.5
+    for k in range(1, 10):
+        term = term * ((k - 0.5) ** 2 - v * v) / (2 * k) / abs(large)
+        total, weighted = total + term, weighted + (k + 0.5) * term
+    return g * cast(np.where(far, -out / large * weighted / total, near), out.dtype)
+
+
+_jv_vjp, _yv_vjp = _bessel_vjp(special.jv, -1), _bessel_vjp(special.yv, -1)
+_iv_vjp = _bessel_vjp(special.iv, 1)
+_in_order = missing("a Bessel function in its order")
+
+rule(special.jv, _in_order, _jv_vjp)
+rule(special.j0, lambda g, out, x: -g * special.j1(x))
+rule(special.j1, lambda g, out, x: _jv_vjp(g, out, 1, x))
+rule(special.yv, _in_order, _yv_vjp)
+rule(special.yn, _in_order, lambda g, out, n, x: _yv_vjp(g, out, np.trunc(n), x))  # as yn does
+rule(special.y0, lambda g, out, x: -g * special.y1(x))
+rule(special.y1, lambda g, out, x: _yv_vjp(g, out, 1, x))
+rule(special.iv, _in_order, _iv_vjp)
+rule(special.i0, lambda g, out, x: g * special.i1(x))
+rule(special.i1, lambda g, out, x: _iv_vjp(g, out, 1, x))
+rule(special.ive, _in_order, _ive_vjp)
+rule(special.i0e, lambda g, out, x: _ive_vjp(g, out, 0, x))
+rule(special.i1e, lambda g, out, x: _ive_vjp(g, out, 1, x))
