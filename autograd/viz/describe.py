@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Node
 from ..core import Value
+from ..graph import Node
 from ..tensor import Tensor
+from .drawing import Drawing
 from .fold import Group, grouped
 from .steps import Backward, Step, read_steps
 
+number = Drawing.number
 _SIGNS = {
     **{"add": "+", "subtract": "−", "multiply": "×", "divide": "/", "power": "**", "matmul": "@"},
     **{"floor_divide": "//", "remainder": "%"},
@@ -49,11 +51,6 @@ class Picture:
     boxes: list[Box]
     arrows: list[Arrow]
     caption: str = ""
-
-
-def number(x: Any) -> str:
-    text = f"{x + 0:.4g}" if np.result_type(x).kind == "f" else str(x)
-    return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
 
 def _norm(x: Value) -> str:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core import Op, Piece, Value
 from ..graph import Call, Node, ancestors, fit_to, walk
 from ..mode import using
-from ..core import Op, Piece, Value
 from ..tensor import Tensor
 from ..tree import leaves
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import textwrap
 from typing import Any, Literal, overload
 
@@ -12,23 +11,16 @@ from ..mode import using
 from ..tensor import Tensor
 from .describe import Box, Description, Picture
 from .drawing import Drawing
+from .player import Player
 
-# Fill and border, from Okabe and Ito's palette. The page is white, also in a dark notebook.
-_COLOURS = {
-    "input": ("#d9eefb", "#0072b2"),
-    "parameter": ("#fde9bf", "#b07a00"),
-    "operation": ("#f4f4f4", "#777777"),
-    "output": ("#c9ecdf", "#007a59"),
-    "omitted": ("#ffffff", "#777777"),
-}
-_GRADIENT, _FAINT, _RED = "#7b2d8e", "#555555", "#d40000"
-_FONT = "Helvetica,Arial,sans-serif"
+_COLOURS, _FONT, _text = Drawing.palette, Drawing.font, Drawing.escape
+_GRADIENT, _FAINT, _RED = _COLOURS["gradient"], _COLOURS["line"], _COLOURS["alarm"]
 
 
 @overload
 def draw(
     tensor: Tensor, *, steps: Literal[True], seed: Any = ..., max_nodes: int = ...
-) -> list[Drawing]: ...
+) -> Player: ...
 @overload
 def draw(
     tensor: Tensor, *, backward: bool = ..., seed: Any = ..., max_nodes: int = ...
@@ -40,7 +32,7 @@ def draw(
     steps: bool = False,
     seed: Any = None,
     max_nodes: int = 40,
-) -> Drawing | list[Drawing]:
+) -> Drawing | Player:
     """The computation behind `tensor`, with its values and gradients. No `.grad` changes.
 
     `backward=True` shows what flows along each edge, and `steps=True` gives a list of drawings,
@@ -62,7 +54,7 @@ def draw(
         if not steps:
             return _drawing(description.picture(flows=backward), [])
         frames = description.walk()
-    return [_drawing(frame, frames) for frame in frames]
+    return Player(_drawing(frame, frames) for frame in frames)
 
 
 def _drawing(picture: Picture, frames: list[Picture]) -> Drawing:
@@ -77,14 +69,13 @@ def _drawing(picture: Picture, frames: list[Picture]) -> Drawing:
     for i, box in enumerate(picture.boxes):
         # Room for the longest gradient of any frame keeps the boxes still from frame to frame.
         room = max((len(line) for frame in frames for line in frame.boxes[i].grad), default=0)
-        fill, border = _COLOURS[box.kind]
         outline = {"omitted": "dashed", "input": "rounded", "parameter": "rounded"}.get(box.kind)
         graph.node(
             f"n{i}",
             _label(box, 8 * room),
             style=f"filled,{outline or 'solid'}",
-            fillcolor=fill,
-            color=_RED if box.alarm else _GRADIENT if box.active else border,
+            fillcolor=_COLOURS.get(box.kind, "white"),
+            color=_RED if box.alarm else _GRADIENT if box.active else _FAINT,
             penwidth="3" if box.alarm or box.active else "2" if box.kind == "output" else "1",
             peripheries="2" if box.repeats else "1",
         )
@@ -125,7 +116,7 @@ def _label(box: Box, grad_width: int) -> str:
 
 def _legend(picture: Picture) -> str:
     kinds = [kind for kind in list(_COLOURS)[:4] if any(box.kind == kind for box in picture.boxes)]
-    cells = [f'<td bgcolor="{_COLOURS[kind][0]}">&nbsp;{kind}&nbsp;</td>' for kind in kinds]
+    cells = [f'<td bgcolor="{_COLOURS[kind]}">&nbsp;{kind}&nbsp;</td>' for kind in kinds]
     if any(arrow.flow for arrow in picture.arrows):
         cells.append(f'<td><font color="{_GRADIENT}">  ← gradient along the edge</font></td>')
     caption = (
@@ -140,9 +131,3 @@ def _table(rows: str) -> str:
 
 def _lines(lines: list[str]) -> str:
     return "<br/>".join(map(_text, lines))
-
-
-def _text(text: str) -> str:
-    """Any text, so that Graphviz shows it as typed."""
-    visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text) or " "
-    return html.escape(visible).replace("\\", "\\\\").replace("]", "&#93;")

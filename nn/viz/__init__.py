@@ -1,5 +1,6 @@
-"""The network as a DAG. `describe` chooses the neurons and weights, and `style` writes DOT."""
+"""The network as a directed graph. `describe` finds its neurons, `labels` says what is written
+on them, and `canvas` places it all."""
 
-from .style import draw
+from .entry import draw
 
 __all__ = ["draw"]

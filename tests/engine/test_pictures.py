@@ -1,10 +1,14 @@
 """What a picture of the graph says, and that it renders."""
 
 import re
+import sys
+import tomllib
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
 import autograd as ag
 import nn
@@ -125,3 +129,57 @@ def test_every_format(renderer, tmp_path):
             assert (tmp_path / f"a.{suffix}").read_bytes().startswith(start)
         with pytest.raises(ValueError, match=r"\.svg"):
             drawing.save(tmp_path / "a.docx")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the failing dot is a shell script")
+def test_the_wheel_draws_what_the_dot_on_path_cannot(tmp_path, monkeypatch):
+    (tmp_path / "dot").write_text("#!/bin/sh\necho 'no layout engine for neato' >&2\nexit 1\n")
+    (tmp_path / "dot").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    drawing = nn.draw(nn.MLP([2, 2]))
+    assert "2 units" in drawing._repr_svg_()
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    with pytest.raises(RuntimeError, match=r"no layout engine.*Install Graphviz with its neato"):
+        drawing._repr_svg_()
+
+
+def test_without_any_graphviz_it_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    drawing = ag.draw(leaf(1.0, "x") * 2)
+    drawing.save(tmp_path / "a.dot")
+    with pytest.raises(RuntimeError, match=r"no dot on PATH.*Install Graphviz"):
+        drawing.save(tmp_path / "a.svg")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.dot"]
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "has_wheel"),
+    [
+        ("linux", "x86_64", True),
+        ("darwin", "arm64", True),
+        ("win32", "AMD64", True),
+        ("win32", "ARM64", False),
+        ("linux", "armv7l", False),
+        ("emscripten", "wasm32", False),
+    ],
+)
+def test_pygraphviz_is_required_only_where_it_has_a_wheel(system, machine, has_wheel):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
+    (line,) = [line for line in project["project"]["dependencies"] if "pygraphviz" in line]
+    platform = {"sys_platform": system, "platform_machine": machine}
+    assert Requirement(line).marker.evaluate(platform) == has_wheel
+
+
+def test_the_player_is_one_page_in_which_names_are_text(renderer, tmp_path):
+    name = "</svg><script>{x}&lt;"
+    steps = ag.draw(np.sin(leaf(1.0, name)) * 2, steps=True)
+    assert isinstance(steps, list)
+    steps.save(tmp_path / "walk.html")
+    page = (tmp_path / "walk.html").read_text("utf-8")
+    assert steps._repr_html_() in page
+    assert (page.count("</svg>"), page.count("<section hidden>"), 'max="2"' in page) == (3, 2, True)
+    assert "&lt;/svg&gt;&lt;script&gt;{x}&amp;lt;" in page
+    assert not re.search(r"<script|src=|href=|url\(", page)
+    with pytest.raises(ValueError, match=r"\.html.*steps\[i\]"):
+        steps.save(tmp_path / "walk.png")

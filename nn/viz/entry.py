@@ -1,0 +1,77 @@
+"""`nn.draw`: its arguments, checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from autograd import Drawing, Tensor, no_grad
+
+from ..data import positive
+from ..layers import RNN
+from ..module import Module
+from .canvas import Canvas
+from .describe import backpropagate, describe
+
+
+def draw(
+    model: Module,
+    x: Any = None,
+    *,
+    target: Any = None,
+    loss: Callable[[Any, Any], Any] | None = None,
+    labels: Literal["auto", "values", "symbols", "none"] = "auto",
+    image_shape: Sequence[int] | None = None,
+    input_names: Sequence[Any] | None = None,
+    output_names: Sequence[Any] | None = None,
+    group: int = 1,
+    max_neurons: int = 10,
+    steps: int = 3,
+) -> Drawing:
+    """The neurons and weights of `model`, with their activations on the sample `x`, if given.
+
+    With that sample's `target` and a `loss`, it shows the gradients too. No `.grad` changes.
+    Each `group` consecutive inputs share a node, as a pixel's three colours might. A layer wider
+    than `max_neurons` shows its first and last few. An RNN is unrolled for `steps` steps.
+
+    >>> "w₂₁⁽¹⁾" in nn.draw(nn.MLP([2, 2, 1]), labels="symbols").source
+    True
+    """
+    if isinstance(model, Tensor):
+        raise TypeError(
+            "nn.draw takes a model, and draws its neurons. For the computation behind a tensor, "
+            "write ag.draw(loss); for the gradients on the neurons, "
+            "nn.draw(model, x, target=y, loss=nn.cross_entropy)."
+        )
+    if labels not in ("auto", "values", "symbols", "none"):
+        raise ValueError(f'labels must be "auto", "values", "symbols" or "none", not {labels!r}.')
+    if (target is not None or loss is not None) and (
+        x is None or target is None or not callable(loss)
+    ):
+        raise TypeError(
+            "Gradients need a sample, its target and a loss function, as in "
+            "nn.draw(model, X[0], target=y[0], loss=nn.cross_entropy)."
+        )
+    if image_shape is not None and x is None:
+        raise TypeError("image_shape needs a sample to show, as in nn.draw(model, X[0], ...).")
+    with np.errstate(all="ignore"):
+        with no_grad():
+            columns = describe(model, x, group, positive("steps", steps))
+        value = None if loss is None else backpropagate(model, columns, target, loss)
+        canvas = Canvas(
+            columns,
+            steps if isinstance(model, RNN) else None,
+            max(2, positive("max_neurons", max_neurons)),
+            labels,
+            None if image_shape is None else tuple(image_shape),
+        )
+        for column in canvas.places:
+            if column.role == "input":
+                canvas.names(column, input_names, side=-1)
+        canvas.names([*canvas.places][-1], output_names, side=1)
+        if value is not None:
+            canvas.bars()
+        canvas.legend(value)
+    return Drawing(canvas.graph)
