@@ -6,6 +6,7 @@ A row is an expression in the arrays below. Their values are fixed, distinct and
 import re
 
 import numpy as np
+import scipy_calls
 
 import autograd as ag
 
@@ -134,6 +135,7 @@ np.linalg.matrix_power(A, 0); np.linalg.multi_dot([v, A, m.T]); np.linalg.multi_
     *(f"np.linalg.norm(u, {o})" for o in ("None", 0, 1, 2, 3, 0.5, -1, "np.inf", "-np.inf")),
     *(f"np.linalg.norm(m, {o})" for o in ("'fro'", "'nuc'", 1, -1, 2, -2, "np.inf", "-np.inf")),
 ]
+CALLS += scipy_calls.ROWS
 if hasattr(np, "unstack"):
     CALLS += ["np.unstack(t, axis=1)"]
 if hasattr(np, "matvec"):
@@ -143,7 +145,7 @@ if hasattr(np, "matvec"):
 def parse(call):
     """The row as a function that gives a list of results, and its float64 arguments."""
     names = [name for name in ARRAYS if re.search(rf"(?<![\w.']){name}(?![\w'=])", call)]
-    function = eval(f"lambda {', '.join(names)}: {call}", {"np": np, "ag": ag})
+    function = eval(f"lambda {', '.join(names)}: {call}", {"np": np, "ag": ag, **scipy_calls.NAMES})
 
     def results(*args):
         value = function(*args)

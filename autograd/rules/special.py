@@ -6,7 +6,7 @@ from typing import NoReturn
 import numpy as np
 
 # The ufuncs themselves. The public `zeta` wraps one, as do the others under SCIPY_ARRAY_API=1.
-from scipy.special import _ufuncs as special
+from scipy.special import _ufuncs
 
 from ..arrays import cast
 from ..core import Function, Value
@@ -14,7 +14,8 @@ from ..table import rule
 from .elementwise import zero
 
 ROOT_PI, ROOT_2PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
-digamma, zeta = special.psi, special._zeta
+ufuncs = _ufuncs
+digamma, zeta = ufuncs.psi, ufuncs._zeta
 
 
 def missing(derivative: str) -> Function:
@@ -46,7 +47,7 @@ def _doubles(*operands: Value) -> list[Value]:
 def _rgamma_vjp(g: Value, out: Value, x: Value) -> Value:
     # -out * digamma(x) is 0 * inf at 0, -1, -2...; on the left, reflect: sin(πx) Γ(1 - x) / π.
     left = np.real(x) < 0.5
-    reflected = np.where(left, special.gamma(np.where(left, 1 - x, 1)), 0) * np.cos(math.pi * x)
+    reflected = np.where(left, ufuncs.gamma(np.where(left, 1 - x, 1)), 0) * np.cos(math.pi * x)
     return g * (reflected - out * digamma(np.where(left, 1 - x, x)))
 
 
@@ -64,11 +65,11 @@ def _betaln_slope(a: Value, b: Value, dtype: Value) -> Value:
 
 
 def gamma_log_density(x: Value, a: Value) -> Value:
-    return special.xlogy(a - 1, x) - x - special.gammaln(a)
+    return ufuncs.xlogy(a - 1, x) - x - ufuncs.gammaln(a)
 
 
 def beta_log_density(x: Value, a: Value, b: Value) -> Value:
-    return special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b)
+    return ufuncs.xlogy(a - 1, x) + ufuncs.xlog1py(b - 1, -x) - ufuncs.betaln(a, b)
 
 
 def normal_log_density(x: Value) -> Value:
@@ -78,7 +79,7 @@ def normal_log_density(x: Value) -> Value:
 def student_log_density(x: Value, df: Value) -> Value:
     normal = np.isinf(df)
     df = np.where(normal, 1, df)
-    student = -(df + 1) / 2 * np.log1p(x * x / df) - np.log(df) / 2 - special.betaln(df / 2, 0.5)
+    student = -(df + 1) / 2 * np.log1p(x * x / df) - np.log(df) / 2 - ufuncs.betaln(df / 2, 0.5)
     return np.where(normal, normal_log_density(x), student)
 
 
@@ -90,10 +91,10 @@ def _density(log_density: Function, x: Value, *shapes: Value, like: Value) -> Va
     return cast(np.where(level, 0, density), like.dtype)
 
 
-rule(special.gamma, lambda g, out, x: g * out * digamma(x))
-rule(special.gammaln, lambda g, out, x: g * digamma(x))
-rule(special.rgamma, _rgamma_vjp)
-rule(special.gammasgn, lambda g, out, x: zero(g))
+rule(ufuncs.gamma, lambda g, out, x: g * out * digamma(x))
+rule(ufuncs.gammaln, lambda g, out, x: g * digamma(x))
+rule(ufuncs.rgamma, _rgamma_vjp)
+rule(ufuncs.gammasgn, lambda g, out, x: zero(g))
 rule(digamma, lambda g, out, x: g * zeta(2, real_only(x, "digamma")))
 rule(
     zeta,
@@ -101,33 +102,33 @@ rule(
     lambda g, out, s, q: -g * s * zeta(s + 1.0, q),
 )
 rule(
-    special.beta,
+    ufuncs.beta,
     lambda g, out, a, b: g * out * _betaln_slope(a, b, out.dtype),
     lambda g, out, a, b: g * out * _betaln_slope(b, a, out.dtype),
 )
 rule(
-    special.betaln,
+    ufuncs.betaln,
     lambda g, out, a, b: g * _betaln_slope(a, b, out.dtype),
     lambda g, out, a, b: g * _betaln_slope(b, a, out.dtype),
 )
 rule(
-    special.gammainc,
+    ufuncs.gammainc,
     missing("gammainc(a, x) in a, or of the cdf of gamma or chi2 in its shape"),
     lambda g, out, a, x: g * _density(gamma_log_density, x, a, like=out),
 )
 rule(
-    special.gammaincc,
+    ufuncs.gammaincc,
     missing("gammaincc(a, x) in a"),
     lambda g, out, a, x: -g * _density(gamma_log_density, x, a, like=out),
 )
 rule(
-    special.betainc,
+    ufuncs.betainc,
     missing("betainc(a, b, x) or beta.cdf in a"),
     missing("betainc(a, b, x) or beta.cdf in b"),
     lambda g, out, a, b, x: g * _density(beta_log_density, x, a, b, like=out),
 )
 rule(
-    special.stdtr,
+    ufuncs.stdtr,
     missing("stdtr(df, x), t.cdf or t.logcdf in df"),
     lambda g, out, df, x: g * _density(student_log_density, x, df, like=out),
 )
@@ -138,21 +139,23 @@ rule(
 
 def _log_ndtr_vjp(g: Value, out: Value, x: Value) -> Value:
     # Far to the left the two logarithms cancel. There φ/Φ = t + 1/(t + 2/(t + ...)) with t = -x.
+    x = cast(x, np.promote_types(x.dtype, np.float64))
     far = np.real(x) < -10
     t = fraction = np.where(far, -x, 10)
     for k in range(12, 0, -1):
         fraction = t + k / fraction
-    near = np.exp(normal_log_density(np.where(far, 0, x)) - np.where(far, 0, out))
-    return g * np.where(far, fraction, near)
+    near = np.where(far, 0, x)
+    ratio = np.exp(normal_log_density(near) - ufuncs.log_ndtr(near))
+    return g * cast(np.where(far, fraction, ratio), out.dtype)
 
 
-rule(special.erf, lambda g, out, x: g * np.exp(-x * x) * (2 / ROOT_PI))
-rule(special.erfc, lambda g, out, x: g * np.exp(-x * x) * (-2 / ROOT_PI))
-rule(special.erfinv, lambda g, out, x: g * np.exp(out * out) * (ROOT_PI / 2))
-rule(special.erfcinv, lambda g, out, x: g * np.exp(out * out) * (-ROOT_PI / 2))
-rule(special.ndtr, lambda g, out, x: g * np.exp(normal_log_density(x)))
-rule(special.ndtri, lambda g, out, x: g * np.exp(-normal_log_density(out)))
-rule(special.log_ndtr, _log_ndtr_vjp)
+rule(ufuncs.erf, lambda g, out, x: g * np.exp(-x * x) * (2 / ROOT_PI))
+rule(ufuncs.erfc, lambda g, out, x: g * np.exp(-x * x) * (-2 / ROOT_PI))
+rule(ufuncs.erfinv, lambda g, out, x: g * np.exp(out * out) * (ROOT_PI / 2))
+rule(ufuncs.erfcinv, lambda g, out, x: g * np.exp(out * out) * (-ROOT_PI / 2))
+rule(ufuncs.ndtr, lambda g, out, x: g * np.exp(normal_log_density(x)))
+rule(ufuncs.ndtri, lambda g, out, x: g * np.exp(-normal_log_density(out)))
+rule(ufuncs.log_ndtr, _log_ndtr_vjp)
 
 
 # Logits and entropies
@@ -163,22 +166,22 @@ def _ratio(x: Value, y: Value) -> Value:
     return x / np.where((x == 0) & (y == 0), 1, y)
 
 
-rule(special.expit, lambda g, out, x: g * out * special.expit(-x))  # 1 - out would cancel
-rule(special.logit, lambda g, out, x: g / (x * (1 - x)))
-rule(special.log_expit, lambda g, out, x: g * special.expit(-x))
-rule(special.entr, lambda g, out, x: -g * (np.log(x) + 1))
+rule(ufuncs.expit, lambda g, out, x: g * out * ufuncs.expit(-x))  # 1 - out would cancel
+rule(ufuncs.logit, lambda g, out, x: g / (x * (1 - x)))
+rule(ufuncs.log_expit, lambda g, out, x: g * ufuncs.expit(-x))
+rule(ufuncs.entr, lambda g, out, x: -g * (np.log(x) + 1))
 rule(
-    special.xlogy,
+    ufuncs.xlogy,
     lambda g, out, x, y: g * np.log(cast(y, out.dtype)),
     lambda g, out, x, y: g * _ratio(x, y),
 )
 rule(
-    special.xlog1py,
+    ufuncs.xlog1py,
     lambda g, out, x, y: g * np.log1p(cast(y, out.dtype)),
     lambda g, out, x, y: g * _ratio(x, 1 + cast(y, out.dtype)),
 )
 rule(
-    special.rel_entr,
+    ufuncs.rel_entr,
     lambda g, out, x, y: g * (np.log(x) - np.log(cast(y, out.dtype)) + 1),
     lambda g, out, x, y: -g * _ratio(x, y),
 )
@@ -200,7 +203,7 @@ def _ive_vjp(g: Value, out: Value, v: Value, x: Value) -> Value:
     v, x = _doubles(v, real_only(x, "ive"))
     far = abs(x) > 100 + 5 * v * v
     small, large = np.where(far, 1, x), np.where(far, x, np.inf)
-    near = _neighbours(special.ive, v, small, 1) - np.sign(small) * special.ive(v, small)
+    near = _neighbours(ufuncs.ive, v, small, 1) - np.sign(small) * ufuncs.ive(v, small)
     # Far out those cancel. There ive is a series, whose term k is a multiple of x ** -(k + 1/2).
     term, total, weighted = 1.0, 1.0, 0.5
     for k in range(1, 10):
@@ -209,20 +212,20 @@ def _ive_vjp(g: Value, out: Value, v: Value, x: Value) -> Value:
     return g * cast(np.where(far, -out / large * weighted / total, near), out.dtype)
 
 
-_jv_vjp, _yv_vjp = _bessel_vjp(special.jv, -1), _bessel_vjp(special.yv, -1)
-_iv_vjp = _bessel_vjp(special.iv, 1)
+_jv_vjp, _yv_vjp = _bessel_vjp(ufuncs.jv, -1), _bessel_vjp(ufuncs.yv, -1)
+_iv_vjp = _bessel_vjp(ufuncs.iv, 1)
 _in_order = missing("a Bessel function in its order")
 
-rule(special.jv, _in_order, _jv_vjp)
-rule(special.j0, lambda g, out, x: -g * special.j1(x))
-rule(special.j1, lambda g, out, x: _jv_vjp(g, out, 1, x))
-rule(special.yv, _in_order, _yv_vjp)
-rule(special.yn, _in_order, lambda g, out, n, x: _yv_vjp(g, out, np.trunc(n), x))  # as yn does
-rule(special.y0, lambda g, out, x: -g * special.y1(x))
-rule(special.y1, lambda g, out, x: _yv_vjp(g, out, 1, x))
-rule(special.iv, _in_order, _iv_vjp)
-rule(special.i0, lambda g, out, x: g * special.i1(x))
-rule(special.i1, lambda g, out, x: _iv_vjp(g, out, 1, x))
-rule(special.ive, _in_order, _ive_vjp)
-rule(special.i0e, lambda g, out, x: _ive_vjp(g, out, 0, x))
-rule(special.i1e, lambda g, out, x: _ive_vjp(g, out, 1, x))
+rule(ufuncs.jv, _in_order, _jv_vjp)
+rule(ufuncs.j0, lambda g, out, x: -g * ufuncs.j1(x))
+rule(ufuncs.j1, lambda g, out, x: _jv_vjp(g, out, 1, x))
+rule(ufuncs.yv, _in_order, _yv_vjp)
+rule(ufuncs.yn, _in_order, lambda g, out, n, x: _yv_vjp(g, out, np.trunc(n), x))  # as yn does
+rule(ufuncs.y0, lambda g, out, x: -g * ufuncs.y1(x))
+rule(ufuncs.y1, lambda g, out, x: _yv_vjp(g, out, 1, x))
+rule(ufuncs.iv, _in_order, _iv_vjp)
+rule(ufuncs.i0, lambda g, out, x: g * ufuncs.i1(x))
+rule(ufuncs.i1, lambda g, out, x: _iv_vjp(g, out, 1, x))
+rule(ufuncs.ive, _in_order, _ive_vjp)
+rule(ufuncs.i0e, lambda g, out, x: _ive_vjp(g, out, 0, x))
+rule(ufuncs.i1e, lambda g, out, x: _ive_vjp(g, out, 1, x))

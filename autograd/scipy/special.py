@@ -1,0 +1,99 @@
+"""`scipy.special`, with the functions that are not ufuncs. Its ufuncs take tensors as they are."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.special
+
+from ..arrays import as_operand
+from ..core import Value
+from ..rules.elementwise import nonzero
+from ..rules.special import digamma, ufuncs, zeta
+from ._bridge import instead_of, names_of, nan_where, reals, require
+
+__all__ = scipy.special.__all__
+__getattr__ = names_of(scipy.special)
+
+
+def _below_peak(a: Value, peak: Value) -> Value:
+    """a - peak, where two equal infinities are a tie like any other."""
+    tie = np.isinf(peak) & (a == peak)
+    return np.where(tie, 0, a) - np.where(tie, 0, peak)
+
+
+def _log_sum(a: Value, axis: Any) -> Value:
+    peak = np.max(a, axis, keepdims=True)
+    shifted = _below_peak(a, peak)
+    # The peak adds 1 to the sum. Leaving that to log1p keeps terms that are far smaller.
+    is_peak = shifted == 0
+    others = np.sum(np.exp(shifted) - is_peak, axis, keepdims=True)
+    ties = np.sum(is_peak, axis, a.dtype, keepdims=True) - 1
+    return peak + np.log1p(others + ties)
+
+
+def _weighted_log_sum(a: Value, b: Value, axis: Any) -> tuple[Value, Value]:
+    """The logarithm of the sum's size, and the sum's sign."""
+    if a.size == 0:
+        out = np.sum(a * b, axis, keepdims=True) - np.inf
+        return out, np.sign(out)
+    peak = np.max(np.where(b == 0, -np.inf, a), axis, keepdims=True)
+    shifted = _below_peak(a, peak)
+    # A term of weight 0 has a slope in that weight, so it stays unless it would make 0 * inf.
+    in_range = shifted < math.log(np.finfo(shifted.dtype).max)
+    terms = b * np.exp(np.where((b == 0) & ~in_range, -np.inf, shifted))
+    total = np.sum(terms, axis, keepdims=True)
+    cancels = abs(total) < np.sum(abs(terms), axis, keepdims=True)
+    total = nan_where((peak == np.inf) & cancels, total)  # inf - inf
+    out = np.where(total == 0, -np.inf, peak + np.log(nonzero(abs(total))))
+    return out, np.where(peak == -np.inf, 0, np.sign(total))
+
+
+@instead_of(scipy.special.logsumexp)
+def logsumexp(
+    a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
+) -> Any:
+    a = np.atleast_1d(reals(a, "logsumexp"))
+    if b is None and not return_sign and a.size:
+        out = _log_sum(a, axis)
+        return out if keepdims else np.squeeze(out, axis)
+    b = 1 if b is None else b
+    b = a.dtype.type(b) if type(b) in (int, float) else reals(b, "logsumexp")
+    a, b = np.broadcast_arrays(a, b)
+    out, sign = _weighted_log_sum(a, b, axis)
+    if not keepdims:
+        out, sign = np.squeeze(out, axis), np.squeeze(sign, axis)
+    return (out, sign) if return_sign else nan_where((sign < 0) & (a.size > 0), out)
+
+
+@instead_of(scipy.special.softmax)
+def softmax(x: Any, axis: Any = None) -> Any:
+    x = reals(x, "softmax")
+    # The peak stays in the graph: its slope takes the place of 1 - p, which would round to 0.
+    terms = np.exp(x - np.max(x, axis, keepdims=True))
+    return terms / np.sum(terms, axis, keepdims=True)
+
+
+@instead_of(scipy.special.log_softmax)
+def log_softmax(x: Any, axis: Any = None) -> Any:
+    x = reals(x, "log_softmax")
+    peak = np.max(x, axis, keepdims=True)
+    shifted = x - np.where(np.isfinite(peak), peak, 0)
+    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+
+
+@instead_of(scipy.special.polygamma)
+def polygamma(n: Any, x: Any) -> Any:
+    n, x = as_operand(n), reals(x, "polygamma")
+    s = np.where(n == 0, 1, n) + 1.0  # zeta has a pole at s = 1
+    return np.where(n == 0, digamma(x), (-1.0) ** s * ufuncs.gamma(s) * zeta(s, x))
+
+
+@instead_of(scipy.special.multigammaln)
+def multigammaln(a: Any, d: int) -> Any:
+    if d != int(d):
+        raise ValueError(f"multigammaln needs a whole number as its dimension, not d={d}.")
+    a = reals(a, "multigammaln")
+    require(~(a <= (d - 1) / 2), f"multigammaln needs a > (d - 1) / 2, which is {(d - 1) / 2}.")
+    terms = ufuncs.gammaln(a[..., None] - np.arange(d, dtype=a.dtype) / 2)
+    return np.sum(terms, -1) + np.float64(d * (d - 1) / 4 * math.log(math.pi))
