@@ -51,6 +51,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: An
         raise _unsupported(ufunc, "out")
     if (ufunc, method) in _UFUNC_METHODS:
         return _UFUNC_METHODS[ufunc, method](*inputs, **{"axis": 0, **kwargs})
+    if method == "reduce" and ufunc.reduce in NUMPY:
+        return call_function(None, ufunc.reduce, None, inputs, kwargs)
     if method == "outer":
         x, y = inputs
         return ufunc(np.reshape(x, np.shape(x) + (1,) * np.ndim(y)), y, **kwargs)
@@ -100,6 +102,8 @@ def _supported(
 def numpy_name(function: Function) -> str:
     if getattr(np, function.__name__, None) is function:
         return f"np.{function.__name__}"
+    if isinstance(getattr(function, "__self__", None), np.ufunc):
+        return f"{numpy_name(function.__self__)}.{function.__name__}"  # type: ignore[attr-defined]
     if getattr(sys.modules.get("scipy.special"), function.__name__, None) is function:
         return f"scipy.special.{function.__name__}"
     module = getattr(function, "__module__", None)

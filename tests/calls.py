@@ -38,10 +38,12 @@ ARRAYS = {
 _UNARY = """absolute fabs negative positive conjugate reciprocal square cbrt exp exp2 expm1 log1p sin
 cos tan arcsin arccos arctan sinh cosh tanh arcsinh arctanh deg2rad radians rad2deg degrees sign
 floor ceil trunc rint fix sinc real nan_to_num copy ravel squeeze transpose flip cumsum cumprod
-atleast_1d atleast_2d atleast_3d sum prod nansum round around"""
+atleast_1d atleast_2d atleast_3d sum prod nansum round around angle real_if_close nancumsum
+nancumprod"""
 _BINARY = """add subtract multiply divide arctan2 hypot logaddexp logaddexp2 maximum minimum fmax fmin
 remainder fmod floor_divide copysign heaviside divmod"""
-_REDUCTIONS = "sum mean prod max min amax amin ptp var std median nansum nanmean"
+_REDUCTIONS = """sum mean prod max min amax amin ptp var std median nansum nanmean nanprod nanmax
+nanmin nanvar nanstd nanmedian"""
 
 CALLS = [
     *(f"np.{f}({x})" for f in _UNARY.split() for x in "mse"),
@@ -52,6 +54,17 @@ CALLS = [
         for f in _REDUCTIONS.split()
         for x in ("t", "t, 1", "t, axis=-1, keepdims=True", "a=t, axis=(0, -1)", "s", "e, 1")
     ),
+    *(
+        f"np.{f}(np.where(abs(t) > 0.7, np.nan, t), {x})"
+        for f in ("nanprod", "nanmax", "nanmin", "nanvar", "nanstd", "nanmedian", "nancumprod")
+        for x in ("1", "axis=None")
+    ),
+    *(
+        f"np.{f}(t, {x})"
+        for f in ("sum", "prod", "max", "min", "nansum", "nanmax", "logaddexp.reduce")
+        for x in ("1, initial=0.4", "(0, 2), keepdims=True, initial=-2, where=[True, False]")
+    ),
+    *(f"np.{f}(t, 1, where=[[True], [False], [True]])" for f in ("mean", "var", "std", "nanstd")),
     *"""
 np.arccosh(q); np.power(p, v); np.power(m, 3); np.power(2, m); np.power(p, -1.5); m ** 2; p ** s
 np.float_power(p, v); np.ldexp(m, np.array([1, 2, 3], np.int32)); np.frexp(m)[0]; np.modf(3 * m)
@@ -128,6 +141,23 @@ np.linalg.qr(t); np.linalg.qr(A, 'r'); np.linalg.pinv(tall); np.linalg.pinv(m); 
 np.linalg.pinv(A, 0.55); np.linalg.pinv(B, np.array([1e-3, 0.9])); np.linalg.pinv(s * np.eye(2, dtype=s.dtype), 1e-3)
 np.append(v, 0.5 * s); np.interp(s, np.int8([-100, 100]), np.uint8([200, 100])); np.linalg.lstsq(tall, u[:4])
 np.linalg.lstsq(m, n, rcond=None)[0]; np.linalg.matrix_power(A, 5); np.linalg.matrix_power(B, -2)
+np.gradient(u); np.gradient(m, s); np.gradient(u, 0.5, edge_order=2); np.gradient(t, 2.0, s, axis=(0, -1))
+np.gradient(m, np.cumsum(q), axis=1, edge_order=2); np.gradient(m, 2, [0, 1, 3]); np.gradient(v, [0, 1, 2])
+np.correlate(u, v); np.correlate(u, v[:2], 'same'); np.correlate(v[:2], u, 'same'); np.correlate(v, u, 'full')
+np.quantile(u, 0.3); np.quantile(t, [0, 0.6, 1], 1); np.quantile(t, [[0.2], [0.9]], (0, 2), keepdims=True)
+np.quantile(u, 0.3, method='nearest'); np.percentile(m, 40, axis=-1, method='hazen'); np.percentile(s, [5, 50])
+np.nanquantile(np.where(abs(t) > 0.7, np.nan, t), [0.3, 0.5], 1); np.nanpercentile(u, 80, method='midpoint')
+np.partition(u, 2); np.partition(t, [0, 1], axis=1); np.partition(m, -2, None); np.vander(v); np.vander(u, 3, True)
+np.polyfit(u, u**3, 2); np.polyfit(u[:4], tall, 1, w=u[1:] + 2); np.polyfit(u, np.exp(u), 1, cov=True)
+np.polyfit([0, 1, 2], v, 1, full=True)[:4]; np.polyfit(u[:4], tall, 1, cov='unscaled'); np.vander(v, 0)
+np.bincount([0, 3, 3, 1, 0], u); np.bincount([1, 1, 0], weights=v, minlength=4); np.angle(m, deg=True)
+np.logaddexp.reduce(t); np.logaddexp.reduce(t, axis=None); np.logaddexp.reduce(u, keepdims=True)
+np.apply_along_axis(np.sum, 1, t); np.apply_along_axis(np.outer, -2, t, v[:2]); np.apply_along_axis(np.cumsum, 0, u)
+np.fft.fftshift(m); np.fft.ifftshift(m); np.fft.fftshift(t, 1); np.fft.ifftshift(t, axes=(0, -2))
+np.max(e, 0, initial=1.0); np.sum(m, where=m > 0); np.add.reduce(m, initial=s); np.var(m, 1, mean=n[:, :1])
+np.nanvar(m, 1, ddof=1); np.cov(m, dtype=m.dtype); np.select([v > 0, w > 0], [v, 2.0], 1.0); np.dot(2.0, v)
+np.linalg.pinv(tall, rtol=None); np.linalg.norm(u, 4); np.linspace(s, 2, 1); np.linspace(v, 1, 0)
+np.linalg.eig(A * [1, 2, 3]); np.linalg.eig(B); np.linalg.eigvals(A * [1, 2, 3]); np.linalg.eigvals(s * B)
 np.linalg.matrix_power(A, 0); np.linalg.multi_dot([v, A, m.T]); np.linalg.multi_dot([m, A, A, w])
 """.strip()
     .replace("\n", "; ")
@@ -138,6 +168,9 @@ np.linalg.matrix_power(A, 0); np.linalg.multi_dot([v, A, m.T]); np.linalg.multi_
 CALLS += scipy_calls.ROWS
 if hasattr(np, "unstack"):
     CALLS += ["np.unstack(t, axis=1)"]
+if hasattr(np, "cumulative_sum"):
+    CALLS += ["np.cumulative_sum(u)", "np.cumulative_sum(m, axis=-1, include_initial=True)"]
+    CALLS += ["np.cumulative_prod(t, axis=1)", "np.cumulative_prod(s, include_initial=True)"]
 if hasattr(np, "matvec"):
     CALLS += ["np.matvec(t.mT, v)", "np.vecmat(v, t)"]
 

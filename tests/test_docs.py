@@ -50,7 +50,8 @@ def test_the_list_of_numpy_calls_is_true():
     listed = {
         f"np.{name}" for row in re.findall(r"`([\w. ]+ [\w.]+)` \|", table) for name in row.split()
     }
-    newer = {f"np.{name}" for name in ("unstack", "matvec", "vecmat") if not hasattr(np, name)}
+    recent = ("unstack", "matvec", "vecmat", "cumulative_sum", "cumulative_prod")
+    newer = {f"np.{name}" for name in recent if not hasattr(np, name)}
     numpys = {f for f in NUMPY if numpy_name(f).startswith("np.")}  # SciPy's join on first use
     assert {eval(name) for name in listed - newer} == numpys, set(map(numpy_name, numpys)) - listed
 

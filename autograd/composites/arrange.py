@@ -1,4 +1,4 @@
-"""Reshaping, joining, splitting and sorting. NumPy itself works out shapes and positions."""
+"""Reshaping, joining and splitting. NumPy itself works out shapes and positions."""
 
 import functools
 from collections.abc import Sequence
@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..arrays import as_operand, freeze
+from ..arrays import as_operand, cast, freeze
 from ..core import Function, Value
-from ..table import implements
 from ..rules.shape import along
+from ..table import implements
 from ..tree import leaves, rebuild
 
 
@@ -57,7 +57,8 @@ def broadcast_arrays(*args: Value) -> tuple[Value, ...]:
 def meshgrid(*xi: Value, copy: bool = True, sparse: bool = False, indexing: Any = "xy") -> Any:
     lines = np.meshgrid(*[np.empty(np.size(x)) for x in xi], sparse=True, indexing=indexing)
     grids = tuple(np.reshape(x, line.shape) for x, line in zip(xi, lines, strict=True))
-    return grids if sparse else np.broadcast_arrays(*grids)
+    grids = grids if sparse else np.broadcast_arrays(*grids)
+    return tuple(map(np.copy, grids)) if copy else grids
 
 
 @implements(np.hstack)
@@ -134,8 +135,23 @@ def take(a: Value, indices: Any, axis: int | None = None, *, mode: str = "raise"
     return a[along(axis, indices)]
 
 
-@implements(np.sort)
-def sort(a: Value, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Value:
-    if axis is None:
-        a, axis = a.reshape(-1), 0
-    return np.take_along_axis(a, np.argsort(a, axis, kind="stable"), axis)  # any kind gives this
+def _centring(sign: int, x: Value, axes: Any = None) -> Value:
+    axes = range(x.ndim) if axes is None else np.atleast_1d(axes).tolist()
+    return np.roll(x, [sign * (x.shape[i] // 2) for i in axes], tuple(axes))
+
+
+implements(np.fft.fftshift)(functools.partial(_centring, 1))
+implements(np.fft.ifftshift)(functools.partial(_centring, -1))
+
+
+@implements(np.apply_along_axis)
+def apply_along_axis(func1d: Function, axis: int, arr: Value, *args: Any, **kwargs: Any) -> Value:
+    axis = normalize_axis_index(axis, arr.ndim)
+    rows = np.moveaxis(arr, axis, -1)
+    others = rows.shape[:-1]
+    if 0 in others:
+        raise ValueError(f"np.apply_along_axis finds no slice along axis {axis} of {arr.shape}.")
+    results = [as_operand(func1d(rows[i], *args, **kwargs)) for i in np.ndindex(others)]
+    first = results[0]  # NumPy takes the dtype from it
+    joined = np.stack([cast(y, first.dtype) for y in results]).reshape(others + first.shape)
+    return np.moveaxis(joined, range(len(others), joined.ndim), range(axis, axis + first.ndim))

@@ -1,26 +1,52 @@
-"""Functions of each element, and curves through given points."""
+"""Functions of each element."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from ..arrays import StandIn, as_floats, as_operand, cast
+from ..arrays import as_operand, cast, freeze
 from ..core import Value
+from ..rules.elementwise import imag, is_complex, real
+from ..rules.steps import on_values, with_value
 from ..table import implements
-from ..rules.reduce import as_dtype
-from ..rules.steps import value_of
+from .curves import horner
 
-implements(np.real)(lambda val: np.copy(val))
-implements(np.imag)(lambda val: np.zeros_like(val))
-implements(np.float_power)(lambda x, y: cast(x, np.float64) ** cast(y, np.float64))
+implements(np.real)(lambda val: real(val) if is_complex(val) else val)
+implements(np.imag)(lambda val: imag(val) if is_complex(val) else np.zeros_like(val))
 implements(np.divmod)(lambda x, y: (np.floor_divide(x, y), np.remainder(x, y)))
-implements(np.modf)(lambda x: (x - np.trunc(x), np.trunc(x)))
+
+
+@implements(np.angle)
+def angle(z: Value, deg: bool = False) -> Value:
+    radians = np.arctan2(np.imag(z), np.real(z))
+    return radians * (180 / math.pi) if deg else radians
+
+
+@implements(np.real_if_close)
+def real_if_close(a: Value, tol: float = 100) -> Value:
+    if not is_complex(a):
+        return a
+    limit = tol * np.finfo(a.dtype).eps if tol > 1 else tol
+    return np.real(a) if np.all(abs(np.imag(a)) < limit) else a
+
+
+@implements(np.float_power)
+def float_power(x: Value, y: Value) -> Value:
+    x, y = as_operand(x), as_operand(y)
+    dtype = np.result_type(x, y, np.float64)
+    return cast(x, dtype) ** cast(y, dtype)
+
+
+@implements(np.modf)
+def modf(x: Value) -> tuple[Value, Value]:
+    fraction = with_value(x, on_values(np.modf)(x)[0])
+    return fraction, np.trunc(cast(x, fraction.dtype))
 
 
 @implements(np.frexp)
 def frexp(x: Value) -> tuple[Value, Value]:
-    exponent = np.frexp(value_of(x))[1]
+    exponent = on_values(np.frexp)(x)[1]
     return np.ldexp(x, -exponent), exponent
 
 
@@ -30,6 +56,7 @@ def clip(
 ) -> Any:
     if (a_min is not None and min is not None) or (a_max is not None and max is not None):
         raise ValueError("np.clip got a bound twice. Give a_min and a_max, or min and max.")
+    a = as_operand(a)
     for ufunc, bound in zip(
         [np.maximum] * 2 + [np.minimum] * 2, [a_min, min, a_max, max], strict=True
     ):
@@ -39,14 +66,30 @@ def clip(
 
 @implements(np.select)
 def select(condlist: Any, choicelist: Any, default: Value = 0) -> Value:
+    # NumPy judges the lists and promotes the choices all together, on stand-ins of one element.
+    dtype = np.select(
+        [np.zeros((), as_operand(condition).dtype) for condition in condlist],
+        [_blank(choice) for choice in choicelist],
+        _blank(default),
+    ).dtype
+    result = cast(default, dtype)
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
-        default = np.where(condition, choice, default)
-    return default
+        result = np.where(condition, cast(choice, dtype), result)
+    return result
+
+
+def _blank(x: Value) -> Value:
+    """A zero that promotes as `x` does. A Python number yields to any array's precision."""
+    return type(x)() if type(x) in (int, float, complex) else np.zeros((), as_operand(x).dtype)
 
 
 @implements(np.nan_to_num)
 def nan_to_num(x: Value, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Value:
-    replaced = np.nan_to_num(value_of(x), nan=nan, posinf=posinf, neginf=neginf)
+    replaced = on_values(np.nan_to_num)(
+        x, nan=freeze(nan), posinf=freeze(posinf), neginf=freeze(neginf)
+    )
+    if is_complex(x):  # each part is replaced alone
+        return with_value(np.nan_to_num(real(x)) + 1j * np.nan_to_num(imag(x)), replaced)
     return np.where(np.isfinite(x), x, replaced)
 
 
@@ -57,55 +100,4 @@ def sinc(x: Value) -> Value:
     near = abs(z) < 0.5
     terms = [(-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(10))]
     far = np.where(near, 1, z)
-    return np.where(near, _horner(terms, np.where(near, z, 0) ** 2), np.sin(far) / far)
-
-
-def _horner(coefficients: Any, x: Value) -> Value:
-    total = np.zeros_like(x)
-    for coefficient in coefficients:
-        total = total * x + coefficient
-    return total
-
-
-@implements(np.polyval)
-def polyval(p: Any, x: Value) -> Value:
-    return _horner(p, as_operand(x))
-
-
-@implements(np.linspace)
-def linspace(
-    start: Value,
-    stop: Value,
-    num: int = 50,
-    endpoint: bool = True,
-    retstep: bool = False,
-    dtype: Any = None,
-    axis: int = 0,
-) -> Value:
-    bare = int | float | StandIn  # as an array, a Python number would widen float32
-    start, stop = (x if isinstance(x, bare) else as_operand(x) for x in (start, stop))
-    span = (stop - start) * 1.0
-    t, step = np.linspace(0, 1, num, endpoint, retstep=True, dtype=span.dtype)
-    t = t.reshape((num,) + (1,) * span.ndim)
-    points = np.moveaxis(np.where(t == 1, stop, start + t * span), 0, axis)
-    if dtype is not None and np.dtype(dtype).kind != "f":
-        points = np.floor(points)
-    points = as_dtype(points, dtype)
-    return (points, span * float(step)) if retstep else points
-
-
-@implements(np.interp)
-def interp(x: Value, xp: Value, fp: Value, left: Value = None, right: Value = None) -> Value:
-    x, xp, fp = map(as_floats, (x, xp, fp))
-    if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
-        raise ValueError(f"np.interp needs xp and fp of one length, not {xp.shape} and {fp.shape}.")
-    below, above = x < xp[0], x > xp[-1]
-    i = np.clip(np.searchsorted(xp, x, "right") - 1, 0, max(len(xp) - 2, 0))
-    j = np.minimum(i + 1, len(xp) - 1)
-    x0, x1, y0, y1 = (  # `compile` would not see the traced index in a[k] on a plain array
-        np.take_along_axis(a, np.ravel(k), 0).reshape(x.shape) for a in (xp, fp) for k in (i, j)
-    )
-    t = np.where(below | above, 0, x - x0) / np.where(x1 == x0, 1, x1 - x0)
-    inside = y0 + np.where(x1 == x0, 1, t) * (y1 - y0)
-    left, right = fp[0] if left is None else left, fp[-1] if right is None else right
-    return np.where(below, left, np.where(above, right, inside))
+    return np.where(near, horner(terms, np.where(near, z, 0) ** 2), np.sin(far) / far)

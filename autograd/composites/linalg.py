@@ -9,12 +9,15 @@ from numpy import linalg
 
 from ..arrays import as_floats, as_operand
 from ..core import Value
-from ..table import implements
 from ..rules import linalg as factors
-from ..rules.reduce import axes_of, merged_last
-from ..rules.steps import value_of
-from .statistics import root
+from ..rules import spectra
+from ..rules.elementwise import is_complex, nonzero
+from ..rules.reduce import axes_of, merged_last, widened
+from ..rules.steps import on_values, with_value
+from ..table import implements
+from .statistics import root, squared_size
 
+EigResult = namedtuple("EigResult", "eigenvalues eigenvectors")
 EighResult = namedtuple("EighResult", "eigenvalues eigenvectors")
 QRResult = namedtuple("QRResult", "Q R")
 SlogdetResult = namedtuple("SlogdetResult", "sign logabsdet")
@@ -22,13 +25,25 @@ SVDResult = namedtuple("SVDResult", "U S Vh")
 
 implements(linalg.inv)(lambda a: factors.inv(a))
 implements(linalg.det)(lambda a: factors.det(a))
-implements(linalg.svdvals)(lambda x: factors.singular_values(x))
-implements(linalg.eigvalsh)(lambda a, UPLO="L": factors.eigenvalues(_lower(a, UPLO)))
+implements(linalg.svdvals)(lambda x: spectra.singular_values(x))
+implements(linalg.eigvalsh)(lambda a, UPLO="L": spectra.eigenvalues(a, UPLO.upper(), True))
+implements(linalg.eig)(lambda a: EigResult(spectra.general_values(a), spectra.general_vectors(a)))
+
+
+@implements(linalg.eigvals)
+def eigvals(a: Value) -> Value:
+    # For large matrices, LAPACK finds them in another order when it finds their vectors too.
+    values, paired = on_values(linalg.eigvals)(a), spectra.general_values(a)
+    # Sort both along a slanted line, which no symmetry of a spectrum makes them tie on.
+    wanted, found = (np.argsort(np.real(z * np.exp(1j))) for z in (values, paired))
+    order = np.take_along_axis(found, np.argsort(wanted), -1)
+    return with_value(np.take_along_axis(paired, order, -1), values)
 
 
 @implements(linalg.slogdet)
 def slogdet(a: Value) -> SlogdetResult:
-    return SlogdetResult(linalg.slogdet(value_of(a))[0], factors.log_abs_det(a))
+    sign = factors.det_phase(a) if is_complex(a) else on_values(linalg.slogdet)(a)[0]
+    return SlogdetResult(sign, factors.log_abs_det(a))
 
 
 @implements(linalg.solve)
@@ -42,32 +57,23 @@ def cholesky(a: Value, *, upper: bool = False) -> Value:
     return factors.cholesky(a.mT).mT if upper else factors.cholesky(a)
 
 
-def _lower(a: Value, triangle: str) -> Value:
-    if triangle.upper() not in ("L", "U"):
-        raise ValueError(f"UPLO must be 'L' or 'U', not {triangle!r}.")
-    return a if triangle.upper() == "L" else a.mT
-
-
 @implements(linalg.eigh)
 def eigh(a: Value, UPLO: str = "L") -> EighResult:
-    values, vectors = linalg.eigvalsh(a, UPLO), factors.eigenvectors(_lower(a, UPLO))  # type: ignore[call-overload]
-    if UPLO.upper() == "U":  # LAPACK picks the vectors' signs differently for each triangle
-        vectors = vectors * np.sign(
-            np.sum(value_of(vectors) * linalg.eigh(value_of(a), "U")[1], -2, keepdims=True)
-        )
-    return EighResult(values, vectors)
+    triangle = UPLO.upper()
+    return EighResult(spectra.eigenvalues(a, triangle, False), spectra.eigenvectors(a, triangle))
 
 
 @implements(linalg.svd)
 def svd(a: Value, full_matrices: bool = True, compute_uv: bool = True) -> Value:
     if not compute_uv:
-        return factors.singular_values(a)
+        return spectra.singular_values(a)
     if full_matrices and a.shape[-1] != a.shape[-2]:
         raise TypeError(
             "np.linalg.svd: the extra vectors of a full decomposition have no derivative. Pass "
             "full_matrices=False."
         )
-    return SVDResult(factors.left_vectors(a), factors.singular_values(a), factors.right_vectors(a))
+    u, v = spectra.singular_vectors(a)
+    return SVDResult(np.copy(u), spectra.singular_values(a), np.copy(factors.adjoint(v)))
 
 
 @implements(linalg.qr)
@@ -75,29 +81,40 @@ def qr(a: Value, mode: str = "reduced") -> Value:
     if mode not in ("reduced", "r") and (mode != "complete" or a.shape[-2] > a.shape[-1]):
         raise TypeError(f"np.linalg.qr: mode={mode!r} has no derivative. Use 'reduced' or 'r'.")
     q = factors.orthonormal(a[..., : a.shape[-2]])
-    r = np.triu(q.mT @ a)
+    r = with_value(np.triu(factors.adjoint(q) @ a), on_values(linalg.qr)(a, "r"))
     return r if mode == "r" else QRResult(q, r)
 
 
 @implements(linalg.pinv)
-def pinv(a: Value, rcond: float | None = None, *, rtol: float | None = None) -> Value:
-    cutoff = next((c for c in (rcond, rtol) if c is not None), 1e-15)
-    round_off = 100 * max(a.shape[-2:]) * float(np.finfo(np.result_type(a, 1.0)).eps)
-    if np.any(cutoff > round_off):  # what such a cutoff drops bears on the gradient
+def pinv(a: Value, rcond: Any = None, *, rtol: Any = ...) -> Value:
+    eps = max(a.shape[-2:]) * float(np.finfo(np.result_type(a, 1.0)).eps)
+    if rcond is not None and rtol is not ...:
+        raise ValueError("rcond and rtol are the same thing. Give only one.")
+    if rcond is None:  # NumPy has one default where rtol is left out, and another for None
+        rcond = 1e-15 if rtol is ... else eps if rtol is None else rtol
+    rcond, round_off = np.asarray(rcond), 100 * eps
+    if np.any(rcond > round_off):  # what such a cutoff drops bears on the gradient
         u, s, vt = linalg.svd(a, full_matrices=False)
-        dropped = (s > round_off * s[..., :1]) & (s <= np.expand_dims(cutoff, -1) * s[..., :1])
+        dropped = (s > round_off * s[..., :1]) & (s <= rcond[..., None] * s[..., :1])
+        u, vt = np.where(dropped[..., None, :], u, 0), np.where(dropped[..., None], vt, 0)
         a = a - (u * np.where(dropped, s, 0)[..., None, :]) @ vt
-    return factors.pinv(a, cutoff)
+    return factors.pinv(a, rcond)
 
 
 @implements(linalg.lstsq)
 def lstsq(a: Value, b: Value, rcond: float | None = None) -> tuple[Value, ...]:
     a, b = as_operand(a), as_operand(b)
-    _, given, rank, _ = linalg.lstsq(value_of(a), value_of(b), rcond)
-    eps = float(np.finfo(np.result_type(a, b, 1.0)).eps)
-    x = linalg.pinv(a, eps * max(a.shape) if rcond is None else eps if rcond < 0 else rcond) @ b
-    residuals = np.atleast_1d(np.sum(np.square(b - a @ x), 0))
-    return x, residuals[: len(given)], rank, linalg.svdvals(a)
+    solution, residuals, rank, sizes = on_values(linalg.lstsq)(a, b, rcond)
+    # LAPACK works in double precision, whose epsilon also replaces a cutoff outside (0, 1).
+    a, b, eps = widened(a, np.float64), widened(b, np.float64), np.finfo(np.float64).eps
+    x = linalg.pinv(a, eps * max(a.shape) if rcond is None else rcond if 0 < rcond < 1 else eps) @ b
+    squares = np.atleast_1d(np.sum(squared_size(b - a @ x), 0))[: len(residuals)]
+    return (
+        with_value(x, solution),
+        with_value(squares, residuals),
+        rank,
+        with_value(linalg.svdvals(a), sizes),
+    )
 
 
 @implements(linalg.matrix_power)
@@ -110,9 +127,9 @@ def matrix_power(a: Value, n: int) -> Value:
     if n < 0:
         return matrix_power(linalg.inv(a), -n)
     if n == 1:
-        return np.copy(a)
+        return a
     half = matrix_power(a @ a, n // 2)
-    return half @ a if n % 2 else half
+    return (half @ a if n == 3 else a @ half) if n % 2 else half  # in NumPy's order
 
 
 def _vector_norm(x: Value, ord: Any) -> Value:
@@ -120,22 +137,27 @@ def _vector_norm(x: Value, ord: Any) -> Value:
     if isinstance(ord, str):
         raise ValueError(f"Vectors have no norm {ord!r}. Use a number.")
     if ord is None or ord == 2:
-        return root(np.sum(np.square(x), -1))
+        return root(np.sum(squared_size(x), -1))
     if ord == 0:
-        return np.sum(abs(np.sign(x)), -1)
+        return np.sum(np.where(False, abs(x), x != 0), -1)  # in the graph, with slope 0
     if ord == 1 or (ord == np.inf and not x.shape[-1]):
         return np.sum(abs(x), -1)
     if abs(ord) == np.inf:
         return (np.max if ord > 0 else np.min)(abs(x), -1)
-    return root(np.sum(abs(x) ** float(ord), -1), float(ord))
+    ord = float(ord)
+    if ord < 1:  # a cusp at each 0, where the gradient is 0 as at a kink
+        powers = np.where(x == 0, 0 if ord > 0 else np.inf, nonzero(abs(x)) ** ord)
+    else:  # an even power is smooth at 0, which `abs` would hide
+        powers = abs(x) ** ord if ord % 2 else squared_size(x) ** (ord / 2)
+    return root(np.sum(powers, -1), ord)
 
 
 def _matrix_norm(x: Value, ord: Any) -> Value:
     """Over the last two axes."""
     if ord in (None, "fro", "f"):
-        return root(np.sum(np.square(x), (-2, -1)))
+        return root(np.sum(squared_size(x), (-2, -1)))
     if ord == "nuc":
-        return np.sum(linalg.svdvals(x), -1)
+        return _vector_norm(linalg.svdvals(x), 1)
     if ord not in (1, -1, 2, -2, np.inf, -np.inf):
         raise ValueError(f"Matrices have no norm {ord!r}. Use 'fro', 'nuc', ±1, ±2 or ±inf.")
     sizes = linalg.svdvals(x) if abs(ord) == 2 else np.sum(abs(x), -2 if abs(ord) == 1 else -1)

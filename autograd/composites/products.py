@@ -9,8 +9,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..arrays import as_operand
 from ..core import Value
-from ..table import implements
+from ..rules.elementwise import conj
 from ..rules.products import full_convolution
+from ..table import implements
 
 
 @implements(np.tensordot)
@@ -32,23 +33,24 @@ def tensordot(a: Value, b: Value, axes: Any = 2) -> Value:
 
 @implements(np.dot)
 def dot(a: Value, b: Value) -> Value:
-    if np.ndim(a) == 0 or np.ndim(b) == 0:
+    a, b = as_operand(a), as_operand(b)  # even a Python number has a dtype here
+    if a.ndim == 0 or b.ndim == 0:
         return np.multiply(a, b)
-    return np.matmul(a, b) if np.ndim(b) <= 2 else np.tensordot(a, b, (-1, -2))
+    return np.matmul(a, b) if b.ndim <= 2 else np.tensordot(a, b, (-1, -2))
 
 
 @implements(np.inner)
 def inner(a: Value, b: Value) -> Value:
-    return np.tensordot(a, b, (-1, -1)) if np.ndim(a) and np.ndim(b) else np.multiply(a, b)
+    return np.tensordot(a, b, (-1, -1)) if np.ndim(a) and np.ndim(b) else np.dot(a, b)
 
 
 @implements(np.vecdot, np.linalg.vecdot)
 def vecdot(x1: Value, x2: Value, *, axis: int = -1) -> Value:
     x1, x2 = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
-    return (x1[..., None, :] @ x2[..., None])[..., 0, 0]
+    return (conj(x1)[..., None, :] @ x2[..., None])[..., 0, 0]
 
 
-implements(np.vdot)(lambda a, b: np.ravel(a) @ np.ravel(b))
+implements(np.vdot)(lambda a, b: conj(np.ravel(a)) @ np.ravel(b))
 implements(np.outer, np.linalg.outer)(lambda a, b: np.ravel(a)[:, None] * np.ravel(b))
 implements(np.linalg.matmul)(lambda x1, x2: np.matmul(x1, x2))
 implements(np.linalg.tensordot)(lambda x1, x2, *, axes=2: np.tensordot(x1, x2, axes))
@@ -56,12 +58,31 @@ implements(np.linalg.cross)(lambda x1, x2, *, axis=-1: np.cross(x1, x2, axis=axi
 implements(np.linalg.trace)(lambda x, *, offset=0: np.trace(x, offset, -2, -1))
 if hasattr(np, "matvec"):  # NumPy 2.2
     implements(np.matvec)(lambda a, x: (a @ as_operand(x)[..., None])[..., 0])
-    implements(np.vecmat)(lambda x, a: (as_operand(x)[..., None, :] @ a)[..., 0, :])
+    implements(np.vecmat)(lambda x, a: (conj(as_operand(x))[..., None, :] @ a)[..., 0, :])
 
 
 @implements(np.linalg.multi_dot)
 def multi_dot(arrays: Any) -> Value:
-    return functools.reduce(np.dot, arrays)
+    arrays = [as_operand(a) for a in arrays]
+    if len(arrays) < 2:
+        raise ValueError("np.linalg.multi_dot needs two arrays or more.")
+    lengths = [math.prod(arrays[0].shape[:-1]), *[math.prod(a.shape[:1]) for a in arrays[1:]]]
+    lengths += [math.prod(arrays[-1].shape[1:])]
+
+    @functools.cache
+    def cheapest(i: int, j: int) -> tuple[int, int]:
+        """The fewest multiplications that give the product of arrays[i:j], and where they split."""
+        costs = [
+            (cheapest(i, k)[0] + cheapest(k, j)[0] + lengths[i] * lengths[k] * lengths[j], k)
+            for k in range(i + 1, j)
+        ]
+        return min(costs, default=(0, i))
+
+    def product(i: int, j: int) -> Value:
+        k = cheapest(i, j)[1]
+        return arrays[i] if j == i + 1 else np.dot(product(i, k), product(k, j))
+
+    return product(0, len(arrays))
 
 
 @implements(np.trace)
@@ -97,5 +118,13 @@ def convolve(a: Value, v: Value, mode: str = "full") -> Value:
     short, long = sorted((len(a), len(v)))
     start = {"full": 0, "same": (short - 1) // 2, "valid": short - 1}.get(mode)
     if start is None:
-        raise ValueError(f"np.convolve has no mode {mode!r}. Use 'full', 'same' or 'valid'.")
+        raise ValueError(f"There is no mode {mode!r}. Use 'full', 'same' or 'valid'.")
     return full_convolution(a, v)[start : {"same": start + long, "valid": long}.get(mode)]
+
+
+@implements(np.correlate)
+def correlate(a: Value, v: Value, mode: str = "valid") -> Value:
+    a, v = as_operand(a), as_operand(v)
+    if len(v) > len(a):  # the middle that "same" keeps is then counted from the other end
+        return np.convolve(conj(v), a[::-1], mode)[::-1]  # type: ignore[call-overload]
+    return np.convolve(a, conj(v)[::-1], mode)  # type: ignore[call-overload]

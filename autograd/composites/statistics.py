@@ -1,16 +1,16 @@
-"""Means, spreads, differences and correlations."""
+"""Means, spreads and correlations, and the reductions that skip NaN."""
 
+import functools
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
-from ..arrays import as_operand, cast
-from ..core import Value
+from ..arrays import as_operand, cast, is_float
+from ..core import Function, Value
+from ..rules.elementwise import conj, is_complex, nonzero
+from ..rules.reduce import axes_of, count, only, widened
+from ..rules.steps import on_values, with_value
 from ..table import implements
-from ..rules.elementwise import nonzero
-from ..rules.reduce import as_dtype, axes_of, count, merged_last
-from ..rules.shape import along
 
 
 def root(total: Value, order: float = 2) -> Value:
@@ -19,13 +19,33 @@ def root(total: Value, order: float = 2) -> Value:
     return np.where(total == 0, 0, np.sqrt(safe) if order == 2 else safe ** (1 / order))
 
 
+def squared_size(x: Value) -> Value:
+    """|x|**2, without the kink of `abs`."""
+    return np.square(np.real(x)) + np.square(np.imag(x)) if is_complex(x) else np.square(x)
+
+
+def _summable(a: Value, dtype: Any) -> tuple[Value, Any]:
+    """`a` in a dtype that its sum and count will not overflow, and the dtype of its mean."""
+    dtype = np.dtype(np.result_type(a.dtype, 1.0) if dtype is None else dtype)
+    return widened(cast(a, dtype)) if is_float(dtype) else cast(a, dtype), dtype
+
+
+def _per_entry(a: Value, axis: Any, keepdims: bool, where: Any, ddof: float = 0) -> Value:
+    """The sum of the chosen entries, over `ddof` less than their number."""
+    total = np.sum(a, axis, keepdims=keepdims, where=where)
+    if where is True:
+        return total / max(count(a, axis) - ddof, 0)
+    n = np.sum(np.broadcast_to(where, a.shape), axis, keepdims=keepdims)
+    freedom = cast(np.maximum(n - ddof, 0), total.dtype)
+    return np.where(n == 0, np.nan, total / np.where(n == 0, 1, freedom))
+
+
 @implements(np.mean)
-def mean(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
-    if dtype is None and a.dtype == np.float16:  # whose sum and count overflow at 65,504
-        return np.mean(a, axis, np.float32, keepdims=keepdims).astype(a.dtype)
-    if dtype is None and a.dtype.kind != "f":  # a sum of integers could wrap round
-        dtype = float
-    return as_dtype(np.sum(a, axis, dtype, keepdims=keepdims) / count(a, axis), dtype)
+def mean(
+    a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Value:
+    a, dtype = _summable(a, dtype)
+    return cast(_per_entry(a, axis, keepdims, where), dtype)
 
 
 @implements(np.var)
@@ -36,33 +56,22 @@ def var(
     *,
     ddof: float = 0,
     keepdims: bool = False,
+    where: Any = True,
+    mean: Value = None,
     correction: float | None = None,
 ) -> Value:
     if ddof and correction is not None:
         raise ValueError("ddof and correction are the same thing. Give only one.")
-    a = as_dtype(a, dtype)
-    squares = np.square(a - np.mean(a, axis, keepdims=True))
-    freedom = max(count(a, axis) - float(correction or ddof), 0)
-    return np.sum(squares, axis, keepdims=keepdims) / freedom
-
-
-implements(np.std)(lambda *args, **kwargs: root(np.var(*args, **kwargs)))
+    result_dtype = np.finfo(np.result_type(a.dtype, 1.0)).dtype if dtype is None else dtype
+    a = _summable(a, None if dtype is None else np.result_type(a.dtype, dtype, 1.0))[0]
+    centre = _per_entry(a, axis, True, where) if mean is None else mean
+    squares = squared_size(only(where, a - centre, 0))
+    return cast(_per_entry(squares, axis, keepdims, where, float(correction or ddof)), result_dtype)
 
 
 @implements(np.ptp)
 def ptp(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
     return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
-
-
-@implements(np.nansum)
-def nansum(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
-    return np.sum(np.where(np.isnan(a), 0, a), axis, dtype, keepdims=keepdims)
-
-
-@implements(np.nanmean)
-def nanmean(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
-    total = np.nansum(a, axis, dtype, keepdims=keepdims)
-    return total / np.sum(~np.isnan(a), axis, total.dtype, keepdims=keepdims)
 
 
 @implements(np.average)
@@ -75,75 +84,134 @@ def average(
     keepdims: bool = False,
 ) -> Value:
     a = as_operand(a)
-    weights = np.ones_like(a) if weights is None else as_operand(weights)
+    if weights is None:
+        result = np.mean(a, axis, keepdims=keepdims)
+        return (result, np.full(result.shape, count(a, axis), result.dtype)) if returned else result
+    weights, axes = as_operand(weights), axes_of(a, axis)
+    # NumPy judges the weights: their shape, and that their sum is not 0.
+    values = on_values(np.average)(a, axis, weights, True, keepdims=keepdims)
     if weights.shape != a.shape:
-        axes = axes_of(a, axis)
-        if axis is None or weights.shape != tuple(a.shape[i] for i in axes):
-            raise ValueError(
-                f"np.average: the weights have shape {weights.shape}, which is neither the "
-                f"array's {a.shape} nor its lengths along axis={axis}. Reshape them."
-            )
         lengths = tuple(n if i in axes else 1 for i, n in enumerate(a.shape))
         weights = weights.transpose(np.argsort(axes).tolist()).reshape(lengths)
-    weights = cast(np.broadcast_to(weights, a.shape), np.result_type(a, weights, 1.0))
+    weights = np.broadcast_to(_summable(weights, values[0].dtype)[0], a.shape)
     total = np.sum(weights, axis, keepdims=keepdims)
-    result = np.sum(a * weights, axis, keepdims=keepdims) / total
-    return (result, total) if returned else result
-
-
-@implements(np.median)
-def median(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
-    axes, n = axes_of(a, axis), count(a, axis)
-    ordered = np.sort(merged_last(a, axes))
-    result = np.mean(ordered[..., (n - 1) // 2 : n // 2 + 1], -1)
-    if n:  # NaN sorts last, and makes the median NaN
-        result = np.where(np.isnan(ordered[..., -1]), ordered[..., -1], result)
-    return np.expand_dims(result, axes) if keepdims else result
-
-
-@implements(np.diff)
-def diff(a: Value, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Value:
-    if n < 0:
-        raise ValueError(f"np.diff needs an order of 0 or more, not {n}.")
-    a = as_operand(a)
-    axis = normalize_axis_index(axis, a.ndim)
-    if n and (prepend is not None or append is not None):
-        edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
-        parts = [part for part in (prepend, a, append) if part is not None]
-        a = np.concatenate([p if np.ndim(p) else np.broadcast_to(p, edge) for p in parts], axis)
-    for _ in range(n):
-        a = a[along(axis, slice(1, None))] - a[along(axis, slice(-1))]
-    return a
-
-
-@implements(np.trapezoid)
-def trapezoid(y: Value, x: Value = None, dx: Value = 1.0, axis: int = -1) -> Value:
-    y = as_operand(y)
-    axis = normalize_axis_index(axis, y.ndim)
-    if x is not None and np.ndim(x) == 1:
-        dx = np.diff(x).reshape((len(x) - 1,) + (1,) * (y.ndim - 1 - axis))
-    elif x is not None:
-        dx = np.diff(x, axis=axis - y.ndim)
-    return np.sum(dx * (y[along(axis, slice(1, None))] + y[along(axis, slice(-1))]) / 2, axis)
+    result = with_value(np.sum(a * weights, axis, keepdims=keepdims) / total, values[0])
+    return (result, with_value(total, values[1])) if returned else result
 
 
 @implements(np.cov)
 def cov(
-    m: Value, y: Value = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None
+    m: Value,
+    y: Value = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: int | None = None,
+    *,
+    dtype: Any = None,
 ) -> Value:
     groups = [as_operand(group) for group in (m, y) if group is not None]
     if any(group.ndim > 2 for group in groups):
         raise ValueError("np.cov takes vectors or matrices. Reshape the data to two dimensions.")
-    rows = np.vstack([group if rowvar else group.T for group in groups])
+    if ddof is not None and ddof != int(ddof):
+        raise ValueError(f"np.cov needs a whole number for ddof, not {ddof}.")
+    if not rowvar:  # NumPy leaves a `y` of one row as it is
+        groups = [groups[0].T, *(g if g.shape[:1] == (1,) else g.T for g in groups[1:])]
+    dtype = np.result_type(*groups, np.float64) if dtype is None else dtype
+    rows = _summable(np.vstack(groups), dtype)[0]
     centred = rows - np.mean(rows, 1, keepdims=True)
     freedom = max(rows.shape[1] - (int(not bias) if ddof is None else int(ddof)), 0)
-    return np.squeeze(centred @ centred.T / freedom)
+    return cast(np.squeeze(centred @ conj(centred.T) / freedom), dtype)
 
 
 @implements(np.corrcoef)
-def corrcoef(x: Value, y: Value = None, rowvar: bool = True) -> Value:
-    c = np.cov(x, y, rowvar)
+def corrcoef(x: Value, y: Value = None, rowvar: bool = True, *, dtype: Any = None) -> Value:
+    c = np.cov(x, y, rowvar, dtype=dtype)
     if c.ndim == 0:
         return c / c
-    deviations = np.sqrt(np.diagonal(c))
-    return c / deviations[:, None] / deviations
+    deviations = np.sqrt(np.real(np.diagonal(c)))
+    # NumPy clips round-off beyond ±1, and np.clip would flatten the derivatives there.
+    value = on_values(np.corrcoef)(x, y, rowvar, dtype=dtype)
+    return with_value(c / deviations[:, None] / deviations, value)
+
+
+def _cumulative(
+    running: Function,
+    neutral: int,
+    x: Value,
+    *,
+    axis: int | None = None,
+    dtype: Any = None,
+    include_initial: bool = False,
+) -> Value:
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"An array of shape {x.shape} can accumulate several ways. Pass axis=.")
+    result = running(x, axis, dtype)
+    widths = np.zeros((result.ndim, 2), int)
+    widths[axis or 0, 0] = 1
+    return np.pad(result, widths, constant_values=neutral) if include_initial else result
+
+
+if hasattr(np, "cumulative_sum"):  # NumPy 2.1
+    implements(np.cumulative_sum)(functools.partial(_cumulative, np.cumsum, 0))
+    implements(np.cumulative_prod)(functools.partial(_cumulative, np.cumprod, 1))
+
+
+def _nan_as(neutral: int, reduce: Function, a: Value, *args: Any, **kwargs: Any) -> Value:
+    return reduce(only(~np.isnan(a), a, neutral), *args, **kwargs)
+
+
+implements(np.nansum)(functools.partial(_nan_as, 0, np.sum))
+implements(np.nanprod)(functools.partial(_nan_as, 1, np.prod))
+implements(np.nancumsum)(functools.partial(_nan_as, 0, np.cumsum))
+implements(np.nancumprod)(functools.partial(_nan_as, 1, np.cumprod))
+
+
+@implements(np.nanmean)
+def nanmean(a: Value, *args: Any, where: Any = True, **kwargs: Any) -> Value:
+    return np.mean(a, *args, where=~np.isnan(a) & where, **kwargs)
+
+
+@implements(np.nanvar)
+def nanvar(
+    a: Value,
+    axis: Any = None,
+    dtype: Any = None,
+    out: None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    **kwargs: Any,
+) -> Value:
+    present = ~np.isnan(a) & where
+    enough = np.sum(present, axis, keepdims=True) > (kwargs.get("correction") or ddof)
+    return np.var(a, axis, dtype, out, ddof, keepdims, where=present & enough, **kwargs)
+
+
+implements(np.std)(lambda *args, **kwargs: root(np.var(*args, **kwargs)))
+implements(np.nanstd)(lambda *args, **kwargs: root(np.nanvar(*args, **kwargs)))
+
+
+def _nan_extreme(
+    extreme: Function,
+    worst: float,
+    a: Value,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Value = None,
+    where: Any = True,
+) -> Value:
+    if not is_float(a):
+        return extreme(a, axis, keepdims=keepdims, initial=initial, where=where)
+    present = ~np.isnan(a)
+    result = extreme(only(present, a, worst), axis, keepdims=keepdims, initial=initial, where=where)
+    return (
+        only(np.any(present, axis, keepdims=keepdims), result, np.nan)
+        if initial is None
+        else result
+    )
+
+
+implements(np.nanmax)(functools.partial(_nan_extreme, np.max, -np.inf))
+implements(np.nanmin)(functools.partial(_nan_extreme, np.min, np.inf))

@@ -1,4 +1,8 @@
-"""The derivatives of NumPy's elementwise functions. The walk undoes their broadcasting."""
+"""The derivatives of NumPy's elementwise functions. The walk undoes their broadcasting.
+
+For complex numbers, `g` is such that the loss changes by the real part of `g * dz`. So a function
+that has a complex derivative has the textbook's rule, with no conjugates.
+"""
 
 import math
 import operator
@@ -25,9 +29,11 @@ divide = rule(
 )
 negative = rule(np.negative, lambda g, out, x: -g, forward=operator.neg)
 rule(np.positive, lambda g, out, x: g)
-rule(np.conjugate, lambda g, out, x: g)
-rule(np.absolute, lambda g, out, x: g * np.sign(x))
+rule(np.conjugate, lambda g, out, x: conj(g))
+rule(np.absolute, lambda g, out, x: g * conj(np.sign(x)))
 rule(np.fabs, lambda g, out, x: g * np.sign(x))
+real = Op(np.real, lambda g, out, z: g)
+imag = Op(np.imag, lambda g, out, z: -1j * g)
 rule(np.reciprocal, lambda g, out, x: -g * out * out)
 rule(np.square, lambda g, out, x: g * 2 * x)
 rule(np.sqrt, lambda g, out, x: g / (2 * out))
@@ -42,26 +48,27 @@ rule(np.log10, lambda g, out, x: g / x / LN10)
 rule(np.log1p, lambda g, out, x: g / (1 + x))
 rule(  # exp(x - out) would lose a tie between huge values
     np.logaddexp,
-    lambda g, out, x, y: g * np.exp(-np.logaddexp(0, y - x)),
-    lambda g, out, x, y: g * np.exp(-np.logaddexp(0, x - y)),
+    lambda g, out, x, y: g * np.exp(-np.logaddexp(0, gap(y, x))),
+    lambda g, out, x, y: g * np.exp(-np.logaddexp(0, gap(x, y))),
 )
 rule(
     np.logaddexp2,
-    lambda g, out, x, y: g * np.exp2(-np.logaddexp2(0, y - x)),
-    lambda g, out, x, y: g * np.exp2(-np.logaddexp2(0, x - y)),
+    lambda g, out, x, y: g * np.exp2(-np.logaddexp2(0, gap(y, x))),
+    lambda g, out, x, y: g * np.exp2(-np.logaddexp2(0, gap(x, y))),
 )
 
 rule(np.sin, lambda g, out, x: g * np.cos(x))
 rule(np.cos, lambda g, out, x: -g * np.sin(x))
 rule(np.tan, lambda g, out, x: g * (1 + out * out))
-rule(np.arcsin, lambda g, out, x: g / np.sqrt((1 - x) * (1 + x)))
-rule(np.arccos, lambda g, out, x: -g / np.sqrt((1 - x) * (1 + x)))
+# On a branch cut, only `out` shows which of the two complex roots is meant.
+rule(np.arcsin, lambda g, out, x: g / (np.cos(out) if is_complex(x) else _other_leg(x)))
+rule(np.arccos, lambda g, out, x: -g / (np.sin(out) if is_complex(x) else _other_leg(x)))
 rule(np.arctan, lambda g, out, x: g / (1 + x * x))
 rule(np.sinh, lambda g, out, x: g * np.cosh(x))
 rule(np.cosh, lambda g, out, x: g * np.sinh(x))
 rule(np.tanh, lambda g, out, x: g * (1.0 - out * out))
-rule(np.arcsinh, lambda g, out, x: g / np.hypot(x, 1))
-rule(np.arccosh, lambda g, out, x: g / (np.sqrt(x - 1) * np.sqrt(x + 1)))
+rule(np.arcsinh, lambda g, out, x: g / (np.cosh(out) if is_complex(x) else np.hypot(x, 1)))
+rule(np.arccosh, lambda g, out, x: g / np.sinh(out))
 rule(np.arctanh, lambda g, out, x: g / ((1 - x) * (1 + x)))
 rule(np.deg2rad, lambda g, out, x: np.deg2rad(g))
 rule(np.radians, lambda g, out, x: np.deg2rad(g))
@@ -72,10 +79,10 @@ rule(
     lambda g, out, y, x: g * (x / np.hypot(x, y)) / np.hypot(x, y),
     lambda g, out, y, x: -g * (y / np.hypot(x, y)) / np.hypot(x, y),
 )
-rule(
+rule(  # over infinity, derivatives of every order are 0 at the kink
     np.hypot,
-    lambda g, out, x, y: g * (x / nonzero(out)),
-    lambda g, out, x, y: g * (y / nonzero(out)),
+    lambda g, out, x, y: g * (x / np.where(out == 0, np.inf, out)),
+    lambda g, out, x, y: g * (y / np.where(out == 0, np.inf, out)),
 )
 
 remainder = rule(np.remainder, lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y))
@@ -95,18 +102,61 @@ def nonzero(x: Value) -> Value:
     return np.where(x == 0, 1, x)
 
 
+def is_complex(x: Value) -> bool:
+    return bool(x.dtype.kind == "c")
+
+
+def conj(x: Value) -> Value:
+    """The conjugate, at no cost for real numbers."""
+    return np.conjugate(x) if is_complex(x) else x
+
+
+def gap(x: Value, y: Value) -> Value:
+    """`x - y`, but 0 between equal infinities, which tie as equal numbers do."""
+    tie = np.isinf(x) & (x == y)
+    zeros = np.zeros((), np.result_type(x, y))  # a bare 0 beside a bare number would be float64
+    return np.where(tie, zeros, x) - np.where(tie, zeros, y)
+
+
+def _other_leg(x: Value) -> Value:
+    return np.sqrt((1 - x) * (1 + x))  # 1 - x*x would cancel near 1
+
+
+# `x` itself, with a derivative of NaN at the `singular` entries. A rule that takes a shortcut at a
+# singular point marks with it what the shortcut relies on, so that higher orders are not misled.
+undefined_where = Op(
+    lambda x, singular: np.where(singular, x, x),  # broadcast, as its gradient is
+    lambda g, out, x, singular: np.where(singular, np.nan, g),
+    None,
+    name="undefined_where",
+)
+
+
 def _power_base(g: Value, out: Value, x: Value, y: Value) -> Value:
     if isinstance(y, int | float):
         return zero(g) if y == 0 else g * y * (x if y == 2 else x ** (y - 1))
     y = cast(y, out.dtype)  # an unsigned 0 - 1 would wrap round
     # Avoid 0 * inf at 0**0, and only there: a wider guard would spoil the mixed derivative.
-    return g * y * x ** np.where((x == 0) & (y == 0), 0, y - 1)
+    both_zero = (x == 0) & (y == 0)
+    return g * undefined_where(y, both_zero) * x ** np.where(both_zero, 0, y - 1)
 
 
-def _power_exponent(g: Value, out: Value, x: Value, y: Value) -> Value:
-    return g * out * np.log(nonzero(cast(x, out.dtype)))
+def _times_logs(x: Value, y: Value, logs: int) -> Value:
+    """x**y * log(x)**logs, which is 0 wherever the power is: the logarithm grows more slowly."""
+    powers = x**y
+    return powers * np.log(np.where(powers == 0, 1, x)) ** logs if logs else powers
 
 
+def _times_logs_base(g: Value, out: Value, x: Value, y: Value, logs: int) -> Value:
+    slope = y * _power_log(x, y - 1, logs=logs)
+    return g * (slope + logs * _power_log(x, y - 1, logs=logs - 1) if logs else slope)
+
+
+def _power_exponent(g: Value, out: Value, x: Value, y: Value, logs: int = 0) -> Value:
+    return g * _power_log(cast(x, out.dtype), cast(y, out.dtype), logs=logs + 1)
+
+
+_power_log = Op(_times_logs, _times_logs_base, _power_exponent, name="power_log")
 power = rule(np.power, _power_base, _power_exponent, forward=operator.pow)
 
 

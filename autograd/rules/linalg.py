@@ -1,8 +1,4 @@
-"""Solvers and factorisations, on matrices or stacks of them.
-
-Each factor is an operation of its own, so one that the loss does not use is never differentiated:
-eigenvalues have a gradient where eigenvectors have none.
-"""
+"""Solvers, determinants and triangular factors, on matrices or stacks of them."""
 
 from typing import Any
 
@@ -10,12 +6,44 @@ import numpy as np
 from numpy import linalg
 
 from ..arrays import opaque
-from ..core import Op, Value
+from ..core import Function, Op, Operand, Value
+from .elementwise import conj, is_complex, undefined_where
 from .reduce import product_of_others
 
 
-def _eye(a: Value) -> Value:
+def adjoint(a: Value) -> Value:
+    return conj(a.mT)
+
+
+def in_conjugates(vjp: Function) -> Function:
+    """For a rule written as books on matrices have it: with adjoints, for the conjugate of g."""
+    return lambda g, *args: conj(vjp(conj(g), *args))
+
+
+def eye_like(a: Value) -> Value:
     return np.eye(a.shape[-1], dtype=a.dtype)
+
+
+def round_off(values: Value) -> Value:
+    """The size below which a difference between `values`, along the last axis, is noise."""
+    largest = np.max(abs(values), -1, keepdims=True, initial=0)
+    return 16 * float(np.finfo(values.dtype).eps) * largest
+
+
+def nan_where(singular: Value, g: Value) -> Value:
+    """A product, so that the NaN reaches forward derivatives too: they are this rule's reverse."""
+    return g * np.where(singular, np.nan, np.ones((), g.dtype))
+
+
+def while_constant(g: Value, singular: Value, a: Value) -> Value:
+    """At a `singular` point, a rule's own derivative is right only while `g` stays constant."""
+    return undefined_where(g, singular) if isinstance(a, Operand) else g
+
+
+def into_triangle(g: Value, triangle: str = "L") -> Value:
+    """NumPy reads a Hermitian matrix from one triangle, so all of the gradient is there."""
+    both = (g + adjoint(g)) * (1 - eye_like(g) / 2)
+    return np.tril(both) if triangle == "L" else np.triu(both)
 
 
 def _scaled(g: Value) -> Value:
@@ -31,11 +59,17 @@ solve = Op(  # `b` holds columns
 log_abs_det = Op(
     lambda a: linalg.slogdet(a)[1], lambda g, out, a: _scaled(g) * linalg.inv(a).mT, name="slogdet"
 )
+det_phase = Op(  # of a complex matrix
+    lambda a: linalg.slogdet(a)[0],
+    lambda g, out, a: _scaled(1j * np.imag(g * out)) * linalg.inv(a).mT,
+    name="slogdet",
+)
 
 
 def _oriented_svd(a: Value) -> tuple[Value, Value, Value, Value]:
+    """The factors of the conjugate of `a`, and the sign of the determinant of `a` itself."""
     u, s, vt = linalg.svd(a)
-    return u, s, vt, _scaled(np.sign(linalg.det(u @ vt)))
+    return conj(u), s, conj(vt), _scaled(np.sign(linalg.det(u @ vt)))
 
 
 def _cofactors(a: Value) -> Value:
@@ -50,7 +84,7 @@ def _cofactors(a: Value) -> Value:
 
 def _cofactors_vjp(g: Value, out: Value, a: Value) -> Value:
     u, s, vt, sign = _oriented_svd(a)
-    eye, turned = _eye(a), u.mT @ g @ vt.mT
+    eye, turned = eye_like(s), u.mT @ g @ vt.mT
     # Entry i, j is the product of all singular values but those two.
     pairs = product_of_others(np.where(eye, 1, s[..., None, :])) * (1 - eye)
     diagonal = pairs @ np.diagonal(turned, 0, -2, -1)[..., None]
@@ -61,91 +95,41 @@ cofactors = Op(opaque(_cofactors, pure=True), _cofactors_vjp)
 det = Op(linalg.det, lambda g, out, a: _scaled(g) * cofactors(a))
 
 
-def _into_lower(g: Value) -> Value:
-    """NumPy reads a symmetric matrix from its lower triangle, so all of the gradient is there."""
-    return np.tril(g) + np.tril(g.mT, -1)
-
-
+@in_conjugates
 def _cholesky_vjp(g: Value, out: Value, a: Value) -> Value:
-    half = np.tril(out.mT @ g) * (1 - _eye(a) / 2)
-    return _into_lower(linalg.solve(out.mT, linalg.solve(out.mT, half).mT))
+    upper = adjoint(out)
+    half = np.tril(upper @ g) * (1 - eye_like(a) / 2)
+    return into_triangle(linalg.solve(upper, adjoint(linalg.solve(upper, half))))
 
 
 cholesky = Op(linalg.cholesky, _cholesky_vjp)
 
 
-def _inverse_gaps(values: Value, g: Value) -> Value:
-    """1 / (values[j] - values[i]), and 0 on the diagonal.
-
-    Vectors whose values tie have no derivative. That is NaN, unless `g` uses neither of them.
-    """
-    gaps = values[..., None, :] - values[..., None]
-    ties = abs(gaps) <= _round_off(values)[..., None]
-    used = np.any(g != 0, -2)
-    undefined = ties & (used[..., None, :] | used[..., None]) & (_eye(values) == 0)
-    return np.where(undefined, np.nan, np.where(ties, 0, 1 / np.where(ties, 1, gaps)))
-
-
-def _round_off(values: Value) -> Value:
-    largest = np.sort(abs(values))[..., -1:].sum(-1, keepdims=True)  # 0 if there are none
-    return 16 * float(np.finfo(values.dtype).eps) * largest
-
-
-def _eigenvalues_vjp(g: Value, out: Value, a: Value) -> Value:
-    v = eigenvectors(a)
-    return _into_lower((v * g[..., None, :]) @ v.mT)
-
-
-def _eigenvectors_vjp(g: Value, v: Value, a: Value) -> Value:
-    return _into_lower(v @ (_inverse_gaps(eigenvalues(a), g) * (v.mT @ g)) @ v.mT)
-
-
-eigenvalues = Op(linalg.eigvalsh, _eigenvalues_vjp, name="eigenvalues")
-eigenvectors = Op(lambda a: linalg.eigh(a)[1], _eigenvectors_vjp, name="eigenvectors")
-
-
-def _singular_vectors_vjp(g: Value, u: Value, s: Value, vt: Value) -> Value:
-    """The rule for `u`. Transposed, it is the rule for `vt`."""
-    inner, columns = u.mT @ g, s[..., None, :]
-    sums = columns + s[..., None]
-    weights = _inverse_gaps(s, g) / np.where(sums == 0, 1, sums)
-    result = u @ (weights * (inner - inner.mT) * columns)
-    if u.shape[-2] > u.shape[-1]:  # the part of g outside the span of u
-        unused = np.all(g == 0, -2, keepdims=True)
-        vanishes = columns <= _round_off(s)[..., None]
-        lengths = np.where(vanishes, np.where(unused, 1, s.dtype.type(np.nan)), columns)
-        result = result + (g - u @ inner) / lengths
-    return result @ vt
-
-
-singular_values = Op(
-    lambda a: linalg.svd(a, compute_uv=False),
-    lambda g, out, a: (left_vectors(a) * g[..., None, :]) @ right_vectors(a),
-    name="singular_values",
-)
-left_vectors: Op = Op(
-    lambda a: linalg.svd(a, False)[0],
-    lambda g, u, a: _singular_vectors_vjp(g, u, singular_values(a), right_vectors(a)),
-    name="left_singular_vectors",
-)
-right_vectors: Op = Op(
-    lambda a: linalg.svd(a, False)[2],
-    lambda g, vt, a: _singular_vectors_vjp(g.mT, vt.mT, singular_values(a), left_vectors(a).mT).mT,
-    name="right_singular_vectors",
-)
-
-
+@in_conjugates
 def _orthonormal_vjp(g: Value, q: Value, a: Value) -> Value:
-    m = g.mT @ q
-    return linalg.solve(q.mT @ a, (g - q @ (np.tril(m) + np.tril(m, -1).mT)).mT).mT
+    r = np.triu(adjoint(q) @ a)
+    # A column that depends on those before it leaves q arbitrary from there on. Only the last
+    # column of a real square matrix has no choice.
+    dependent = abs(np.diagonal(r, 0, -2, -1)) <= round_off(a.mT)[..., 0]
+    has_choice = np.arange(a.shape[-1]) < a.shape[-2] - (0 if is_complex(a) else 1)
+    arbitrary = ((np.cumsum(dependent, -1) > 0) & has_choice)[..., None, :]
+    sizes = np.sum(abs(g), -2, keepdims=True)
+    undefined = np.any(arbitrary & (sizes > round_off(sizes)), -1, keepdims=True)
+    g = nan_where(undefined, while_constant(g, arbitrary, a))
+    m = np.tril(adjoint(g) @ q) * (1 - eye_like(r) / 2)
+    free = np.where(has_choice & ~arbitrary, g - q @ (m + adjoint(m)), 0)
+    r = np.where(dependent[..., None] & (eye_like(r) == 1), 1, r)  # any pivot will do for those
+    return adjoint(linalg.solve(r, adjoint(free)))
 
 
 orthonormal = Op(lambda a: linalg.qr(a)[0], _orthonormal_vjp, name="qr")  # `a` is not wide
 
 
+@in_conjugates
 def _pinv_vjp(g: Value, p: Value, a: Value, rcond: Any) -> Value:
-    left, right = g.mT @ p @ p.mT, p.mT @ p @ g.mT
-    return -p.mT @ g @ p.mT + (left - a @ (p @ left)) + (right - right @ p @ a)
+    gh, ph = adjoint(g), adjoint(p)
+    left, right = gh @ p @ ph, ph @ p @ gh
+    return -ph @ g @ ph + (left - a @ (p @ left)) + (right - right @ p @ a)
 
 
 pinv = Op(linalg.pinv, _pinv_vjp, None)  # for changes that keep the rank

@@ -1,14 +1,16 @@
 """Sums of products: matmul, einsum and convolution."""
 
+import math
 import string
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..arrays import as_operand
+from ..arrays import as_operand, cast
 from ..core import Op, Value
 from ..table import implements, rule
+from .reduce import widened
 
 
 def _product(x: Value, y: Value) -> Value:
@@ -51,7 +53,7 @@ def _einsum_vjps(
 ) -> Callable[[int], Value]:
     def vjp(i: int) -> Value:
         """Swap the roles of operand `i` and the result."""
-        pairs = [*zip(terms, operands, strict=True), (result, g)]
+        pairs = [*zip(terms, operands, strict=True), (result, widened(g))]
         term, x = pairs.pop(i)
         spare = (c for c in string.ascii_letters if c not in "".join(terms))
         wanted = ""
@@ -61,19 +63,30 @@ def _einsum_vjps(
             elif not any((label, n) in zip(t, y.shape, strict=True) for t, y in pairs):
                 pairs.append((label, np.ones(n, g.dtype)))  # no other operand spans this axis
             wanted += label
-        spec = f"{','.join(t for t, _ in pairs)}->{wanted}"
-        return np.einsum(spec, *[y for _, y in pairs], optimize=bool(optimize))
+        labels, factors = zip(*pairs, strict=True)
+        part = _einsum(*factors, terms=list(labels), result=wanted, optimize=bool(optimize))
+        return cast(part, g.dtype)
 
     return vjp
 
 
-_einsum = Op(
-    lambda *operands, terms, result, optimize: np.einsum(
-        f"{','.join(terms)}->{result}", *operands, optimize=optimize
-    ),
-    joint=_einsum_vjps,
-    name="einsum",
-)
+def _contract(*operands: Value, terms: list[str], result: str, optimize: Any) -> Value:
+    """`np.einsum`, through BLAS where that pays: 20 times as fast on a 3x3 convolution."""
+    if len(operands) == 2:
+        lengths = dict(zip("".join(terms), operands[0].shape + operands[1].shape, strict=True))
+        summed = math.prod(n for label, n in lengths.items() if label not in result)
+        if summed > 3 and math.prod(lengths.values()) > 2**15:  # planning takes 20 µs
+            # NumPy copies each operand into a matrix, the first with its kept axes innermost and
+            # the second with its summed ones. Long inner runs make that copy 2 to 3 times as fast.
+            larger = int(operands[1].size > operands[0].size)
+            longest = max(terms[larger], key=lengths.__getitem__, default="")
+            if (longest in result) != (larger == 0):
+                operands, terms = operands[::-1], terms[::-1]
+            optimize = True
+    return np.einsum(f"{','.join(terms)}->{result}", *operands, optimize=optimize)
+
+
+_einsum: Op = Op(_contract, joint=_einsum_vjps, name="einsum")
 
 
 @implements(np.einsum)

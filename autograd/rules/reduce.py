@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..arrays import cast
+from ..arrays import as_operand, cast, is_float
 from ..core import Function, Op, Value
 from ..table import implements
+from .elementwise import gap
+from .steps import on_values
 
 Axes = tuple[int, ...]
 
@@ -36,6 +38,11 @@ def merged_last(x: Value, axes: Axes) -> Value:
     return x.transpose((*others, *axes)).reshape((*[x.shape[i] for i in others], count(x, axes)))
 
 
+def widened(x: Value, at_least: Any = np.float32) -> Value:
+    """`x` fit for long sums and counts: float16 cannot add 1 to 2,048, and ends at 65,504."""
+    return cast(x, np.promote_types(x.dtype, at_least))
+
+
 def _shifted(x: Value, by: int, fill: int) -> Value:
     """`x` moved `by` places to the right along its last axis, keeping its length."""
     padding = np.full((*x.shape[:-1], by), fill, x.dtype)
@@ -60,7 +67,14 @@ def _prod_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -> Val
 
 def _extreme_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -> Value:
     winners = (x == kept(out, x, axes)) | np.isnan(x)
-    return np.where(winners, kept(g, x, axes) / winners.sum(axes, g.dtype, keepdims=True), 0)
+    ties = winners.sum(axes, np.promote_types(g.dtype, np.float32), keepdims=True)
+    return np.where(winners, cast(kept(g, x, axes) / ties, g.dtype), 0)
+
+
+def _logaddexp_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -> Value:
+    weights = widened(np.exp(gap(x, kept(out, x, axes))))
+    total = np.sum(weights, axes, keepdims=True)  # 1, unless huge or infinite values tie
+    return kept(g, x, axes) * cast(weights / total, g.dtype)
 
 
 def _reduction(name: str, vjp: Function) -> Op:
@@ -69,30 +83,86 @@ def _reduction(name: str, vjp: Function) -> Op:
 
 _sum, _prod = _reduction("sum", _sum_vjp), _reduction("prod", _prod_vjp)
 _max, _min = _reduction("max", _extreme_vjp), _reduction("min", _extreme_vjp)
+_logaddexp = Op(
+    lambda x, axes, keepdims: np.logaddexp.reduce(x, axes, keepdims=keepdims),
+    _logaddexp_vjp,
+    name="logaddexp.reduce",
+)
 
 
 def as_dtype(a: Value, dtype: Any) -> Value:
     return a if dtype is None else cast(a, dtype)
 
 
-@implements(np.sum)
-def sum_(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
-    return _sum(as_dtype(a, dtype), axes_of(a, axis), keepdims)
+def only(where: Any, a: Value, neutral: Any) -> Value:
+    """`a`, with `neutral` in place of the entries that a reduction's `where=` leaves out."""
+    if where is True:
+        return a
+    return np.where(np.broadcast_to(cast(where, bool), a.shape), a, cast(neutral, a.dtype))
 
 
-@implements(np.prod)
-def prod(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
-    return _prod(as_dtype(a, dtype), axes_of(a, axis), keepdims)
+def _total(op: Op, combine: Function, neutral: float, default_axis: int | None = None) -> Function:
+    def reduce(
+        a: Value,
+        axis: Any = default_axis,
+        dtype: Any = None,
+        *,
+        keepdims: bool = False,
+        initial: Value = None,
+        where: Any = True,
+    ) -> Value:
+        total = op(as_dtype(only(where, a, neutral), dtype), axes_of(a, axis), keepdims)
+        if initial is not None:
+            total = combine(total, cast(initial, total.dtype))
+        return as_dtype(total, dtype)  # small integers widen as they are summed
+
+    return reduce
 
 
-@implements(np.max, np.amax)
-def max_(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
-    return _max(a, axes_of(a, axis), keepdims)
+def _extreme(op: Op, worst: float) -> Function:
+    def reduce(
+        a: Value,
+        axis: Any = None,
+        *,
+        keepdims: bool = False,
+        initial: Value = None,
+        where: Any = True,
+    ) -> Value:
+        axes = axes_of(a, axis)
+        if initial is None:
+            if where is not True:
+                raise ValueError(f"np.{op.name} with where= may select nothing. Give initial= too.")
+            return op(a, axes, keepdims)
+        rows = merged_last(only(where, a, worst if is_float(a) else initial), axes)
+        start = np.broadcast_to(cast(initial, a.dtype), (*rows.shape[:-1], 1))
+        result = reduce(np.concatenate([start, rows], -1), -1)
+        return np.expand_dims(result, axes) if keepdims else result
+
+    return reduce
 
 
-@implements(np.min, np.amin)
-def min_(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
-    return _min(a, axes_of(a, axis), keepdims)
+implements(np.sum)(_total(_sum, np.add, 0))
+implements(np.prod)(_total(_prod, np.multiply, 1))
+implements(np.logaddexp.reduce)(_total(_logaddexp, np.logaddexp, -np.inf, default_axis=0))
+implements(np.max, np.amax)(_extreme(_max, -np.inf))
+implements(np.min, np.amin)(_extreme(_min, np.inf))
+
+_bincount = Op(
+    np.bincount, None, lambda g, out, bins, weights, length: np.take_along_axis(g, bins, 0), None
+)
+
+
+@implements(np.bincount)
+def bincount(x: Value, weights: Value = None, minlength: int = 0) -> Value:
+    if weights is None:
+        return on_values(np.bincount)(x, minlength=minlength)
+    bins = as_operand(x)
+    return _bincount(bins.astype(int) if bins.dtype == bool else bins, weights, minlength)
+
+
+def _cumsum_vjp(g: Value, out: Value, x: Value) -> Value:
+    # A running sum is not pairwise, so it drifts even in float32.
+    return cast(np.cumsum(widened(g, np.float64)[..., ::-1], -1)[..., ::-1], g.dtype)
 
 
 def _cumprod_vjp(g: Value, out: Value, x: Value) -> Value:
@@ -112,8 +182,9 @@ def _running(function: Function, vjp: Function) -> None:
     def along_axis(a: Value, axis: int | None = None, dtype: Any = None) -> Value:
         a = as_dtype(a.reshape(-1) if axis is None or a.ndim == 0 else a, dtype)
         axis = normalize_axis_index(axis or 0, a.ndim)
-        return op(a) if axis == a.ndim - 1 else op(a.swapaxes(axis, -1)).swapaxes(axis, -1)
+        result = op(a) if axis == a.ndim - 1 else op(a.swapaxes(axis, -1)).swapaxes(axis, -1)
+        return as_dtype(result, dtype)
 
 
-_running(np.cumsum, lambda g, out, x: np.cumsum(g[..., ::-1], -1)[..., ::-1])
+_running(np.cumsum, _cumsum_vjp)
 _running(np.cumprod, _cumprod_vjp)

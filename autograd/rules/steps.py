@@ -6,15 +6,21 @@ import numpy as np
 
 from ..core import Function, Op, Operand, Value
 from ..table import NUMPY, implements, rule
-from .elementwise import zero
+from .elementwise import is_complex, nonzero, zero
 
 
 def _flat(g: Value, *_: Any) -> Value:
     return zero(g)
 
 
+def _sign_vjp(g: Value, out: Value, z: Value) -> Value:
+    """The sign of a complex number is z / |z|, which turns with it."""
+    return 1j * np.imag(g * out) / nonzero(z) if is_complex(z) else zero(g)
+
+
 # These stay in the graph, where their gradient is 0.
-_steps = [rule(f, _flat) for f in (np.sign, np.floor, np.ceil, np.trunc, np.rint, np.spacing)]
+_steps = [rule(f, _flat) for f in (np.floor, np.ceil, np.trunc, np.rint, np.spacing)]
+_steps.append(rule(np.sign, _sign_vjp))
 floor_divide = rule(np.floor_divide, _flat, _flat)
 _round = Op(np.round, _flat, None)
 implements(np.round, np.around)(lambda a, decimals=0: _round(a, decimals or 0))
@@ -26,12 +32,18 @@ def value_of(x: Any) -> Any:
     return x._read() if isinstance(x, Operand) else x
 
 
-def _on_values(function: Function) -> Function:
+def on_values(function: Function) -> Function:
+    """`function` as NumPy computes it, outside the graph."""
+
     def call(*args: Any, **kwargs: Any) -> Any:
         return function(*map(value_of, args), **{k: value_of(v) for k, v in kwargs.items()})
 
     return call
 
+
+# A formula may differ from NumPy's own code in its last digits, its dtype or its infinities. This
+# gives NumPy's value, and the formula's derivatives.
+with_value = Op(lambda formula, value: value, lambda g, *_: g, None, name="with_value")
 
 # These give masks, positions and facts about shapes, as plain arrays.
 PLAIN: tuple[Function, ...] = (
@@ -47,4 +59,4 @@ PLAIN: tuple[Function, ...] = (
     *(np.tril_indices_from, np.triu_indices_from, np.diag_indices_from),
     *(np.shares_memory, np.may_share_memory),
 )
-NUMPY.update({function: _on_values(function) for function in PLAIN})
+NUMPY.update({function: on_values(function) for function in PLAIN})

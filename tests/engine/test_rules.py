@@ -12,8 +12,8 @@ from calls import CALLS, parse
 import autograd as ag
 import nn
 from autograd.dispatch import numpy_name
-from autograd.table import NUMPY
 from autograd.rules.steps import PLAIN
+from autograd.table import NUMPY
 
 
 def scalar(results):
@@ -168,13 +168,14 @@ def test_tied_eigenvalues_harm_only_their_own_vectors():
     ("call", "message"),
     [
         ("np.fft.fft(m)", r"np.fft.fft.*complex.*primitive"),
-        ("np.linalg.eig(A)", r"np.linalg.eig .*primitive"),
+        ("np.linalg.cond(A)", r"np.linalg.cond .*primitive"),
         ("np.unique(m)", r"np.unique .*primitive"),
         ("np.subtract.reduce(m)", r"np.subtract.reduce .*primitive"),
         ("m * 1j", "complex"),
         ("m.astype(complex)", "complex"),
-        ("np.sum(m, where=m > 0)", "where="),
-        ("np.max(m, initial=5)", "initial="),
+        ("np.max(m, where=m > 0)", "initial="),
+        ("np.quantile(m, s)", "drop its gradient"),
+        ("np.nanmean(m, 0, None, np.zeros(3))", "out="),
         ("np.exp(m, where=m > 0)", "where="),
         ("np.exp(m, out=np.zeros((2, 3)))", "out="),
         ("np.sum(m, 0, None, np.zeros(3))", "out="),
