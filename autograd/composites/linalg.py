@@ -35,7 +35,9 @@ def eigvals(a: Value) -> Value:
     # For large matrices, LAPACK finds them in another order when it finds their vectors too.
     values, paired = on_values(linalg.eigvals)(a), spectra.general_values(a)
     # Sort both along a slanted line, which no symmetry of a spectrum makes them tie on.
-    wanted, found = (np.argsort(np.real(z * np.exp(1j))) for z in (values, paired))
+    wanted, found = (
+        np.argsort(np.real(z * (3 + np.pi * 1j)) if is_complex(z) else z) for z in (values, paired)
+    )
     order = np.take_along_axis(found, np.argsort(wanted), -1)
     return with_value(np.take_along_axis(paired, order, -1), values)
 
