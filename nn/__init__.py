@@ -1,5 +1,8 @@
 """Neural networks, built on `autograd`'s public names alone."""
 
+from typing import TYPE_CHECKING
+
+from . import advice  # first, for it checks that `autograd` is ours
 from .activations import (
     elu,
     identity,
@@ -15,6 +18,7 @@ from .activations import (
 )
 from .checkpoint import load, save
 from .data import batches, split
+from .evaluate import predict
 from .history import History
 from .idx import mnist, read_idx
 from .layers import RNN, Dropout, Linear, Perceptron
@@ -30,9 +34,13 @@ from .module import Module, Parameter
 from .networks import MLP, Sequential
 from .optim import SGD, Adam
 from .selection import Selection, select
+from .stateless import functional_call
 from .targets import one_hot
 from .train import fit
 from .viz import draw
+
+if not TYPE_CHECKING:  # a type checker would accept every name
+    __getattr__ = advice.missing
 
 __all__ = [
     "MLP",
@@ -54,6 +62,7 @@ __all__ = [
     "draw",
     "elu",
     "fit",
+    "functional_call",
     "identity",
     "leaky_relu",
     "load",
@@ -63,6 +72,7 @@ __all__ = [
     "mse_loss",
     "nll_loss",
     "one_hot",
+    "predict",
     "quadratic_loss",
     "read_idx",
     "relu",

@@ -35,7 +35,7 @@ def as_numbers(data: Any, name: str) -> Tensor:
         raise ValueError(f"{name} must have rows of one length. ({error})") from None
 
 
-def _as_array(data: Any, name: str) -> NDArray[Any]:
+def as_array(data: Any, name: str) -> NDArray[Any]:
     if type(data) in (np.ndarray, np.memmap) and data.dtype.kind in "fiub":
         return np.asarray(data)  # a data set is too big to copy for nothing
     return as_numbers(data, name).data
@@ -43,7 +43,7 @@ def _as_array(data: Any, name: str) -> NDArray[Any]:
 
 def _paired(X: Any, y: Any) -> Samples:
     """Two arrays with a row for each sample. Pandas objects count by position."""
-    X, y = _as_array(X, "X"), _as_array(y, "y")
+    X, y = as_array(X, "X"), as_array(y, "y")
     if not X.ndim or not y.ndim or len(X) != len(y) or not len(X):
         raise ValueError(
             f"X has shape {X.shape} and y has shape {y.shape}. They must have the same length, "

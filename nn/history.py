@@ -1,5 +1,6 @@
 """What a training run recorded."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,4 +45,7 @@ class History:
             axes.set(xlabel="epoch", ylabel=quantity)
             axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
             axes.legend()
+        # Jupyter would show it as the cell's result, and again as an open figure. So when it is
+        # asked for its HTML, which it has none of, it closes.
+        figure._repr_html_ = functools.partial(pyplot.close, figure)
         return figure

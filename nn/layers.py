@@ -7,22 +7,17 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, primitive
 
-from .activations import Activation, as_function, floats, name_of, step
+from .activations import Activation, as_function, floats, is_float, name_of, step
 from .data import Seed, positive
 from .module import Module, Parameter
 
 
 def _rows(a: Any) -> Any:
     return a if a.ndim == 2 else a.reshape(-1, a.shape[-1])
-
-
-def _product(a: Any, b: Any) -> Any:
-    """`a @ b` for a matrix `b`. On small arrays `dot` starts a microsecond sooner."""
-    return np.dot(a, b) if a.size + b.size < 8192 else a @ b
 
 
 @functools.lru_cache(16)
@@ -32,11 +27,13 @@ def _ones(shape: Any, dtype: Any) -> Any:
 
 def _bias_vjp(g: Any, *_: Any) -> Any:
     g = _rows(g)
+    if len(g) > 4096:
+        return g  # the walk sums it to the bias's shape, and does not drift as `dot` would
     return np.dot(_ones(len(g), g.dtype), g)  # several times as fast as g.sum(0)
 
 
 def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
-    out = _product(_rows(x), weight.T)
+    out = _rows(x) @ weight.T
     if x.ndim != 2:
         out = out.reshape(*x.shape[:-1], len(weight)).copy()
     if bias is not None and bias.dtype == out.dtype:
@@ -47,8 +44,8 @@ def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
 
 _linear = primitive(
     _affine,
-    lambda g, out, x, weight, *bias: _product(g, weight),
-    lambda g, out, x, weight, *bias: _product(_rows(g).T, _rows(x)),
+    lambda g, out, x, weight, *bias: g @ weight,
+    lambda g, out, x, weight, *bias: _rows(g).T @ _rows(x),
     _bias_vjp,
     name="linear",
     pure=True,
@@ -57,7 +54,7 @@ _linear = primitive(
 
 def _as_input(layer: Module, x: Any, weight: Tensor, name: str = "input") -> Tensor:
     """`x` as a tensor that suits `weight`. Plain data takes its dtype; a tensor keeps its own."""
-    if not isinstance(x, Tensor) or x.dtype.kind != "f":
+    if not isinstance(x, Tensor) or not is_float(x):
         x = Tensor(x, dtype=weight.dtype, name=x.name if isinstance(x, Tensor) else name)
     if x.shape[-1:] != weight.shape[-1:]:
         n = weight.shape[-1]
@@ -84,6 +81,8 @@ class Linear(Module):
     >>> nn.Linear(3, 2, rng=0)
     Linear(3, 2): 8 parameters
     """
+
+    _followed = ("weight", "bias")
 
     def __init__(
         self,
@@ -117,7 +116,9 @@ class Perceptron(Module):
     array([1., 1., 1., 0.])
     """
 
-    def __init__(self, weights: Any, bias: Any) -> None:
+    _followed = ("weight", "bias")
+
+    def __init__(self, weights: ArrayLike, bias: ArrayLike) -> None:
         self.weight, self.bias = Parameter(weights, dtype=float), Parameter(bias, dtype=float)
         if self.weight.ndim != 1 or self.bias.ndim != 0:
             raise ValueError(
@@ -152,10 +153,15 @@ class Dropout(Module):
     array([2., 2., 2., 0.])
     """
 
+    _followed = ("p", "rng")
+
     def __init__(self, p: float, *, rng: Seed = None) -> None:
-        if not 0 <= p <= 1:
-            raise ValueError(f"Dropout takes a probability from 0 to 1, not {p}.")
-        self.p, self.rng = float(p), np.random.default_rng(rng)
+        self.p, self.rng = p, np.random.default_rng(rng)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "p" and not 0 <= value <= 1:
+            raise ValueError(f"Dropout takes a probability from 0 to 1, not {value}.")
+        super().__setattr__(name, float(value) if name == "p" else value)
 
     def forward(self, x: Any) -> Any:
         if not (self.p and self.training):
@@ -174,6 +180,8 @@ class RNN(Module):
     >>> nn.RNN(3, 8, rng=0)(np.zeros((4, 50, 3))).shape
     (4, 50, 8)
     """
+
+    _followed = ("weight_ih", "weight_hh", "bias", "activation")
 
     def __init__(
         self,

@@ -9,11 +9,25 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd import Tensor, primitive
 
-from .activations import log_softmax, normalised_exp, shifted, sigmoid
-from .targets import as_dtype_of, as_tensors, check_probabilities, is_label, labels_for, matched
+from .activations import PROBABILITIES, log_softmax, normalised_exp, shifted, sigmoid, widened
+from .advice import warn, warning_once
+from .targets import (
+    ORDER,
+    as_dtype_of,
+    as_tensors,
+    check_not_softmax,
+    check_probabilities,
+    check_roles,
+    is_label,
+    labels_for,
+    matched,
+)
+
+_LOGS = "log-probabilities"
 
 
 def _reduced(losses: Any, reduction: str) -> Any:
@@ -42,16 +56,29 @@ def _loss(name: str, each: Callable[..., Any], *vjps: Any, per_row: bool) -> Cal
 
 
 def _picked(scores: Any, labels: Any) -> Any:
+    if labels.ndim == 1:
+        return scores[np.arange(len(labels)), labels]
     return scores[(*np.indices(labels.shape, sparse=True), labels)]
 
 
-def _weighted(weights: Any, log_p: Any) -> Any:
-    return -(weights * np.where(weights == 0, 0, log_p)).sum(-1)  # 0 * log(0) counts as 0
+def _weighted(weights: Any, terms: Any) -> Any:
+    return weights * np.where(weights == 0, 0, terms)  # 0 * log(0) counts as 0
 
 
 def _surprise(z: Any, labels: Any) -> Any:
+    check_not_softmax("cross_entropy", z)
     z = shifted(z, -1)
     return np.log(np.exp(z).sum(-1, keepdims=True))[..., 0] - _picked(z, labels)
+
+
+def _weighted_surprise(z: Any, weights: Any) -> Any:
+    check_not_softmax("cross_entropy", z)
+    return -_weighted(weights, log_softmax(z)).sum(-1)
+
+
+def _negative(log_p: Any) -> Any:
+    check_not_softmax("nll_loss", log_p, _LOGS)
+    return -log_p
 
 
 _squared_vjps = (lambda g, p, y: 2 * g * (p - y), lambda g, p, y: 2 * g * (y - p))
@@ -61,7 +88,7 @@ _quadratic = _loss(
 )
 _binary = _loss(
     "binary_cross_entropy",
-    lambda z, y: y * np.logaddexp(0, -z) + (1 - y) * np.logaddexp(0, z),
+    lambda z, y: _weighted(y, np.logaddexp(0, -z)) + _weighted(1 - y, np.logaddexp(0, z)),
     lambda g, z, y: g * (sigmoid(z) - y),
     lambda g, z, y: -g * z,
     per_row=False,
@@ -75,25 +102,33 @@ _cross_entropy_of_labels = _loss(
 )
 _cross_entropy_of_weights = _loss(
     "cross_entropy",
-    lambda z, y: _weighted(y, log_softmax(z)),
+    _weighted_surprise,
     lambda g, z, y: g * (y.sum(-1, keepdims=True) * normalised_exp(z, -1) - y),
     lambda g, z, y: -g * log_softmax(z),
     per_row=True,
 )
 _nll_of_labels = _loss(
     "nll_loss",
-    lambda log_p, labels: -_picked(log_p, labels),
+    lambda log_p, labels: _picked(_negative(log_p), labels),
     lambda g, log_p, labels: -g * is_label(labels, log_p.shape[-1]),
     None,
     per_row=True,
 )
 _nll_of_weights = _loss(
     "nll_loss",
-    lambda log_p, y: _weighted(y, log_p),
+    lambda log_p, y: _weighted(y, _negative(log_p)).sum(-1),
     lambda g, log_p, y: -g * y,
     lambda g, log_p, y: -g * log_p,
     per_row=True,
 )
+
+
+def _apply(
+    loss: Any, prediction: Tensor, target: Tensor, reduction: str, cast: bool = True
+) -> Tensor:
+    wide = widened(prediction)
+    value: Tensor = loss(wide, as_dtype_of(wide, target) if cast else target, reduction)
+    return value if wide is prediction else value.astype(prediction.dtype)
 
 
 def _over_classes(name: str, of_labels: Any, of_weights: Any, *call: Any) -> Tensor:
@@ -102,92 +137,114 @@ def _over_classes(name: str, of_labels: Any, of_weights: Any, *call: Any) -> Ten
         raise ValueError(
             f"{name} needs an output for each of two or more classes, but prediction is "
             f"{scores.shape}. For a single logit, use binary_cross_entropy_with_logits."
+            + f" {ORDER}"
+            * (target.size > scores.size)
         )
     if target.shape != scores.shape:
-        return of_labels(scores, labels_for(name, scores, target), call[-1])  # type: ignore[no-any-return]
+        return _apply(of_labels, scores, labels_for(name, scores, target), call[-1], cast=False)
     check_probabilities(target)
-    return of_weights(scores, as_dtype_of(scores, target), call[-1])  # type: ignore[no-any-return]
+    return _apply(of_weights, scores, target, call[-1])
 
 
-def quadratic_loss(prediction: Any, target: Any, reduction: str = "mean") -> Tensor:
+def quadratic_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
     """The squared distance of each sample from its target: a sum over the outputs.
 
     >>> nn.quadratic_loss([[1.0, 2.0]], [[0.0, 0.0]]).item()
     5.0
     """
     p, y = matched("quadratic_loss", prediction, target, reduction)
-    return (_quadratic if p.ndim > 1 else _mse)(p, y, reduction)  # type: ignore[no-any-return]
+    return _apply(_quadratic if p.ndim > 1 else _mse, p, y, reduction)
 
 
-def mse_loss(prediction: Any, target: Any, reduction: str = "mean") -> Tensor:
+def mse_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
     """The squared error of each entry.
 
     >>> nn.mse_loss([[1.0, 2.0]], [[0.0, 0.0]]).item()
     2.5
     """
-    return _mse(*matched("mse_loss", prediction, target, reduction), reduction)  # type: ignore[no-any-return]
+    return _apply(_mse, *matched("mse_loss", prediction, target, reduction), reduction)
 
 
-def cross_entropy(prediction: Any, target: Any, reduction: str = "mean") -> Tensor:
+@warning_once
+def cross_entropy(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
     """`-log softmax(logits)[label]`. A multi-hot row adds up the terms of its labels.
 
     >>> round(nn.cross_entropy([[0.0, 0.0]], [1]).item(), 4)
     0.6931
     """
+    check_roles("cross_entropy", prediction, target)
     ops = _cross_entropy_of_labels, _cross_entropy_of_weights
     return _over_classes("cross_entropy", *ops, prediction, target, reduction)
 
 
-def nll_loss(prediction: Any, target: Any, reduction: str = "mean") -> Tensor:
+@warning_once
+def nll_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
     """`-prediction[label]`, for a prediction that holds log-probabilities.
 
     >>> nn.nll_loss([[-0.1, -2.3]], [1]).item()
     2.3
     """
+    check_roles("nll_loss", prediction, target, _LOGS)
     return _over_classes("nll_loss", _nll_of_labels, _nll_of_weights, prediction, target, reduction)
 
 
 def binary_cross_entropy_with_logits(
-    prediction: Any, target: Any, reduction: str = "mean"
+    prediction: ArrayLike, target: ArrayLike, reduction: str = "mean"
 ) -> Tensor:
     """The cross-entropy of `sigmoid(logit)`, with each entry a yes-or-no question of its own.
 
     >>> round(nn.binary_cross_entropy_with_logits([0.0], [1]).item(), 4)
     0.6931
     """
+    check_roles("binary_cross_entropy_with_logits", prediction, target)
     z, y = matched("binary_cross_entropy_with_logits", prediction, target, reduction)
     check_probabilities(y)
-    return _binary(z, y, reduction)  # type: ignore[no-any-return]
+    return _apply(_binary, z, y, reduction)
 
 
 LOSSES = (quadratic_loss, mse_loss, cross_entropy, nll_loss, binary_cross_entropy_with_logits)
 
 
-def accuracy(prediction: Any, target: Any) -> float:
-    """The share of samples whose largest output is their class. A single output is a logit.
+def accuracy(prediction: ArrayLike, target: ArrayLike, *, threshold: float | None = None) -> float:
+    """The share of samples whose largest output is their class.
 
+    A single output says yes above `threshold`: 0.5 suits a probability, and None reads a logit.
     A row with `k` labels counts if they are its `k` largest outputs; one with none, if no
-    logit is positive.
+    output says yes.
 
     >>> nn.accuracy([[0.1, 0.9], [0.8, 0.2]], [1, 1])
     0.5
+    >>> nn.accuracy([0.1, 0.9], [0, 1], threshold=0.5)
+    1.0
     """
-    scores: Any
     scores, target = (x.detach() for x in as_tensors(prediction, target, "mean"))
     if scores.ndim < 2 and target.size == scores.size:
         scores = scores.reshape(-1, 1)
+    if threshold is not None:
+        return _share_right(scores, target, threshold)
+    share = _share_right(scores, target, 0)
+    in_range = scores.shape[-1] == 1 and np.all((scores >= 0) & (scores <= 1))
+    if in_range and (id(prediction) in PROBABILITIES or _share_right(scores, target, 0.5) > share):
+        warn(
+            "accuracy reads a single output as a logit, but these look like probabilities. "
+            "Pass threshold=0.5; or, if they are logits, threshold=0."
+        )
+    return share
+
+
+def _share_right(scores: Any, target: Any, threshold: float) -> float:
     if scores.shape[-1] == 1:
         if np.any(target > 1):
             raise ValueError(
-                f"accuracy reads a single output as the logit of two classes, but a label is "
-                f"{target.max().item()}. Pass all of the model's outputs, not their argmax."
+                f"accuracy reads a single output as the score of two classes, but a label is "
+                f"{target.max().item()}. Pass all of the model's outputs, not their argmax. {ORDER}"
             )
-        scores = np.concatenate([np.zeros(scores.shape), scores], -1)
+        scores = np.concatenate([np.full(scores.shape, threshold, scores.dtype), scores], -1)
     if target.shape == scores.shape:
         ranked = np.argsort(-scores, -1, stable=True)
         wanted = np.take_along_axis(target == target.max(-1, keepdims=True), ranked, -1)
         right = np.all(wanted[..., :-1] >= wanted[..., 1:], -1)
-        right = np.where(target.any(-1), right, np.all(scores <= 0, -1))
+        right = np.where(target.any(-1), right, np.all(scores <= threshold, -1))
     else:
         right = scores.argmax(-1) == labels_for("accuracy", scores, target)
     return float(np.mean(right & ~np.isnan(scores).any(-1)))

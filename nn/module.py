@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import warnings
+import gc
 from collections.abc import Iterable, Iterator, Mapping
+from types import FunctionType, ModuleType
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd import Tensor
+
+from . import settings
+from .advice import warn
 
 
 class Parameter(Tensor):
@@ -19,14 +23,16 @@ class Parameter(Tensor):
 
     def __init__(
         self,
-        data: Any,
+        data: ArrayLike,
         requires_grad: bool = True,
         *,
         dtype: DTypeLike | None = None,
         name: str | None = None,
     ) -> None:
-        data = data.detach() if isinstance(data, Tensor) else data
-        super().__init__(data, requires_grad, dtype=dtype, name=name)
+        values = data.detach() if isinstance(data, Tensor) else data
+        super().__init__(values, requires_grad, dtype=dtype, name=name)
+        if isinstance(data, Tensor) and data.requires_grad and self.requires_grad:
+            self.assign(data)  # the same values, but `assign` warns if that cuts a gradient
 
 
 class Module:
@@ -41,7 +47,8 @@ class Module:
     6.0
     """
 
-    _named = False
+    _named = _searched = False
+    _followed: tuple[str, ...] = ()  # the attributes whose changes a compiled step follows
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         module = super().__new__(cls)  # here, so that a subclass need not call __init__
@@ -56,7 +63,8 @@ class Module:
     def __call__(self, *args: Any, **kwargs: Any) -> Tensor:
         if not self._named:
             self._named = True
-            self.named_parameters()
+            self._name_parameters()
+        settings.follow()
         return self.forward(*args, **kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -67,33 +75,61 @@ class Module:
             )
         # Once the module has run, such a tensor is more likely an activation kept for a look.
         if type(value) is Tensor and not (self._named or name[0] == "_") and value.requires_grad:
-            warnings.warn(
+            warn(
                 f"{type(self).__name__}.{name} requires a gradient but is not a Parameter, so "
-                "parameters() and checkpoints leave it out. Wrap it in nn.Parameter(...).",
-                stacklevel=2,
+                "parameters() and checkpoints leave it out. Wrap it in nn.Parameter(...)."
             )
+        if name in self._followed:
+            if vars(self).get(name, value) is not value:
+                settings.changed()
+            value = settings.FollowedList(value) if type(value) is list else value
         super().__setattr__(name, value)
 
     def _children(self) -> Iterable[tuple[Any, Any]]:
         return vars(self).items()
 
-    def _members(self) -> Iterator[tuple[str, Module | Parameter]]:
-        """This module, and every module and parameter inside it, once each and with its path."""
+    def _find(self, kind: Any) -> Iterator[tuple[str, Any]]:
+        """All of one kind in this module, itself included, once each and with its path."""
         seen: set[int] = set()
         stack: list[tuple[str, Any]] = [("", self)]
         while stack:
             path, item = stack.pop()
-            if not isinstance(item, Module | Parameter | list | tuple | dict) or id(item) in seen:
+            if id(item) in seen:
                 continue
             seen.add(id(item))
-            if isinstance(item, Module | Parameter):
+            if isinstance(item, kind):
                 yield path[1:], item
-            if not isinstance(item, Parameter):
+            if isinstance(item, _CONTAINERS):
                 stack += reversed([(f"{path}.{key}", child) for key, child in _entries(item)])
+
+    def _modules(self) -> list[Module]:
+        return [module for _, module in self._find(Module)]
+
+    def _warn_of_hidden_parameters(self) -> None:
+        """Look a few references deep into sets, closures, class attributes and other objects."""
+        known = {id(item) for _, item in self._find(Module | Parameter)}
+        places = [(path, x) for path, x in self._find(object) if not isinstance(x, _CONTAINERS)]
+        for kind in {base for module in self._modules() for base in type(module).__mro__}:
+            places += [
+                (name, x) for name, x in vars(kind).items() if not isinstance(x, FunctionType)
+            ]
+        for path, place in places:
+            if any(p.requires_grad and id(p) not in known for p in _within(place, known, depth=4)):
+                warn(
+                    f"{type(self).__name__}.{path} holds parameters that parameters() cannot see, "
+                    "so they are neither trained nor saved. Keep each layer in an attribute of the "
+                    "instance, or in a list, tuple or dict there."
+                )
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """Each parameter once, under its path, such as `layers.0.weight`."""
-        found = [(path, p) for path, p in self._members() if isinstance(p, Parameter)]
+        if not self._searched:
+            self._searched = True
+            self._warn_of_hidden_parameters()
+        return self._name_parameters()
+
+    def _name_parameters(self) -> list[tuple[str, Parameter]]:
+        found = list(self._find(Parameter))
         for path, p in found:
             # Pictures show this name. The outermost module has the longest path; a user's stays.
             if p.name == p._path and len(path) > len(p._path or ""):
@@ -120,9 +156,8 @@ class Module:
 
     def train(self, mode: bool = True) -> Self:
         """Turn dropout on, here and in every module inside."""
-        for _, member in self._members():
-            if isinstance(member, Module):
-                member.training = mode
+        for module in self._modules():
+            module.training = mode
         return self
 
     def eval(self) -> Self:
@@ -131,23 +166,18 @@ class Module:
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """A copy of every parameter's values, by name."""
-        return {name: np.array(p.detach()) for name, p in self.named_parameters()}
+        state = {}
+        for name, p in self.named_parameters():
+            if name in state:
+                raise ValueError(f"Two parameters are both called {name}. Change a dict's key.")
+            state[name] = np.array(p.detach())
+        return state
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         """Take every parameter's values from `state`, or raise and change nothing."""
         mine = dict(self.named_parameters())
         given = {name: Tensor(value) for name, value in state.items()}
-        problems = [f"{name} is missing" for name in mine if name not in given]
-        for name, value in given.items():
-            if name not in mine:
-                problems.append(f"{name} is not in the model")
-            elif value.shape != mine[name].shape:
-                problems.append(f"{name} is {value.shape} but the model's is {mine[name].shape}")
-        if problems:
-            raise ValueError(
-                f"These weights do not fit the model: {'; '.join(problems)}. Nothing was changed. "
-                "Build the model with the layers and sizes that it was saved with."
-            )
+        check_fit(mine, given, "model")
         for name, p in mine.items():
             p.assign(given[name])
 
@@ -156,8 +186,8 @@ class Module:
 
     def __repr__(self) -> str:
         lines, inside = [], "\0"
-        for path, member in self._members():
-            if isinstance(member, Module) and not path.startswith(inside):
+        for path, member in self._find(Module):
+            if not path.startswith(inside):
                 lines.append(f"{path and f'  {path}: '}{member._headline()}")
                 inside = f"{path}." if path else inside
         return "\n".join(lines)
@@ -168,7 +198,42 @@ class Module:
         return f"{type(self).__name__}({self._settings()}){count}"
 
 
+_CONTAINERS = (Module, list, tuple, dict)
+
+
 def _entries(container: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(container, Module):
-        return container._children()
+        return [entry for entry in container._children() if entry[0] != "_training"]
     return container.items() if isinstance(container, dict) else enumerate(container)
+
+
+def _within(x: Any, known: set[int], depth: int) -> Iterator[Parameter]:
+    if isinstance(x, Module | Parameter):
+        if id(x) not in known:
+            yield from (p for _, p in x._find(Parameter)) if isinstance(x, Module) else [x]
+    elif depth and not isinstance(x, Tensor | type | ModuleType):
+        if isinstance(x, FunctionType):
+            parts = list(x.__closure__ or ())  # its globals are nobody's own
+        elif isinstance(x, np.ndarray) and x.dtype == object:
+            parts = list(x.flat)
+        else:
+            parts = gc.get_referents(x)
+        for part in parts:
+            yield from _within(part, known, depth - 1)
+
+
+def check_fit(mine: Mapping[str, Any], given: Mapping[str, Any], owner: str) -> None:
+    """Raise unless the two have the same names and shapes."""
+    problems = [f"{name} is missing" for name in mine if name not in given]
+    for name, value in given.items():
+        if name not in mine:
+            problems.append(f"{name} is not in the {owner}")
+        elif value.shape != mine[name].shape:
+            problems.append(f"{name} is {value.shape} but the {owner}'s is {mine[name].shape}")
+        elif not np.can_cast(value.dtype, mine[name].dtype, "same_kind"):
+            problems.append(f"{name} is {value.dtype} but the {owner}'s is {mine[name].dtype}")
+    if problems:
+        raise ValueError(
+            f"These values do not fit the {owner}: {'; '.join(problems)}. Nothing was changed. "
+            f"Build the {owner} like the one that they came from."
+        )

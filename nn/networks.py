@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 
 from autograd import Tensor
 
-from .activations import Activation, as_function, name_of
+from . import settings
+from .activations import Activation, as_function, identity, name_of
 from .data import Seed, positive
 from .layers import Dropout, Linear
 from .module import Module
@@ -25,6 +26,8 @@ class Sequential(Module):
       0: Linear(2, 3): 9 parameters
       2: Linear(3, 1): 4 parameters
     """
+
+    _followed = ("layers",)
 
     def __init__(self, *layers: str | Callable[[Any], Any]) -> None:
         for layer in layers:
@@ -67,6 +70,8 @@ class MLP(Module):
       layers.1: Linear(128, 10): 1,290 parameters
     """
 
+    _followed = ("layers", "activations", "dropout")
+
     def __init__(
         self,
         sizes: Sequence[int],
@@ -97,6 +102,8 @@ class MLP(Module):
             for (n_in, n_out), f in zip(itertools.pairwise(sizes), self.activations, strict=True)
         ]
         self.dropout = Dropout(dropout, rng=rng) if dropout else None
+        if sizes[0] == 1 and n_hidden and self.activations[0] is not identity:
+            _spread_kinks(self.layers[0])
 
     @property
     def sizes(self) -> list[int]:
@@ -104,6 +111,7 @@ class MLP(Module):
 
     def features(self, x: Any) -> Tensor:
         """The last hidden layer: the feature map that the network has learned."""
+        settings.follow()
         for layer, activation in zip(self.layers[:-1], self.activations, strict=False):
             x = activation(layer(x))
             if self.dropout:
@@ -115,3 +123,15 @@ class MLP(Module):
 
     def _settings(self) -> str:
         return ", ".join([str(self.sizes), *map(name_of, self.activations)])
+
+
+def _spread_kinks(layer: Linear) -> None:
+    """Have the units bend at even steps over [-1, 1].
+
+    With one input and no bias they would all bend at 0, and act as two units. Nothing is drawn
+    here, so the other weights of a seed do not depend on it.
+    """
+    assert layer.bias is not None
+    n = layer.bias.size
+    kinks = (2 * np.arange(n) + 1) / n - 1
+    layer.bias.assign(-kinks * layer.weight.detach()[:, 0])

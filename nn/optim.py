@@ -1,16 +1,18 @@
 """Optimizers. All that changes between steps lives in tensors, so a compiled step follows it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from autograd import Tensor, no_grad, primitive
 
-# glibc hands freed memory back to the system, to fault it in again at the next step, until it has
-# seen one large block freed. This untouched block costs nothing and can halve a step's time.
-np.empty(30 << 20, np.uint8)
+from . import settings
+from .activations import widened
+from .advice import warn
+from .module import check_fit
 
 
 def _check(name: str, value: float, below: float = math.inf) -> float:
@@ -19,11 +21,20 @@ def _check(name: str, value: float, below: float = math.inf) -> float:
     return float(value)
 
 
+def _unpacked(x: Any) -> Any:
+    """The numbers to compute with: float32 at least, and a complex one as a pair, as in PyTorch."""
+    return np.stack([np.real(x), np.imag(x)], -1) if x.dtype.kind == "c" else widened(x)
+
+
 def _zeros(p: Tensor, name: str) -> Tensor:
-    return Tensor(np.zeros(p.shape, p.dtype), name=f"{p.name or 'p'}.{name}")
+    return Tensor(_unpacked(np.zeros(p.shape, p.dtype)), name=f"{p.name or 'p'}.{name}")
 
 
 class Optimizer:
+    _STATE: tuple[str, ...] = ()  # the names of each parameter's tensors in `_state`
+    _SETTINGS: tuple[str, ...] = ()  # with a leading underscore, each is an attribute
+    _has_warned = False
+
     def __init__(self, params: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         is_list = isinstance(params, Iterable) and not isinstance(params, Tensor)
         given = list(params) if is_list else []
@@ -33,6 +44,10 @@ class Optimizer:
         self._state: list[tuple[Tensor, ...]] = [() for _ in self._params]
         self._lr = Tensor(_check("lr", lr), name="lr")
         self._weight_decay = _check("weight_decay", weight_decay)
+        # glibc hands freed memory back to the system, to fault it in again at the next step, until
+        # it has seen one large block freed. Freeing this untouched one saves a tenth or more of an
+        # eager step of four layers of 256.
+        np.empty(30 << 20, np.uint8)
 
     @property
     def lr(self) -> float:
@@ -47,14 +62,52 @@ class Optimizer:
         for p in self._params:
             p.grad = None
 
+    @no_grad()
     def step(self) -> None:
         """Move every parameter that has a gradient."""
-        with no_grad():
-            for p, state in zip(self._params, self._state, strict=True):
-                if (g := p.grad) is not None:
-                    if self._weight_decay:
-                        g = (p * self._weight_decay).data + g
-                    p.assign(self._moved(p, g, state))
+        settings.follow()
+        has_moved = False
+        for p, state in zip(self._params, self._state, strict=True):
+            if (g := p.grad) is not None:
+                has_moved = True
+                p.assign(self._next_value(p, g, state))
+        if not (has_moved or self._has_warned):
+            self._has_warned = True
+            warn(
+                "step() changed nothing, since no parameter has a gradient. Call zero_grad(), "
+                "loss.backward() and step() in that order, with the model's own parameters."
+            )
+
+    def _next_value(self, p: Any, g: Any, state: tuple[Tensor, ...]) -> Any:
+        dtype = g.dtype
+        if dtype.char not in "fd":
+            p, g = _unpacked(p), _unpacked(g)
+        if self._weight_decay:
+            g = (p * self._weight_decay).data + g
+        moved = self._moved(p, g, state)
+        return moved[..., 0] + 1j * moved[..., 1] if dtype.kind == "c" else moved
+
+    def _tensors(self) -> dict[str, Tensor]:
+        found = {"lr": self._lr}
+        for i, state in enumerate(self._state):
+            found |= {f"{i}.{name}": t for name, t in zip(self._STATE, state, strict=False)}
+        return found
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """A copy of the settings, and of what is kept for each parameter, by its position."""
+        state = {name: np.array(getattr(self, f"_{name}"), float) for name in self._SETTINGS}
+        return state | {name: np.array(t) for name, t in self._tensors().items()}
+
+    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
+        """Go on from a `state_dict()`, with its rate and settings; or raise and change nothing."""
+        given = {name: np.asarray(value) for name, value in state.items()}
+        check_fit(self.state_dict(), given, "optimizer")
+        for name, tensor in self._tensors().items():
+            tensor.assign(given[name])
+        for name in self._SETTINGS:
+            if getattr(self, f"_{name}") != given[name].tolist():
+                setattr(self, f"_{name}", given[name].tolist())
+                settings.changed()
 
     def _moved(self, p: Tensor, g: Any, state: tuple[Tensor, ...]) -> Any:
         raise NotImplementedError
@@ -98,6 +151,8 @@ class SGD(Optimizer):
     20.0
     """
 
+    _STATE, _SETTINGS = ("velocity",), ("weight_decay", "momentum", "nesterov")
+
     def __init__(
         self,
         params: Iterable[Tensor],
@@ -131,6 +186,8 @@ class Adam(Optimizer):
     2.5
     """
 
+    _STATE, _SETTINGS = ("sum", "squares", "steps"), ("weight_decay", "betas", "eps")
+
     def __init__(
         self,
         params: Iterable[Tensor],
@@ -141,9 +198,9 @@ class Adam(Optimizer):
     ) -> None:
         super().__init__(params, lr, weight_decay)
         self._betas, self._eps = [_check("a beta", beta, 1) for beta in betas], _check("eps", eps)
-        for dtype in {p.dtype for p in self._params}:
+        for dtype in {_unpacked(np.zeros(0, p.dtype)).dtype for p in self._params}:
             if eps and not dtype.type(eps):  # a gradient of 0 would then step by 0 / 0
-                raise ValueError(f"eps={eps} is 0 in {dtype}. Pass eps=1e-4 or use a wider dtype.")
+                raise ValueError(f"eps={eps} is 0 in {dtype}. Pass a larger one.")
         self._state = [
             (_zeros(p, "sum"), _zeros(p, "squares"), Tensor(0.0, name=f"{p.name or 'p'}.steps"))
             for p in self._params

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .data import checked_sets
+from .evaluate import Loss
 from .history import History
 from .module import Module
-from .train import Loss, fit
+from .train import fit
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -3,49 +3,61 @@
 from __future__ import annotations
 
 import math
+import sys
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import autograd as ag
 
+from . import evaluate
 from .activations import ACTIVATIONS
-from .data import Samples, Seed, batches, checked_samples, checked_sets, positive
+from .advice import warning_once
+from .data import Seed, batches, checked_samples, checked_sets, positive
 from .history import History
 from .layers import RNN, Dropout, Linear, Perceptron
-from .losses import LOSSES, accuracy, binary_cross_entropy_with_logits, cross_entropy, nll_loss
+from .losses import LOSSES
 from .module import Module
 from .networks import MLP, Sequential
 from .optim import SGD, Adam
 
-Loss = Callable[[Any, Any], ag.Tensor]
+
+class Stepper(Protocol):
+    """What `fit` needs of an optimizer. A schedule also sets its `lr`."""
+
+    def step(self) -> object: ...
+    def zero_grad(self) -> object: ...
 
 
+@warning_once
 def fit(
     model: Module,
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    y: ArrayLike,
     *,
-    loss: Loss,
-    optimizer: Any,
+    loss: evaluate.Loss,
+    optimizer: Stepper,
     epochs: int,
     batch_size: int | None = 32,
     order: str = "shuffle",
-    validation: tuple[Any, Any] | None = None,
+    validation: tuple[ArrayLike, ArrayLike] | None = None,
     rng: Seed = None,
     progress: bool = True,
     schedule: str | Callable[[int], float] | None = None,
     patience: int | None = None,
-    compile: bool | None = None,
+    compile: bool | Literal["native"] | None = None,
+    callback: Callable[[int, Any, History], object] | None = None,
 ) -> History:
     """Train `model` in place, and leave it in `eval()` mode.
 
     `batch_size=None` is the full batch. `schedule` is "cosine", or a function from the epoch
     (from 0) to its learning rate. With `patience`, training stops after that many epochs without a
     lower validation loss, and the model gets its best weights back. The step is compiled if it
-    holds only `nn`'s own parts, unless `compile` says otherwise.
+    holds only `nn`'s own parts, unless `compile` says otherwise. `callback(epoch, model, history)`
+    runs after each epoch, and stops the training with a true result.
 
     >>> X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
     >>> model = nn.MLP([2, 8, 2], rng=0)
@@ -56,6 +68,10 @@ def fit(
     """
     if not callable(loss):
         raise TypeError(f"loss must be a function, such as nn.cross_entropy, not {loss!r}.")
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function (epoch, model, history), not {callback!r}.")
+    if compile not in (None, True, False, "native"):
+        raise ValueError(f"compile must be None, True, False or 'native', not {compile!r}.")
     if validation is None:
         (X, y), held_out = checked_samples(X, y, "training"), None
     else:
@@ -67,10 +83,13 @@ def fit(
     tensors = _all_state(model, optimizer)
     own_parts = _is_own(model) and loss in LOSSES
     if own_parts:
-        _try_targets(model, loss, [(X, y), *filter(None, [held_out])])
+        evaluate.try_targets(model, loss, [(X, y), *filter(None, [held_out])])
+    output_shapes = set()
 
     def step(x: Any, y: Any) -> ag.Tensor:
-        value = loss(model(x), y)
+        outputs = model(x)
+        output_shapes.add(getattr(outputs, "shape", ())[1:])
+        value = evaluate.loss_of(loss, outputs, y)
         value.backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -79,18 +98,24 @@ def fit(
     if compile or (compile is None and own_parts and type(optimizer) in (SGD, Adam)):
         step = ag.compile(step)
     history, rng, lowest = History(), np.random.default_rng(rng), math.inf
-    first_lr = optimizer.lr if rate else None
+    scheduled: Any = optimizer
+    first_lr = scheduled.lr if rate else None
     best = _snapshot(tensors)  # by validation loss with `patience`, and otherwise by training loss
+    first_weights, first_loss = {name: p.detach() for name, p in model.named_parameters()}, None
     optimizer.zero_grad()
     try:
         with _progress_bar(epochs * steps, progress) as bar, np.errstate(all="ignore"):
             for epoch in range(epochs):
                 if rate:
-                    optimizer.lr = rate(epoch)
+                    scheduled.lr = rate(epoch)
                 model.train()
                 start, total = _snapshot(tensors), 0.0
                 for x, target in batches(X, y, batch_size, order, rng):
                     total += step(x, target).item() * len(x)
+                    if first_loss is None:
+                        first_loss = total / len(x)
+                        if loss not in LOSSES and y.ndim == 1 and (1,) in output_shapes:
+                            evaluate.warn_if_broadcasts(loss, y)
                     if not math.isfinite(total):
                         break
                     bar.update()
@@ -102,15 +127,18 @@ def fit(
                         "scale the features; `with ag.detect_anomaly():` names the operation."
                     )
                 history.train_loss.append(total / len(X))
+                model.eval()
                 if held_out:
-                    _validate(model, loss, held_out, history)
+                    evaluate.validate(model, loss, held_out, history)
                 bar.set_postfix_str(history._latest(), refresh=False)
                 if not patience:  # an epoch's loss vouches for its first weights, not its last
                     if history.train_loss[-1] <= lowest:
                         best, lowest = start, history.train_loss[-1]
                 elif history.best_epoch == epoch:
                     best = _snapshot(tensors)
-                elif epoch - (history.best_epoch or 0) >= patience:
+                if callback and callback(epoch, model, history):
+                    break
+                if patience and epoch - (history.best_epoch or 0) >= patience:
                     break
     finally:  # after Ctrl-C too
         if patience and history.val_loss:
@@ -118,7 +146,9 @@ def fit(
         model.eval().zero_grad()
         optimizer.zero_grad()
         if rate:
-            optimizer.lr = first_lr
+            scheduled.lr = first_lr
+    if first_loss is not None and evaluate.is_far_above(history.train_loss[-1], first_loss):
+        evaluate.warn_if_worse(model, first_weights, loss, (X, y), batch_size)
     return history
 
 
@@ -137,16 +167,6 @@ def _is_own(part: Any) -> bool:
         return any(part is f for f in ACTIVATIONS.values())
     members = [x for v in vars(part).values() for x in (v if isinstance(v, list) else [v])]
     return all(_is_own(x) for x in members if callable(x))
-
-
-def _try_targets(model: Module, loss: Loss, sets: list[Samples]) -> None:
-    """Meet a wrong shape or label now, and not with the model half trained."""
-    with ag.no_grad():
-        for X, y in sets:
-            if X.ndim < 2:
-                raise ValueError(f"X has shape {X.shape}. For one feature, pass X.reshape(-1, 1).")
-            outputs = model.eval()(X[:2]).shape[1:]
-            loss(np.zeros((len(X), *outputs), np.float32), y)
 
 
 def _all_state(model: Module, optimizer: Any) -> list[ag.Tensor]:
@@ -172,28 +192,11 @@ def _restore(tensors: list[ag.Tensor], snapshot: list[ag.Tensor]) -> None:
         tensor.assign(value)
 
 
-def _validate(model: Module, loss: Loss, samples: Samples, history: History) -> None:
-    model.eval()
-    with ag.no_grad():
-        y = samples[1]
-        outputs: Any = np.concatenate([model(x) for x, _ in batches(*samples, 1024, "round_robin")])
-        history.val_loss.append(loss(outputs, y).item())
-    if _has_classes(loss, outputs, y):
-        history.val_accuracy.append(accuracy(outputs, y))
-
-
-def _has_classes(loss: Loss, outputs: Any, y: Any) -> bool:
-    if outputs.shape[1:] in ((), (1,)):
-        return loss is binary_cross_entropy_with_logits and bool(np.isin(y, (0, 1)).all())
-    if y.shape == outputs.shape:
-        one_hot = np.isin(y, (0, 1)).all() and (y.sum(-1) == 1).all()
-        return loss in (cross_entropy, nll_loss) or bool(one_hot)
-    one_each = y.shape in (outputs.shape[:-1], (*outputs.shape[:-1], 1))
-    return one_each and bool(np.isin(y, range(outputs.shape[-1])).all())
-
-
 def _progress_bar(total: int, shown: bool) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress")  # without ipywidgets, a bar of text will do
         from tqdm.auto import tqdm
-    return tqdm(total=total, disable=not shown, unit="batch")
+    stream = sys.stderr  # None in a program without a console
+    in_notebook = type(stream).__module__.startswith("ipykernel")
+    is_watched = in_notebook or (hasattr(stream, "isatty") and stream.isatty())
+    return tqdm(total=total, disable=not (shown and is_watched), unit="batch")

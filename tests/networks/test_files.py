@@ -4,10 +4,14 @@ import functools
 import gzip
 import hashlib
 import http.server
+import json
 import os
 import struct
+import subprocess
+import sys
 import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +19,7 @@ import pytest
 import safetensors.numpy
 from numpy.testing import assert_array_equal
 
+import autograd as ag
 import nn
 from nn import idx
 
@@ -148,7 +153,7 @@ def test_a_file_that_does_not_fit_changes_nothing(tmp_path):
         r"layers.1.weight is \(2, 3\)": pack(nn.MLP([2, 3, 2]).state_dict()),
         "layers.1.bias is missing": pack(nn.MLP([2, 3]).state_dict()),
         "extra is not in the model": pack(other | {"extra": np.ones(1)}),
-        "Upgrade": pack(other, {"plaingrad_format": "2"}),
+        "Upgrade": pack(other, {"plaingrad_format": "3"}),
         "damaged": pack(other)[:-3],
         "not a safetensors": b"PK\x03\x04 a zip file",
     }
@@ -169,3 +174,120 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         nn.save(nn.Linear(2, 2), tmp_path / "w")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
+
+
+def test_the_next_save_removes_the_draft_of_one_that_was_killed(tmp_path):
+    path, backup = tmp_path / "w[1]", tmp_path / ".w[1].20240101"
+    backup.touch()
+    code = "import os, sys, nn; os.fsync = os._exit; nn.save(nn.Linear(1, 1), sys.argv[1])"
+    subprocess.run([sys.executable, "-c", code, path], check=False)
+    assert len(list(tmp_path.iterdir())) == 2
+    nn.save(nn.Linear(1, 1), path)
+    assert set(tmp_path.iterdir()) == {path, backup}
+
+
+def test_saves_at_the_same_time_all_succeed(tmp_path):
+    model = nn.Linear(50, 50)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: nn.save(model, tmp_path / "w"), range(60)))
+    nn.load(model, tmp_path / "w")
+    assert os.listdir(tmp_path) == ["w"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+@pytest.mark.parametrize("mode", [0o600, 0o666, 0o400])
+def test_a_file_keeps_its_permissions(tmp_path, mode):
+    (tmp_path / "w").touch()
+    (tmp_path / "w").chmod(mode)
+    nn.save(nn.Linear(1, 1), tmp_path / "w")
+    assert (tmp_path / "w").stat().st_mode & 0o777 == mode
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("BF16", 2), ("F8_E4M3", 1), ("F8_E5M2", 1)])
+def test_a_dtype_that_numpy_lacks_is_named(tmp_path, dtype, size):
+    header = json.dumps({"weight": {"dtype": dtype, "shape": [1, 1], "data_offsets": [0, size]}})
+    (tmp_path / "w").write_bytes(struct.pack("<Q", len(header)) + header.encode() + bytes(size))
+    with pytest.raises(ValueError, match=f"weight as {dtype}.*NumPy lacks"):
+        nn.load(nn.Linear(1, 1, False), tmp_path / "w")
+
+
+def test_two_parameters_of_one_name_are_refused(tmp_path):
+    model = nn.Module()
+    model.heads = {1: nn.Parameter(1.0), "1": nn.Parameter(2.0)}
+    with pytest.raises(ValueError, match=r"both called heads\.1"):
+        nn.save(model, tmp_path / "w")
+
+
+class Normalised(nn.Module):
+    def __init__(self, fill):
+        self.layer, self.mean = nn.Linear(1, 1, rng=0), ag.Tensor([fill])
+        self.scale, self.seen = np.full(2, fill), None
+        self.more = {"counts": np.full(1, int(fill)), "peaks": [ag.Tensor(fill)]}
+
+
+def test_tensors_and_arrays_that_are_no_parameters_are_saved(tmp_path):
+    old, new = Normalised(5.0), Normalised(0.0)
+    old.seen, mean = np.arange(3), new.mean
+    nn.save(old, tmp_path / "w")
+    nn.load(new, tmp_path / "w")
+    assert mean is new.mean
+    values = mean, new.scale, new.seen, new.more["counts"], new.more["peaks"][0]
+    assert [x.tolist() for x in values] == [[5], [5, 5], [0, 1, 2], [5], 5]
+    del new.more["peaks"]
+    with pytest.warns(UserWarning, match=r"no place for more\.peaks\.0"):
+        nn.load(new, tmp_path / "w")
+
+
+def test_a_file_of_weights_alone_suits_a_model_with_more_state(tmp_path):
+    model = Normalised(5.0)
+    safetensors.numpy.save_file(model.state_dict(), tmp_path / "w", {"plaingrad_format": "1"})
+    nn.load(model, tmp_path / "w")
+    assert model.mean.item() == 5
+
+
+BITS, XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
+
+
+def go_on(model, optimizer):
+    options = {"loss": nn.cross_entropy, "epochs": 3, "order": "round_robin", "progress": False}
+    return nn.fit(model, BITS, XOR, optimizer=optimizer, batch_size=2, **options).train_loss
+
+
+@pytest.mark.parametrize("generator", [np.random.PCG64, np.random.MT19937])
+@pytest.mark.parametrize(
+    ("saved", "fresh"),
+    [
+        (lambda p: nn.Adam(p, 0.02, (0.8, 0.9), 1e-6, 0.1), nn.Adam),
+        (lambda p: nn.SGD(p, 0.1, 0.9, nesterov=True), lambda p: nn.SGD(p, 1, 0.5)),
+        (lambda p: nn.SGD(p, 0.1), lambda p: nn.SGD(p, 1)),
+    ],
+)
+def test_training_resumes_exactly(tmp_path, saved, fresh, generator):
+    old, new = (nn.MLP([2, 9, 2], dropout=0.3, rng=generator(seed)) for seed in (0, 1))
+    first, second = saved(old.parameters()), fresh(new.parameters())
+    go_on(old, first)
+    nn.save(old, tmp_path / "w", optimizer=first)
+    nn.load(new, tmp_path / "w", optimizer=second)
+    assert go_on(new, second) == go_on(old, first)
+    np.testing.assert_equal(new.state_dict(), old.state_dict())
+
+
+def test_a_checkpoint_of_format_2_still_resumes():
+    path = Path(__file__).parents[1] / "fixtures" / "xor_format_2.safetensors"
+    model = nn.MLP([2, 4, 2], dropout=0.25)
+    nn.load(model, path)  # the weights alone
+    optimizer = nn.Adam(model.parameters())
+    nn.load(model, path, optimizer=optimizer)
+    assert go_on(model, optimizer) == pytest.approx([0.669355, 0.613569, 0.721664], rel=1e-4)
+
+
+def test_an_optimizer_that_does_not_fit_changes_nothing(tmp_path):
+    old, new = nn.Linear(1, 1, rng=0), nn.Linear(1, 1, rng=1)
+    nn.save(old, tmp_path / "weights")
+    nn.save(old, tmp_path / "adam", optimizer=nn.Adam(old.parameters()))
+    optimizer, before = nn.SGD(new.parameters(), 0.5, 0.9), new.state_dict()
+    for name, message in [("weights", "no optimizer"), ("adam", "velocity is missing")]:
+        with pytest.raises(ValueError, match=message):
+            nn.load(new, tmp_path / name, optimizer=optimizer)
+    np.testing.assert_equal(new.state_dict(), before)
+    assert optimizer.lr == 0.5

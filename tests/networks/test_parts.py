@@ -116,7 +116,7 @@ def test_a_tensor_that_would_miss_training_and_checkpoints_is_named():
         (lambda: nn.Sequential([nn.relu]), r"\*layers"),
         (lambda: nn.SGD([], 0.1), "parameters"),
         (lambda: nn.Adam(nn.Linear(1, 1).parameters(), lr=-1), "lr"),
-        (lambda: nn.Adam(nn.Linear(1, 1, dtype=np.float16).parameters()), "0 in float16"),
+        (lambda: nn.Adam(nn.Linear(1, 1).parameters(), eps=1e-60), "0 in float32"),
     ],
 )
 def test_errors_name_the_cause(call, message):

@@ -1,9 +1,12 @@
 """`split`, `batches`, `fit` and `select`."""
 
 import gc
+import io
 import multiprocessing
+import sys
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -40,13 +43,111 @@ def test_the_seed_fixes_the_run_compiled_or_not():
     assert first == train()[1] == eager != other
 
 
-def test_it_learns_and_records_each_epoch(capsys):
-    model, history = train(epochs=40, validation=(X, y), progress=True)
+def test_it_learns_and_records_each_epoch():
+    model, history = train(epochs=40, validation=(X, y))
     assert len(history.train_loss) == len(history.val_loss) == 40
     assert history.val_accuracy[-1] == nn.accuracy(model(X), y) > 0.85
     assert history.val_loss[-1] == nn.cross_entropy(model(X), y).item()
-    assert "160/160" in capsys.readouterr().err
     assert [len(axes.lines) for axes in history.plot().axes] == [2, 1]
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_the_bar_shows_in_a_terminal_alone(monkeypatch):
+    terminal, file = Terminal(), io.StringIO()
+    for stream in (terminal, file, None):
+        monkeypatch.setattr(sys, "stderr", stream)
+        train(progress=True)
+    assert "16/16" in terminal.getvalue()
+    assert file.getvalue() == ""
+
+
+def test_a_callback_sees_each_epoch_and_may_stop_the_run():
+    seen = []
+
+    def callback(epoch, model, history):
+        seen.append((epoch, len(history.val_loss), nn.cross_entropy(model(X), y).item()))
+        return epoch == 2
+
+    history = train(epochs=9, validation=(X, y), callback=callback)[1]
+    assert seen == [(i, i + 1, loss) for i, loss in enumerate(history.val_loss)]
+    assert history == train(epochs=3, validation=(X, y))[1]
+
+
+def test_predict_works_in_batches_and_leaves_each_mode_as_it_was():
+    sizes, many = [], np.tile(X, (25, 1))
+    first, second = nn.Dropout(0.5), nn.Dropout(0.5).eval()
+    model = nn.Sequential(nn.Linear(2, 3), first, second, lambda h: sizes.append(len(h)) or h)
+    outputs = nn.predict(model, pd.DataFrame(many))
+    assert type(outputs) is np.ndarray
+    assert sizes == [1024, 1024, 452]
+    assert [model.training, first.training, second.training] == [True, True, False]
+    assert outputs == pytest.approx(model[0](many).data, abs=1e-6)
+    assert nn.predict(model, X[:0]).shape == (0, 3)
+    assert nn.predict(nn.Linear(2000, 1), np.ones(2000)).shape == (1,)
+    with pytest.raises(ValueError, match="2 features"):
+        nn.predict(model, np.ones((4, 5)))
+    assert first.training
+
+
+@pytest.mark.parametrize(
+    "loss", [nn.binary_cross_entropy_with_logits, partial(nn.quadratic_loss, reduction="sum")]
+)
+def test_a_single_output_takes_a_vector_of_targets(loss):
+    def history(y):
+        return train(X, y, nn.MLP([2, 4, 1], rng=0), loss=loss, validation=(X, y))[1]
+
+    assert history(y) == history(pd.Series(y)) == history(y[:, None])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_input_and_a_wide_layer_learn_a_sine(seed):
+    x = np.linspace(0, 1, 100)[:, None]
+    wave, model = np.sin(2 * np.pi * x), nn.MLP([1, 200, 1], rng=seed)
+    train(x, wave, model, 0.01, loss=nn.mse_loss, epochs=1500, batch_size=None, schedule="cosine")
+    assert abs(nn.predict(model, x) - wave).max() < 0.04
+
+
+def test_spreading_the_kinks_takes_no_random_numbers():
+    rng = np.random.default_rng(0)
+    first, last = nn.Linear(1, 5, rng=rng, init_for="relu"), nn.Linear(5, 1, rng=rng)
+    layers = nn.MLP([1, 5, 1], rng=0).layers
+    assert [x.weight.tolist() for x in layers] == [first.weight.tolist(), last.weight.tolist()]
+    assert not nn.MLP([2, 5, 1]).layers[0].bias.data.any()
+
+
+CHANGES = {
+    "p": lambda model: setattr(model.dropout, "p", 0.1),
+    "p to 0": lambda model: setattr(model.dropout, "p", 0),
+    "rng": lambda model: setattr(model.dropout, "rng", np.random.default_rng(5)),
+    "no dropout": lambda model: setattr(model, "dropout", None),
+    "one activation": lambda model: model.activations.__setitem__(0, nn.tanh),
+    "all activations": lambda model: setattr(model, "activations", [nn.elu, nn.tanh]),
+    "one layer": lambda model: model.layers.__setitem__(1, nn.Linear(4, 2, rng=3)),
+    "no bias": lambda model: setattr(model.layers[0], "bias", None),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_compiled_call_follows_the_settings_of_layers(change):
+    def outputs(prepare):
+        model = nn.MLP([1, 4, 2], dropout=0.5, rng=0)
+        call = prepare(lambda x: model(x))
+        before = [call(X[:, :1]).data for _ in range(3)]
+        change(model)
+        return before + [call(X[:, :1]).data for _ in range(3)]
+
+    assert_array_equal(outputs(ag.no_grad()), outputs(lambda f: ag.no_grad()(ag.compile(f))))
+
+
+def test_dropout_may_follow_a_schedule():
+    def fade(epoch, model, history):
+        model.dropout.p /= 2
+
+    assert train(callback=fade)[1] == train(callback=fade, compile=False)[1] != train()[1]
 
 
 def test_the_training_loss_weighs_a_short_last_batch_by_its_size():
@@ -95,6 +196,8 @@ def test_pixels_of_bytes():
         ({"loss": "cross_entropy"}, "function"),
         ({"loss": nn.mse_loss}, "one_hot"),
         ({"patience": 2}, "validation"),
+        ({"callback": "plot"}, "callback"),
+        ({"compile": "numba"}, "native"),
         ({"order": "random"}, "shuffle"),
         ({"batch_size": 0}, "batch_size"),
         ({"schedule": "linear"}, "cosine"),

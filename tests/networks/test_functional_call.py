@@ -1,0 +1,142 @@
+"""A model as a function of its parameters."""
+
+import functools
+import threading
+import types
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+
+import autograd as ag
+import nn
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+X = np.random.default_rng(0).normal(size=(5, 2))
+
+
+def loss_of(model):
+    return lambda params, x=X: np.sum(nn.functional_call(model, params, x) ** 2)
+
+
+def assert_stands_in_for_the_model(model, x=X):
+    """With other values it gives what the model would with those, and the model stays as it is."""
+    before = model.state_dict()
+    params = {name: value + 0.5 for name, value in before.items()}
+    value, gradients = ag.value_and_grad(loss_of(model))(params, x)
+    assert_equal(model.state_dict(), before)
+    assert all(p.grad is None for p in model.parameters())
+    model.load_state_dict(params)
+    expected = np.sum(model(x) ** 2)
+    expected.backward()
+    assert type(value) is np.ndarray
+    assert_allclose(value, expected.item(), 1e-6)
+    for name, p in model.named_parameters():
+        assert_allclose(gradients[name], p.grad, 1e-5)
+
+
+def test_our_own_layers():
+    assert_stands_in_for_the_model(nn.MLP([2, 3, 1], rng=0))
+    assert_stands_in_for_the_model(nn.RNN(2, 3, rng=0), X[None])
+
+
+def test_tied_parameters():
+    first, second = nn.Linear(2, 2, rng=0), nn.Linear(2, 2, rng=1)
+    second.weight = first.weight
+    assert_stands_in_for_the_model(nn.Sequential(first, nn.tanh, second, first))
+
+
+class Through:
+    def __init__(self, layer):
+        self.inner = types.SimpleNamespace(weights={"w": (layer.weight,)})
+
+    def __call__(self, x):
+        return x @ self.inner.weights["w"][0]
+
+
+@pytest.mark.parametrize(
+    "reach",
+    [
+        lambda layer: lambda h: h @ layer.weight,
+        lambda layer: lambda h, w=layer.weight: h @ w,
+        lambda layer: eval("lambda h: layer(h)", {"layer": layer}),
+        lambda layer: layer.forward,
+        lambda layer: functools.partial(np.add, layer.bias),
+        lambda layer: ag.grad(lambda h: np.sum(layer(h) ** 2)),
+        Through,
+    ],
+)
+def test_a_parameter_that_is_also_reached_another_way(reach):
+    layer = nn.Linear(2, 2, rng=0)
+    assert_stands_in_for_the_model(nn.Sequential(layer, reach(layer)))
+
+
+def test_a_forward_that_lists_its_parameters_or_closes_over_one():
+    shift = nn.Parameter(1.0)
+
+    class Penalised(nn.Module):
+        def __init__(self):
+            self.layer, self.shift, self.cycle = nn.Linear(2, 1, rng=0), shift, [self]
+
+        def forward(self, x):
+            return self.layer(x) + shift + sum(np.sum(p**2) for p in self.parameters())
+
+    assert_stands_in_for_the_model(Penalised())
+
+
+@ag.no_grad()
+def test_a_compiled_part_gets_the_values_too():
+    layer = nn.Linear(2, 2, rng=0)
+    model = nn.Sequential(layer, ag.compile(layer))
+    model(X), model(X)
+    assert nn.functional_call(model, {"0.weight": np.eye(2)}, X).tolist() == X.tolist()
+
+
+def test_second_derivatives_and_compile():
+    model = nn.MLP([2, 3, 1], "tanh", rng=0, dtype=float)
+    params, gradient = model.state_dict(), ag.grad(loss_of(model))
+    assert ag.gradcheck(loss_of(model), params, order=2)
+    compiled = ag.compile(gradient)
+    for scale in range(1, 5):
+        scaled = {name: scale * value for name, value in params.items()}
+        assert_equal(compiled(scaled), gradient(scaled))
+
+
+@pytest.mark.parametrize("prepare", [nn.identity, ag.compile])
+def test_dropout_draws_anew_and_follows_the_mode(prepare):
+    model = nn.MLP([2, 50, 1], dropout=0.5, rng=0)
+    loss, params = prepare(loss_of(model)), model.state_dict()
+    assert len({loss(params).item() for _ in range(4)}) == 4
+    model.eval()
+    assert loss(params).item() == np.sum(model(X) ** 2).item()
+
+
+def test_threads_see_their_own_values():
+    meeting = threading.Barrier(3, timeout=60)
+
+    def meet(x):
+        meeting.wait()
+        return x
+
+    model = nn.Sequential(meet, nn.Linear(1, 1, False), meet)
+    model[1].weight.assign([[1]])
+    with ThreadPoolExecutor(2) as pool:
+        jobs = [pool.submit(nn.functional_call, model, {"1.weight": [[w]]}, [1]) for w in (2, 3)]
+        assert [model([1]).item(), *(job.result().item() for job in jobs)] == [1, 2, 3]
+
+
+def test_errors_name_the_cause_and_leave_the_model():
+    model = nn.Linear(2, 1)
+    weight, before = model.weight, model.state_dict()
+    for params, x, message in [
+        ({"wieght": np.ones((1, 2))}, X, "wieght is not in the model"),
+        ({"weight": np.ones(2)}, X, r"weight is \(2,\)"),
+        ({"weight": np.ones((1, 2))}, X.T, "2 features"),
+        ([np.ones((1, 2))], X, "a dict"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            nn.functional_call(model, params, x)
+    assert model.weight is weight
+    assert_equal(model.state_dict(), before)

@@ -1,0 +1,154 @@
+"""Silent mistakes warn, habits get a pointer, and correct programs hear nothing."""
+
+import collections
+import dataclasses
+import functools
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import autograd as ag
+import nn
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+X = np.random.default_rng(0).normal(size=(64, 2))
+y = (X[:, 0] > 0).astype(int)
+Z = ag.Tensor(X, requires_grad=True)
+SHARES = np.exp(X) / np.exp(X).sum(1, keepdims=True)
+bce = nn.binary_cross_entropy_with_logits
+
+
+def fit(model, loss, y=y, lr=0.05, **options):
+    optimizer = nn.SGD(model.parameters(), lr)
+    return nn.fit(model, X, y, loss=loss, optimizer=optimizer, epochs=3, rng=0, **options)
+
+
+def step_twice():
+    optimizer = nn.Adam([nn.Parameter(1.0)])
+    optimizer.step(), optimizer.step()
+
+
+def squashed(n, activation):
+    return nn.MLP([2, 4, n], output_activation=activation, rng=0)
+
+
+MISTAKES = [
+    (lambda: nn.accuracy(SHARES[:, 0], y), "threshold=0.5"),
+    (lambda: nn.accuracy(nn.sigmoid(-Z[:, :1]), y), "threshold=0.5"),
+    (lambda: nn.cross_entropy(nn.softmax(Z), y), "takes logits"),
+    (lambda: nn.cross_entropy(nn.sigmoid(Z), y), "takes logits"),
+    (lambda: nn.cross_entropy(SHARES, y), "takes logits"),
+    (lambda: nn.cross_entropy(SHARES, nn.one_hot(y, 2)), "takes logits"),
+    (lambda: bce(nn.sigmoid(X[:, 0]), y), "takes logits"),
+    (lambda: ag.compile(lambda z: bce(nn.sigmoid(z), y))(Z[:, 0].detach()), "takes logits"),
+    (lambda: nn.nll_loss([[0.25, 0.75]], [1]), "log_softmax"),
+    (lambda: bce(y, nn.sigmoid(Z[:, 0])), "swapped"),
+    (lambda: fit(squashed(2, "softmax"), nn.cross_entropy, validation=(X, y)), "takes logits"),
+    (lambda: fit(squashed(2, "softmax"), nn.nll_loss, compile=False), "log_softmax"),
+    (lambda: fit(squashed(1, "sigmoid"), bce, validation=(X, y)), "takes logits"),
+    (step_twice, "no parameter has a gradient"),
+    (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: np.mean((p - y) ** 2)), "broadcasts"),
+    (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: abs(y - p).mean(), compile=True), "broad"),
+    (lambda: fit(nn.Linear(2, 1, rng=0), nn.mse_loss, lr=1.5), "learning rate"),
+]
+
+
+@pytest.mark.parametrize(("mistake", "message"), MISTAKES)
+def test_a_mistake_warns_once_at_the_users_line(mistake, message):
+    with pytest.warns(UserWarning, match=message) as caught:
+        mistake()
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_correct_programs_stay_quiet():
+    assert nn.accuracy(nn.sigmoid(Z[:, 0]), y, threshold=0.5) == 1
+    assert nn.accuracy(nn.Perceptron([1, 0], 0)(X), y) == 1
+    assert nn.accuracy(nn.softmax(Z), y) == nn.accuracy(Z, y)
+    nn.cross_entropy(nn.log_softmax(Z), y)
+    nn.cross_entropy([[0.2, 0.8]], [1])
+    nn.cross_entropy(Z, nn.softmax(2 * Z))  # a teacher's probabilities
+    bce(SHARES[:, 0], y)  # logits that happen to be small
+    fit(squashed(1, "sigmoid"), nn.mse_loss)
+    for loss in (lambda p, y: np.mean((p[:, 0] - y) ** 2), lambda p, y: (p.mean() - y.mean()) ** 2):
+        fit(nn.Linear(2, 1, rng=0), loss)
+
+
+def test_an_easy_first_batch_is_no_divergence():
+    model = nn.Linear(2, 1)
+    model.weight.assign([[0, 0]])
+    history = fit(model, nn.mse_loss, np.arange(64) // 32 * 9, 1e-3, order="round_robin")
+    assert history.train_loss[-1] > 30  # and the first batch's was 0
+
+
+@pytest.mark.parametrize(
+    "swapped",
+    [
+        lambda: nn.cross_entropy(y, Z),
+        lambda: nn.cross_entropy(y[:, None], Z),
+        lambda: nn.nll_loss(nn.one_hot(y, 2), nn.log_softmax(Z)),
+        lambda: bce(y, Z[:, 0]),
+        lambda: nn.accuracy(y, Z),
+        lambda: nn.accuracy(y, Z[:, 0] / 9),
+    ],
+)
+def test_swapped_arguments_are_named(swapped):
+    with pytest.raises(ValueError, match="swapped"):
+        swapped()
+
+
+def test_pytorchs_names_point_to_ours():
+    for theirs, ours in nn.advice._FUNCTIONS.items():
+        assert ours in nn.__all__
+        with pytest.raises(AttributeError, match=f"write nn.{ours} "):
+            getattr(nn, theirs)
+
+
+def test_an_overwritten_autograd_is_named(tmp_path):
+    (tmp_path / "autograd").mkdir()
+    (tmp_path / "autograd" / "__init__.py").write_text("def grad(f): ...")
+    code = f"import sys; sys.path.insert(1, {str(Path(nn.__file__).parents[1])!r}); import nn"
+    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert b"HIPS" in result.stderr.splitlines()[-1]
+
+
+@dataclasses.dataclass(slots=True)
+class Holder:
+    layer: nn.Module
+
+
+HIDING_PLACES = [
+    lambda layer: {layer},
+    lambda layer: collections.deque([layer]),
+    lambda layer: collections.UserDict(a=layer),
+    lambda layer: types.SimpleNamespace(layers=[layer]),
+    lambda layer: [Holder(layer)],
+    lambda layer: np.array([layer]),
+    lambda layer: lambda x: layer(x),
+    lambda layer: layer.forward,
+    lambda layer: functools.partial(np.add, layer.weight),
+]
+
+
+@pytest.mark.parametrize("hide", HIDING_PLACES)
+def test_a_layer_that_parameters_cannot_see_is_named(hide, tmp_path):
+    model, layer = nn.Module(), nn.Linear(1, 1)
+    model.part = hide(layer)
+    for call in (model.parameters, lambda: nn.save(model, tmp_path / "w")):
+        with pytest.warns(UserWarning, match="Module.part.* cannot see"):
+            call()
+    model.layer = layer
+    model.optimizer = nn.Adam(model.parameters())
+    nn.save(model, tmp_path / "w")
+
+
+def test_a_layer_in_the_class_is_named():
+    class Model(nn.Module):
+        layer = nn.Linear(1, 1)
+
+    with pytest.warns(UserWarning, match="Model.layer"):
+        Model().parameters()
