@@ -3,6 +3,7 @@
 FOLDER holds MNIST or Fashion-MNIST. Without it, the 8x8 digits inside scikit-learn are used.
 """
 
+import math
 import sys
 from pathlib import Path
 
@@ -35,8 +36,7 @@ def main(folder=None):
         schedule="cosine",
         rng=0,
     )
-    with ag.no_grad():
-        print(f"test accuracy: {nn.accuracy(model(X_test), y_test):.2%}")
+    print(f"test accuracy: {nn.accuracy(nn.predict(model, X_test), y_test):.2%}")
 
     def loss():
         return nn.cross_entropy(model(X_test[:32]), y_test[:32]).named("loss")
@@ -45,7 +45,9 @@ def main(folder=None):
     out = Path("out")
     out.mkdir(exist_ok=True)
     ag.draw(loss()).save(out / "graph.png")
-    nn.draw(model, X_test[0], output_names=range(10)).save(out / "network.png")
+    side = math.isqrt(X.shape[1])
+    network = nn.draw(model, X_test[0], output_names=range(10), image_shape=(side, side))
+    network.save(out / "network.png")
     print(f"pictures: {out / 'graph.png'} and {out / 'network.png'}")
 
 

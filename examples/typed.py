@@ -1,6 +1,9 @@
 """A model of one's own, in a script that passes `mypy --strict`."""
 
+from typing import Any, assert_type
+
 import numpy as np
+from numpy.typing import NDArray
 
 import autograd as ag
 import nn
@@ -25,6 +28,8 @@ model = Residual(2)
 optimizer = nn.Adam(model.parameters(), lr=0.01)
 history: nn.History = nn.fit(model, X, np.sin(X), loss=loss, optimizer=optimizer, epochs=99, rng=0)
 assert history.train_loss[-1] < history.train_loss[0] / 10
+assert_type(nn.relu(model(X)), ag.Tensor)
+assert_type(nn.relu([1.0]), NDArray[Any])
 
 report: ag.GradcheckReport = ag.gradcheck(model, X[:3], wrt=model.named_parameters())
 print(report)

@@ -28,7 +28,7 @@ def _ones(shape: Any, dtype: Any) -> Any:
 def _bias_vjp(g: Any, *_: Any) -> Any:
     g = _rows(g)
     if len(g) > 4096:
-        return g  # the walk sums it to the bias's shape, and does not drift as `dot` would
+        return g.astype(np.result_type(g.dtype, float)).sum(0)  # in float32 it would drift
     return np.dot(_ones(len(g), g.dtype), g)  # several times as fast as g.sum(0)
 
 
