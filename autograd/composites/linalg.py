@@ -82,9 +82,8 @@ def svd(a: Value, full_matrices: bool = True, compute_uv: bool = True) -> Value:
 def qr(a: Value, mode: str = "reduced") -> Value:
     if mode not in ("reduced", "r") and (mode != "complete" or a.shape[-2] > a.shape[-1]):
         raise TypeError(f"np.linalg.qr: mode={mode!r} has no derivative. Use 'reduced' or 'r'.")
-    q = factors.orthonormal(a[..., : a.shape[-2]])
-    r = with_value(np.triu(factors.adjoint(q) @ a), on_values(linalg.qr)(a, "r"))
-    return r if mode == "r" else QRResult(q, r)
+    r = factors.triangular(a)
+    return r if mode == "r" else QRResult(factors.orthonormal(a), r)
 
 
 @implements(linalg.pinv)

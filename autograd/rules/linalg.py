@@ -82,7 +82,8 @@ def _cofactors(a: Value) -> Value:
     return sign * (u * product_of_others(s)[..., None, :]) @ vt
 
 
-def _cofactors_vjp(g: Value, out: Value, a: Value) -> Value:
+def _cofactors_along(a: Value, g: Value) -> Value:
+    """The change of the cofactors as `a` moves along `g`."""
     u, s, vt, sign = _oriented_svd(a)
     eye, turned = eye_like(s), u.mT @ g @ vt.mT
     # Entry i, j is the product of all singular values but those two.
@@ -91,7 +92,19 @@ def _cofactors_vjp(g: Value, out: Value, a: Value) -> Value:
     return sign * u @ (eye * diagonal - pairs * turned.mT) @ vt
 
 
-cofactors = Op(opaque(_cofactors, pure=True), _cofactors_vjp)
+def _third_derivative(h: Value, out: Value, a: Value, g: Value) -> Value:
+    # The determinant is linear in each row. So its change along g is the sum, over the rows i, of
+    # the determinant with row i taken from g. That holds at any rank, and has no ties to fear.
+    row_i = np.eye(a.shape[-1], dtype=bool)[:, :, None]
+    a, g, h = (x[..., None, :, :] for x in (a, g, h))
+    terms = cofactors_along(np.where(row_i, g, a), np.where(row_i, 0, h))
+    return np.sum(np.where(row_i, 0, terms), -3)
+
+
+cofactors_along: Op = Op(
+    _cofactors_along, _third_derivative, lambda h, out, a, g: cofactors_along(a, h)
+)
+cofactors = Op(opaque(_cofactors, pure=True), lambda g, out, a: cofactors_along(a, g))
 det = Op(linalg.det, lambda g, out, a: _scaled(g) * cofactors(a))
 
 
@@ -105,24 +118,47 @@ def _cholesky_vjp(g: Value, out: Value, a: Value) -> Value:
 cholesky = Op(linalg.cholesky, _cholesky_vjp)
 
 
-@in_conjugates
-def _orthonormal_vjp(g: Value, q: Value, a: Value) -> Value:
-    r = np.triu(adjoint(q) @ a)
-    # A column that depends on those before it leaves q arbitrary from there on. Only the last
-    # column of a real square matrix has no choice.
-    dependent = abs(np.diagonal(r, 0, -2, -1)) <= round_off(a.mT)[..., 0]
-    has_choice = np.arange(a.shape[-1]) < a.shape[-2] - (0 if is_complex(a) else 1)
-    arbitrary = ((np.cumsum(dependent, -1) > 0) & has_choice)[..., None, :]
+def _free_columns(r: Value, a: Value) -> tuple[Value, Value]:
+    """Which columns of q have no pivot to divide by, and which of them are arbitrary."""
+    k = r.shape[-2]
+    dependent = abs(np.diagonal(r, 0, -2, -1)) <= round_off(r.mT)[..., :k, 0]
+    from_there_on = np.cumsum(dependent, -1)[..., None, :] > 0
+    # The last column of a real square q is fixed by the others, whatever `a` holds.
+    fixed = np.arange(k) == (k if is_complex(a) else a.shape[-2] - 1)
+    return from_there_on | fixed, from_there_on & ~fixed
+
+
+def _unless_arbitrary(g: Value, arbitrary: Value, a: Value) -> Value:
+    """`g`, or NaN if it is more than round-off in an `arbitrary` column."""
     sizes = np.sum(abs(g), -2, keepdims=True)
     undefined = np.any(arbitrary & (sizes > round_off(sizes)), -1, keepdims=True)
-    g = nan_where(undefined, while_constant(g, arbitrary, a))
-    m = np.tril(adjoint(g) @ q) * (1 - eye_like(r) / 2)
-    free = np.where(has_choice & ~arbitrary, g - q @ (m + adjoint(m)), 0)
-    r = np.where(dependent[..., None] & (eye_like(r) == 1), 1, r)  # any pivot will do for those
-    return adjoint(linalg.solve(r, adjoint(free)))
+    return nan_where(undefined, while_constant(g, arbitrary, a))
 
 
-orthonormal = Op(lambda a: linalg.qr(a)[0], _orthonormal_vjp, name="qr")  # `a` is not wide
+def _through_q(g: Value, q: Value, r: Value, a: Value) -> Value:
+    k = r.shape[-2]  # the later columns of a wide matrix have no bearing on q
+    pivotless, arbitrary = _free_columns(r, a)
+    g = _unless_arbitrary(g, arbitrary, a)
+    m = np.tril(adjoint(g) @ q) * (1 - eye_like(q) / 2)
+    free = np.where(pivotless, 0, g - q @ (m + adjoint(m)))
+    pivots = np.where(pivotless & (eye_like(q) == 1), 1, r[..., :k])  # 0 over any pivot is 0
+    later = np.zeros((*a.shape[:-1], a.shape[-1] - k), a.dtype)
+    return np.concatenate([adjoint(linalg.solve(pivots, adjoint(free))), later], -1)
+
+
+@in_conjugates
+def _triangular_vjp(g: Value, r: Value, a: Value) -> Value:
+    q = orthonormal(a)  # and r is adjoint(q) @ a
+    g = _unless_arbitrary(np.triu(g).mT, _free_columns(r, a)[1], a).mT
+    return q @ g + _through_q(a @ adjoint(g), q, r, a)
+
+
+orthonormal: Op = Op(
+    lambda a: linalg.qr(a)[0],
+    in_conjugates(lambda g, q, a: _through_q(g, q, triangular(a), a)),
+    name="qr",
+)
+triangular: Op = Op(lambda a: linalg.qr(a, "r"), _triangular_vjp, name="qr")
 
 
 @in_conjugates
