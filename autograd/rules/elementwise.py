@@ -153,6 +153,8 @@ def _times_logs_base(g: Value, out: Value, x: Value, y: Value, logs: int) -> Val
 
 
 def _power_exponent(g: Value, out: Value, x: Value, y: Value, logs: int = 0) -> Value:
+    if isinstance(x, int | float) and x > 0:
+        return g * out * math.log(x)
     return g * _power_log(cast(x, out.dtype), cast(y, out.dtype), logs=logs + 1)
 
 
