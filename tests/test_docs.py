@@ -1,6 +1,7 @@
 """The README, the docs and the notebooks say only what is true."""
 
 import doctest
+import itertools
 import re
 from pathlib import Path
 
@@ -65,4 +66,12 @@ def test_the_reference_has_every_public_name():
 def test_a_notebook_is_stored_with_its_outputs_and_its_claims_hold(path, tmp_path):
     notebook = nbformat.read(path, 4)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+    solved = []
+    for task, exercise in itertools.pairwise(notebook.cells):
+        if solution := re.search(r"Solution</summary>\s+```python\n(.*?)```", task.source, re.S):
+            answered = re.sub(r"(?m)^\w+ = \.\.\.(  #.*)?$", solution[1], exercise.source)
+            solved.append(nbformat.v4.new_code_cell(answered))
+    notebook.cells += solved
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    assert len(solved) >= 2
+    assert [cell.outputs[0].text for cell in solved] == ["Right.\n"] * len(solved)
