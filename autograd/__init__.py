@@ -8,6 +8,7 @@ from .custom import primitive
 from .functional import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .mode import no_grad
 from .tensor import Tensor
+from .tree import tree_map
 from .viz.drawing import Drawing
 from .viz.style import draw
 
@@ -29,6 +30,7 @@ __all__ = [
     "jvp",
     "no_grad",
     "primitive",
+    "tree_map",
     "value_and_grad",
     "vjp",
 ]

@@ -1,73 +1,216 @@
-"""An operation is a forward function and one vector-Jacobian product (VJP) per operand.
+"""Reverse mode, whole: operations, the graph that they leave, and the walk back through it.
 
-A rule `vjp(g, out, *operands)` takes the gradient `g` of the operation's result `out` and gives the
-gradient of one operand. It is written with operators and `np.*` calls, so it computes when it is
-handed arrays and is itself recorded when it is handed tensors: one rule serves every order.
+A rule `vjp(g, out, *operands)` takes the gradient `g` of an operation's result `out`, and gives
+the gradient of one operand. It is written with operators and `np.*` calls. Handed arrays it
+computes; handed variables it is recorded in turn, so one rule serves every order.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn
+import itertools
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from typing import Any, Protocol
 
-Value = Any  # a number, an array or a tensor: rules and composites take them alike
+from numpy import dtype, float64, promote_types
+
+Value = Any  # a number, an array, or something that acts like one
 Function = Callable[..., Any]
+Settings = dict[str, Any]  # an operation's keyword arguments
 
-
-class Operand:
-    """The base of `Tensor`, through which an operation is recorded without importing it."""
-
-    __slots__ = ()
-    _record: Function
-    _read: Function
-    _as_constant: Function
+next_number = itertools.count().__next__
+# A sum of more terms than this would drift, so it goes on in double precision.
+LONG_SUM: dict[Any, int] = {dtype("float16"): 4, dtype("float32"): 1000, dtype("complex64"): 1000}
 
 
 class Op:
-    """`forward`, with `vjps[i]` the rule for operand `i`, or None where there is no gradient.
+    """`forward`, with `vjps[i]` the rule for operand `i`, or None where there is no gradient."""
 
-    An operation on any number of operands gives `joint` instead. It takes a rule's arguments once
-    and returns a function from `i` to that gradient, so that n operands cost n steps and not n*n.
-    """
-
-    __slots__ = ("constants", "forward", "joint", "name", "vjps")
-
-    def __init__(
-        self,
-        forward: Function,
-        *vjps: Function | None,
-        name: str | None = None,
-        joint: Function | None = None,
-    ) -> None:
+    def __init__(self, forward: Function, *vjps: Function | None, name: str | None = None) -> None:
         self.forward = forward
-        self.vjps = dict(enumerate(vjps))
+        self.vjps: dict[int, Any] = dict(enumerate(vjps))
         self.constants = {i for i, vjp in enumerate(vjps) if vjp is None}
-        self.joint = joint
         self.name = name or forward.__name__.strip("_")
 
     def __call__(self, *operands: Value, **settings: Any) -> Value:
-        for operand in operands:
-            if isinstance(operand, Operand):
-                return operand._record(self, operands, settings)
-        return self.forward(*operands, **settings)
+        top = None
+        for x in operands:
+            if isinstance(x, Box) and (top is None or x._level > top._level):
+                top = x
+        if top is None:
+            return self.forward(*operands, **settings)
+        return top._apply(self, operands, settings)
 
-    def no_rule(self, i: int) -> NoReturn:
-        raise TypeError(
-            f"{self.name} has no rule for operand {i}, which requires a gradient. Detach it, or "
-            "give ag.primitive one rule for each operand (None where there is no gradient)."
-        )
-
-    def __repr__(self) -> str:
-        return f"<operation {self.name}>"
+    def pull_back(self, g: Value, node: Node, i: int) -> Value:
+        """The chain rule: from the gradient of a node's result, that of its operand `i`."""
+        return self.vjps[i](g, node.out, *node.values, **node.settings)
 
 
-class Piece(NamedTuple):
-    """A gradient that is `values` at `index` and zero elsewhere.
+class Box:
+    """A value that gives operations a meaning of its own. The highest level goes first."""
 
-    The walk gathers an operand's pieces and makes one array of them all, with `assemble(pieces,
-    shape)`, so `x[i]` in a loop does not cost `x.size` each time.
+    _level: float = 0
+    _tracked = False  # does a gradient flow to it?
+
+    def _apply(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
+        return op.forward(*operands, **settings)
+
+    def _read(self) -> Value:
+        return self  # its value outside any graph
+
+
+@dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
+class Node:
+    """How one value was made. It never changes, and points only at older nodes: no cycles."""
+
+    op: Any = None  # None for a leaf, where the graph begins
+    out: Value = None
+    values: Sequence[Value] = ()  # the operands' values, as they were then
+    settings: Any = None
+    inputs: Sequence[Any] = ()  # the operands' nodes, with None for a plain number or array
+    edges: Sequence[int] = ()  # the positions of the operands that need a gradient
+    number: int = field(default_factory=next_number)  # a later node has a higher one
+
+
+class Watcher(Protocol):
+    """Looks on at every result, and at every gradient that passes along an edge."""
+
+    def forward(self, result: Any, op: Op, values: Sequence[Value]) -> None: ...
+    def backward(self, node: Node, i: int, g: Value, part: Value) -> None: ...
+
+
+class Mode:
+    recording = True
+    watcher: Watcher | None = None
+
+
+class Variable(Box):
+    """A handle on a value and on its node. Either may be replaced; neither is ever changed."""
+
+    # A subclass may choose the mode, the class of its results, and how a constant is kept safe.
+    _mode: Function = Mode
+    _wrap: Function = staticmethod(lambda *fields: Variable(*fields))
+    _keep: Function = staticmethod(lambda constant, op=None, i=None: constant)
+
+    def __init__(self, value: Value, node: Node, tracked: bool) -> None:
+        self._value, self._node, self._tracked = value, node, tracked
+
+    def _read(self) -> Value:
+        return self._value
+
+    def _apply(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
+        """Run `op`. If an operand needs a gradient, record all that the rules will read."""
+        mode = self._mode()
+        values: list[Value] = []
+        inputs: list[Node | None] = []
+        edges = []
+        for x in operands:
+            if isinstance(x, Variable):
+                values.append(x._read())
+                if x._tracked and len(inputs) not in op.constants:
+                    edges.append(len(inputs))
+                inputs.append(x._node)
+            else:
+                values.append(x if type(x) is float else self._keep(x, op, len(inputs)))
+                inputs.append(None)
+        settings = settings and self._keep(settings)
+        out = op.forward(*values, **settings)
+        if edges and mode.recording:
+            result = self._wrap(out, Node(op, out, values, settings, inputs, edges), True)
+        else:
+            result = self._wrap(out, Node(), False)
+        if mode.watcher:
+            mode.watcher.forward(result, op, values)
+        return result
+
+
+class Lazy:
+    """A gradient that knows more than an array, as that of `x[i]` knows where it is zero."""
+
+    plus: Function  # its sum with another gradient
+    pull_back: Function  # as an operation's, and used in its place
+
+
+class Pending:
+    """The nodes that a gradient has reached, each with the sum of its parts so far."""
+
+    def __init__(self) -> None:
+        self.queue: list[tuple[int, Node]] = []
+        self.sums: dict[Node, Value] = {}
+        self.terms: dict[Node, int] = {}
+
+    def add(self, node: Node, part: Value) -> None:
+        total = self.sums.get(node)
+        if total is None:
+            heappush(self.queue, (-node.number, node))
+            self.sums[node] = part
+            return
+        if total.dtype in LONG_SUM:
+            self.terms[node] = self.terms.get(node, 1) + 1
+            total = widened(total, self.terms[node])
+        if isinstance(total, Lazy):
+            self.sums[node] = total.plus(part)
+        else:
+            self.sums[node] = part.plus(total) if isinstance(part, Lazy) else total + part
+
+    def pop_newest(self) -> tuple[Node, Value]:
+        _, node = heappop(self.queue)
+        return node, self.sums.pop(node)
+
+
+def walk(
+    seeds: Iterable[tuple[Node, Value]],
+    keep: Container[Node] = (),
+    within: Container[Node] | None = None,
+    wrap: Function | None = None,
+    watcher: Watcher | None = None,
+) -> dict[Node, Value]:
+    """Given some outputs' gradients, find those of the leaves and of the nodes to `keep`.
+
+    It stays `within` those nodes, if given. With `wrap`, which makes a variable, the rules are
+    recorded, and so the gradients can be differentiated in turn.
     """
+    found = {}
+    pending = Pending()
+    for node, g in seeds:
+        pending.add(node, g)
+    while pending.queue:
+        node, g = pending.pop_newest()  # all its users are newer, so its gradient is complete
+        if not node.edges or node in keep:
+            found[node] = g
+        rules = g if isinstance(g, Lazy) else node.op
+        seen = with_variables(node, wrap) if wrap else node
+        for i in node.edges:
+            if within is None or node.inputs[i] in within:
+                part = rules.pull_back(g, seen, i)
+                if watcher:
+                    watcher.backward(node, i, g, part)
+                pending.add(node.inputs[i], fit_to(node.values[i], part))
+    return found
 
-    values: Value
-    place: Any
-    assemble: Callable[[list[Piece], tuple[int, ...]], Value]
+
+def with_variables(node: Node, wrap: Function) -> Node:
+    """A copy of `node` for its rules to read, whose values stand at their places in the graph."""
+    values = list(node.values)
+    for i in node.edges:
+        values[i] = wrap(values[i], node.inputs[i], True)
+    return Node(node.op, wrap(node.out, node, True), values, node.settings)
+
+
+def fit_to(operand: Value, g: Value) -> Value:
+    """Give `g` the operand's shape and dtype. Broadcasting copied, so its reverse adds up."""
+    if type(g) is type(operand) is float64 or isinstance(g, Lazy):
+        return g
+    if g.shape != operand.shape:
+        added = g.ndim - operand.ndim
+        axes = [axis for axis in range(g.ndim) if axis < added or operand.shape[axis - added] == 1]
+        g = widened(g, g.size // (operand.size or 1)).sum(tuple(axes)).reshape(operand.shape)
+    if g.dtype is not operand.dtype and operand.dtype.kind in "fc":
+        g = (g if operand.dtype.kind == "c" else g.real).astype(operand.dtype)
+    return g
+
+
+def widened(g: Value, terms: int) -> Value:
+    """`g` in a dtype that can hold a sum of that many terms."""
+    return g.astype(promote_types(g.dtype, float)) if terms > LONG_SUM.get(g.dtype, terms) else g

@@ -6,13 +6,49 @@ import functools
 import sys
 from typing import Any
 
+import numpy as np
+
 from .arrays import freeze, opaque, to_array
-from .core import Function, Op, Value
-from .tensor import Tensor, record
+from .core import Box, Function, Node, Op, Value
+from .table import Elementwise
+from .views import Handle
+
+
+class Primitive(Op):
+    """An operation whose rules a user wrote, and which are therefore checked."""
+
+    pure = False
+
+    def pull_back(self, g: Value, node: Node, i: int) -> Value:
+        if i not in self.vjps:
+            raise TypeError(
+                f"{self.name} has no rule for operand {i}, which requires a gradient. Detach it, "
+                "or give ag.primitive one rule for each operand (None where there is no gradient)."
+            )
+        part, shape = Op.pull_back(self, g, node, i), node.values[i].shape
+        if part.shape != shape and not _broadcasts(shape, part.shape):
+            raise ValueError(
+                f"The VJP of {self.name} gave shape {part.shape} for operand {i}, which has shape "
+                f"{shape}. Return that shape, or one that it broadcasts to."
+            )
+        return part
+
+
+class ElementwisePrimitive(Primitive, Elementwise):
+    pass
+
+
+def _broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:
+    lengths = zip(reversed(shape), reversed(to), strict=False)
+    return len(shape) <= len(to) and all(n in (1, stretched) for n, stretched in lengths)
 
 
 def primitive(
-    forward: Function, *vjps: Function | None, name: str | None = None, pure: bool = False
+    forward: Function,
+    *vjps: Function | None,
+    name: str | None = None,
+    pure: bool = False,
+    elementwise: bool = False,
 ) -> Function:
     """A new operation: `forward` on arrays, and a rule for the gradient of each operand.
 
@@ -22,6 +58,7 @@ def primitive(
     The functions work on copies, and `compile` calls them at every replay, so they may write in
     place, branch, draw random numbers or raise. `pure=True` promises that they only make NumPy
     calls and return new arrays: they are spared the copies, and `compile` writes them out.
+    `elementwise=True` promises that it treats each entry alone, as a ufunc does.
 
     >>> cube = ag.primitive(lambda x: x**3, lambda g, out, x: 3 * g * x**2, name="cube")
     >>> ag.grad(cube)(2.0)
@@ -29,6 +66,7 @@ def primitive(
     """
     if not callable(forward) or not all(vjp is None or callable(vjp) for vjp in vjps):
         raise TypeError("primitive takes a function, then a function or None for each operand.")
+    elementwise = elementwise or (isinstance(forward, np.ufunc) and not forward.signature)
     label = name or str(getattr(forward, "__name__", "primitive"))
     if not pure:
         forward = _isolated(forward, label, label)
@@ -36,12 +74,13 @@ def primitive(
             vjp and _isolated_rule(vjp, f"{label}_vjp{i}", f"The VJP of {label}, operand {i},")
             for i, vjp in enumerate(vjps)
         )
-    op = Op(forward, *vjps, name=label)
+    op = (ElementwisePrimitive if elementwise else Primitive)(forward, *vjps, name=label)
+    op.pure = pure
 
     def operation(*args: Any, **kwargs: Any) -> Any:
         for arg in args:
-            if isinstance(arg, Tensor):
-                return record(op, args, kwargs)
+            if _is_operand(arg):
+                return op(*args, **kwargs)
         # A tracked tensor in a list or a keyword would miss its rule, so `freeze` refuses it.
         plain = [freeze(x) if type(x) in (list, tuple, dict) else x for x in args]
         return forward(*plain, **freeze(kwargs))
@@ -49,6 +88,10 @@ def primitive(
     operation.__name__ = operation.__qualname__ = label
     operation.__module__ = sys._getframe(1).f_globals.get("__name__", "")  # where pickle will look
     return operation
+
+
+def _is_operand(x: Any) -> bool:
+    return isinstance(x, Box) and x._level >= 0
 
 
 def _isolated(function: Function, name: str, described: str) -> Function:
@@ -69,9 +112,16 @@ def _isolated_rule(vjp: Function, name: str, described: str) -> Function:
 
     @functools.wraps(vjp)  # so that a gradient check can say where the rule is written
     def call(*args: Any, **kwargs: Any) -> Value:
-        if not any(isinstance(arg, Tensor) for arg in args):
+        if not any(map(_is_operand, args)):
             return on_arrays(*args, **kwargs)
-        result = vjp(*(x if isinstance(x, Tensor) else freeze(x) for x in args), **freeze(kwargs))
-        return result if isinstance(result, Tensor) else to_array(result)
+        result = vjp(*map(_own, args), **freeze(kwargs))
+        return result if _is_operand(result) else to_array(result)
 
     return call
+
+
+def _own(x: Any) -> Any:
+    """What a rule may write into, and spoil nothing."""
+    if isinstance(x, Handle):
+        return x._alias()
+    return x if _is_operand(x) else freeze(x)

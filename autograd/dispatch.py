@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from . import composites, rules  # noqa: F401 (importing them fills the table)
-from .arrays import cast
-from .graph import Call, Node, next_number
-from .core import Function
-from .table import NUMPY
+from .arrays import as_operand, cast, holds_boxes, is_float
+from .core import Box, Function, Op, next_number
+from .notes import note_call
+from .table import NUMPY, implements
+from .tree import is_atom, leaves
+from .unused import add_at
+from .views import Handle, link_views
 
 _UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
     (np.add, "reduce"): np.sum,
@@ -25,6 +28,9 @@ _UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
     (np.add, "accumulate"): np.cumsum,
     (np.multiply, "accumulate"): np.cumprod,
 }
+_OF_SEQUENCES = {np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack}
+_OF_SEQUENCES |= {np.select, np.linalg.multi_dot}
+_USE_OUR_NUMPY = "With `import autograd.numpy as np`, np.zeros and its like make tensors."
 
 
 def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
@@ -36,19 +42,40 @@ def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: 
         args, kwargs = _supported(function, args, kwargs, positional, keywords or set())
     if kwargs.get("out") is not None:
         raise _unsupported(function, "out")
+    for x in (*args, *kwargs.values()):
+        if type(x) in (list, tuple) and function is not np.block:
+            args, kwargs = _joined(function, args, kwargs)
+            break
 
     start = next_number()
     result = implementation(*args, **kwargs)
-    # A picture shows the call, not the operations that it is composed of.
-    for node in result if isinstance(result, tuple | list) else (result,):
-        if isinstance(node, Node) and node._edges and node._number > start:
-            node._call = Call(function.__name__, args, kwargs, start)
+    note_call(function.__name__, args, kwargs, start, result)
+    link_views(function, args, kwargs, result)
     return result
+
+
+def _joined(function: Function, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """The arguments, with each nested list of tensors as the one tensor that NumPy would make."""
+
+    def join(x: Any) -> Any:
+        if holds_boxes(x) and any(isinstance(y, Box) and is_float(y) for y in leaves(x, is_atom)):
+            return as_operand(x)
+        return x  # integers in a tuple are more likely a shape
+
+    def join_items(x: Any) -> Any:
+        return type(x)(map(join, x)) if type(x) in (list, tuple) else x
+
+    each = join_items if function in _OF_SEQUENCES else join
+    return [each(x) for x in args], {name: each(x) for name, x in kwargs.items()}
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: Any) -> Any:
     if "out" in kwargs:
         raise _unsupported(ufunc, "out")
+    if method == "at" and ufunc in (np.add, np.subtract):
+        target, index, values = inputs
+        values = values if ufunc is np.add else -as_operand(values)
+        return _writable(target, f"{numpy_name(ufunc)}.at")._write(add_at, index, values)
     if (ufunc, method) in _UFUNC_METHODS:
         return _UFUNC_METHODS[ufunc, method](*inputs, **{"axis": 0, **kwargs})
     if method == "reduce" and ufunc.reduce in NUMPY:
@@ -64,12 +91,29 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: An
         raise _no_rule(numpy_name(ufunc))
     dtype = kwargs.pop("dtype", None)
     if dtype is not None:
-        if np.dtype(dtype).kind != "f":
+        if not is_float(np.dtype(dtype)):
             raise _unsupported(ufunc, "dtype")
         return ufunc(*(cast(x, dtype) for x in inputs), **kwargs)
+    if isinstance(NUMPY[ufunc], Op) and not kwargs:
+        return NUMPY[ufunc](*[as_operand(x) if holds_boxes(x) else x for x in inputs])
     for name in kwargs.keys() - (_parameters(NUMPY[ufunc])[1] or set()):
         raise _unsupported(ufunc, name)
     return call_function(None, ufunc, None, inputs, kwargs)
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
+    target, val = _writable(a, "np.fill_diagonal"), as_operand(val).reshape(-1)
+    sources = np.full(a.shape, -1)
+    np.fill_diagonal(sources, np.arange(len(val)), wrap)  # NumPy shows which value goes where
+    index = np.nonzero(sources >= 0)
+    target[index] = val[sources[index]]
+
+
+def _writable(target: Any, name: str) -> Handle:
+    if not isinstance(target, Handle):
+        raise TypeError(f"{name} cannot write a tensor into a plain ndarray. {_USE_OUR_NUMPY}")
+    return target
 
 
 @functools.cache
@@ -111,16 +155,15 @@ def numpy_name(function: Function) -> str:
 
 
 def _no_rule(name: str) -> TypeError:
-    reason = " (complex numbers are not supported)" if ".fft." in name else ""
     return TypeError(
-        f"{name} has no gradient rule{reason}. Give it one with ag.primitive, or call it on "
+        f"{name} has no gradient rule. Give it one with ag.primitive, or call it on "
         ".data if no gradient should pass through it."
     )
 
 
 def _unsupported(function: Function, argument: str) -> TypeError:
     remedy = {
-        "out": "Use the result instead: write `a = a + t`, not `a += t` on an ndarray.",
+        "out": f"Write `a = a + t`, not `a += t` on an ndarray. {_USE_OUR_NUMPY}",
         "where": "Select the entries with np.where or a boolean index instead.",
     }.get(argument, "Leave it out, or define the operation with ag.primitive.")
     return TypeError(f"{numpy_name(function)} does not support {argument}= on tensors. {remedy}")

@@ -11,13 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import to_array
-from .graph import ancestors, leading_to, next_number, walk
+from .arrays import is_float, to_array
+from .core import Function, Node, Value, next_number
+from .gradients import Pullback, unshared
+from .marks import warn_of_cuts
 from .mode import MODE, using
-from .core import Function, Value
-from .tensor import Tensor, unshared, wrap
+from .notes import Leaf
+from .rules.shape import identity
+from .tensor import Tensor, wrap
 from .tree import leaves, rebuild, tree_map
 
+_DIFFERENTIATING = using(recording=True, differentiating=True)
 Argnums = int | Sequence[int]
 
 
@@ -30,57 +34,50 @@ def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
     """
     start = next_number()
     variables = tree_map(_variable, args)
-    inputs = leaves(variables)
-    with using(recording=True, differentiating=True):
-        outputs = tree_map(as_output, f(*rebuild(variables, inputs)))
-    nodes = ancestors([y for y in leaves(outputs) if y._tracked], newer_than=start)
-    nested = MODE.get().recording and bool(nodes) and nodes[0]._number < start
-    within = leading_to(inputs, nodes)
+    inputs = [x._alias() for x in leaves(variables)]  # `f` may write into its arguments
+    result = _DIFFERENTIATING.run(f, *rebuild(variables, leaves(variables)))
+    outputs = as_output(None) if result is None else tree_map(as_output, result)
+    tensors = leaves(outputs)
+    from_seeds = Pullback(tensors, inputs, since=start)
+    warn_of_cuts(tensors, since=start)
+    nested = MODE.get().recording and any(_is_outside(node, start) for node in from_seeds.nodes)
 
     def pullback(g: Any) -> Any:
         recording = MODE.get().recording
         seeds: list[Any] = []
-        tree_map(lambda y, seed: seeds.append((y, y._seed(_seed(seed)))), outputs, g)
-        in_graph = recording and (nested or any(isinstance(s, Tensor) for _, s in seeds))
-        seeds = [(y, seed) for y, seed in seeds if y._number in within]
-        found = {x._number: dx for x, dx in walk(seeds, within, nested and recording)}
+        tree_map(lambda y, seed: seeds.append(seed), outputs, g)
+        found = from_seeds(seeds, recorded=nested and recording)
+        if recording and (nested or any(isinstance(s, Tensor) and s._tracked for s in seeds)):
+            found = [g._alias() if isinstance(g, Tensor) else wrap(g) for g in found]
+            return rebuild(variables, found)
         given: set[int] = set()
-
-        def gradient(x: Tensor) -> Value:
-            dx = found[x._number] if x._number in found else np.zeros(x.shape, x.dtype)
-            if in_graph:
-                return dx if isinstance(dx, Tensor) else wrap(dx)
-            return unshared(dx, given)
-
-        return tree_map(gradient, variables)
+        return rebuild(variables, [unshared(g, given) for g in found])
 
     return outputs if nested else tree_map(lambda y: to_array(y._read()), outputs), pullback
 
 
 def _variable(x: Any) -> Tensor:
     """A new node for an argument, which keeps this derivative apart from all those around it."""
-    if not isinstance(x, Tensor):
-        x, linked = Tensor(x, requires_grad=True), False
-    elif x.dtype.kind != "f":
+    is_array = type(x) is np.ndarray  # even without axes, and then it could be written into
+    x = x if isinstance(x, Tensor) else Tensor(x, requires_grad=True).detach()
+    if not is_float(x):
         raise TypeError(f"Only floats have gradients, and this is {x.dtype}. Use .astype(float).")
-    else:
-        linked = x.requires_grad and MODE.get().recording
-    variable = wrap(x._read(), x if linked else None, tracked=True)
-    variable._retains, variable.name = True, x.name
-    return variable
+    value = np.asarray(x._read()) if is_array else x._read()
+    edges = (0,) if x._tracked and MODE.get().recording else ()
+    variable = wrap(value, Node(identity, value, (value,), {}, (x._node,), edges), True)
+    return variable.named(x.name) if x.name else variable
+
+
+def _is_outside(node: Node, start: int) -> bool:
+    """Could somebody want its gradient after the call? A parameter made inside may live on."""
+    return node.number < start or (type(node) is Leaf and node.owner() is not None)
 
 
 def as_output(y: Any) -> Tensor:
     if y is None:
         raise TypeError("The function returned None. Return the value to differentiate.")
     output = y if isinstance(y, Tensor) else Tensor(y)
-    return output if output._tracked or output.dtype.kind == "f" else output.astype(float)
-
-
-def _seed(seed: Any) -> Any:
-    if isinstance(seed, Tensor) and not (seed.requires_grad and MODE.get().recording):
-        return seed._read()
-    return seed
+    return output if output.requires_grad or is_float(output) else output.astype(float)
 
 
 def _vjp_at(f: Function, argnums: Argnums, args: Any, kwargs: Any) -> tuple[Any, Function]:

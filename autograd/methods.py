@@ -1,21 +1,30 @@
-"""The attributes and methods that make a tensor feel like an ndarray. Each defers to NumPy."""
+"""The attributes, methods and operators that make a box feel like an ndarray.
+
+Each defers to NumPy's function of the same name, and so reaches the one table.
+"""
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from .core import Function, Value
-from .rules.shape import astype
+from . import signatures as like
+from .arrays import as_constant
+from .core import Box, Function, Op, Settings, Value
+from .dispatch import call_function, call_ufunc
+from .table import NUMPY, OPERATORS
+from .views import Handle
 
-if TYPE_CHECKING:
-    from .tensor import Tensor
+R = TypeVar("R")  # the class of results
+_NO_SETTINGS: Settings = {}
 
 
-def _plain(function: Function) -> Callable[..., Any]:
+def _method(function: Function) -> Any:
+    @functools.wraps(function, assigned=("__name__",))
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         return function(self, *args, **kwargs)
 
@@ -23,17 +32,8 @@ def _plain(function: Function) -> Callable[..., Any]:
     return method
 
 
-def _method(function: Function) -> Callable[..., Tensor]:
-    return _plain(function)
-
-
-def _reflected(function: Function) -> Callable[..., Any]:
-    return lambda self, other: function(other, self)
-
-
-class ArrayMethods:
+class ArrayMethods(Handle, Generic[R]):
     _value: Value
-    _read: Function
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -45,67 +45,137 @@ class ArrayMethods:
 
     @property
     def ndim(self) -> int:
-        return len(self._value.shape)
+        return len(self.shape)
 
     @property
     def size(self) -> int:
         return int(self._value.size)
 
     @property
-    def T(self) -> Tensor:
+    def T(self) -> R:
         return self.transpose()
 
     @property
-    def mT(self) -> Tensor:
+    def mT(self) -> R:
         return self.swapaxes(-1, -2)
 
     @property
-    def real(self) -> Tensor:
-        return self.copy()
+    def real(self: Any) -> R:
+        return np.real(self)  # type: ignore[no-any-return]
 
-    def reshape(self: Any, *shape: Any, **options: Any) -> Tensor:
-        result: Any = np.reshape(self, shape[0] if len(shape) == 1 else shape, **options)
-        return result  # type: ignore[no-any-return]
+    @property
+    def imag(self: Any) -> R:
+        return np.imag(self)  # type: ignore[no-any-return]
 
-    def transpose(self: Any, *axes: Any) -> Tensor:
-        result: Any = np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
-        return result  # type: ignore[no-any-return]
+    def reshape(self: Any, *shape: like.Shape, order: str = "C", copy: bool | None = None) -> R:
+        result = np.reshape(self, shape[0] if len(shape) == 1 else shape, order=order)  # type: ignore[call-overload]
+        return result.copy() if copy else result  # type: ignore[no-any-return]
 
-    def clip(self, min: Any = None, max: Any = None) -> Tensor:
-        return np.clip(self, min, max)  # type: ignore[no-any-return, call-overload]
+    def transpose(self: Any, *axes: like.Shape | None) -> R:
+        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)  # type: ignore[return-value, arg-type]
+
+    def clip(self: Any, min: Any = None, max: Any = None) -> R:
+        return np.clip(self, min, max)  # type: ignore[no-any-return]
+
+    def copy(self: Any, order: str = "C") -> R:
+        return np.copy(self, order)  # type: ignore[no-any-return, call-overload]
+
+    def flatten(self: Any, order: str = "C") -> R:
+        return np.copy(self.ravel(order))  # type: ignore[return-value]
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> R:
+        return NUMPY[np.astype](self, dtype, copy=copy)  # type: ignore[no-any-return]
 
     def tolist(self) -> Any:
         """The values as nested Python lists, outside the graph."""
         return self._read().tolist()
 
-    sum, mean, prod = _method(np.sum), _method(np.mean), _method(np.prod)
-    max, min, var, std = _method(np.max), _method(np.min), _method(np.var), _method(np.std)
-    cumsum, cumprod, trace = _method(np.cumsum), _method(np.cumprod), _method(np.trace)
-    dot, round = _method(np.dot), _method(np.round)
-    ravel, flatten, squeeze = _method(np.ravel), _method(np.ravel), _method(np.squeeze)
-    swapaxes, diagonal, repeat = _method(np.swapaxes), _method(np.diagonal), _method(np.repeat)
-    take, copy, astype, conj = _method(np.take), _method(np.copy), _method(astype), _method(np.conj)
-    exp, expm1, log, log1p = _method(np.exp), _method(np.expm1), _method(np.log), _method(np.log1p)
-    sin, cos, tan, tanh = _method(np.sin), _method(np.cos), _method(np.tan), _method(np.tanh)
-    sinh, cosh, sqrt, abs = _method(np.sinh), _method(np.cosh), _method(np.sqrt), _method(np.abs)
-    __abs__, __pos__, __round__ = _method(np.abs), _method(np.positive), _method(np.round)
-    __rfloordiv__, __rmod__ = _reflected(np.floor_divide), _reflected(np.remainder)
-    __divmod__, __rdivmod__ = _plain(np.divmod), _reflected(np.divmod)
+    def item(self, *index: Any) -> Any:
+        """The one value, as a Python number outside the graph."""
+        return self._read().item(*index)
+
+    sum: like.Total[R] = _method(np.sum)
+    prod: like.Total[R] = _method(np.prod)
+    mean: like.Total[R] = _method(np.mean)
+    max: like.Extreme[R] = _method(np.max)
+    min: like.Extreme[R] = _method(np.min)
+    var: like.Spread[R] = _method(np.var)
+    std: like.Spread[R] = _method(np.std)
+    cumsum: like.Running[R] = _method(np.cumsum)
+    cumprod: like.Running[R] = _method(np.cumprod)
+    trace: like.Diagonal[R] = _method(np.trace)
+    diagonal: like.Diagonal[R] = _method(np.diagonal)
+    dot: like.Binary[R] = _method(np.dot)
+    round: like.Round[R] = _method(np.round)
+    ravel: like.Ravel[R] = _method(np.ravel)
+    squeeze: like.Running[R] = _method(np.squeeze)
+    swapaxes: like.Swap[R] = _method(np.swapaxes)
+    repeat: like.Repeat[R] = _method(np.repeat)
+    take: like.Take[R] = _method(np.take)
+    conj: like.Unary[R] = _method(np.conj)
+    conjugate: like.Unary[R] = _method(np.conj)
+    exp: like.Unary[R] = _method(np.exp)
+    expm1: like.Unary[R] = _method(np.expm1)
+    log: like.Unary[R] = _method(np.log)
+    log1p: like.Unary[R] = _method(np.log1p)
+    sin: like.Unary[R] = _method(np.sin)
+    cos: like.Unary[R] = _method(np.cos)
+    tan: like.Unary[R] = _method(np.tan)
+    tanh: like.Unary[R] = _method(np.tanh)
+    sinh: like.Unary[R] = _method(np.sinh)
+    cosh: like.Unary[R] = _method(np.cosh)
+    sqrt: like.Unary[R] = _method(np.sqrt)
+    abs: like.Unary[R] = _method(np.abs)
 
     # These give plain arrays, which carry no gradient.
-    argmax, argmin, argsort = _plain(np.argmax), _plain(np.argmin), _plain(np.argsort)
-    any, all, nonzero = _plain(np.any), _plain(np.all), _plain(np.nonzero)
-    __lt__, __le__ = _plain(np.less), _plain(np.less_equal)
-    __gt__, __ge__ = _plain(np.greater), _plain(np.greater_equal)
-    __and__, __rand__ = _plain(np.bitwise_and), _reflected(np.bitwise_and)
-    __or__, __ror__ = _plain(np.bitwise_or), _reflected(np.bitwise_or)
-    __xor__, __invert__ = _plain(np.bitwise_xor), _plain(np.invert)
-    __eq__, __ne__, __hash__ = _plain(np.equal), _plain(np.not_equal), object.__hash__
+    argmax: like.Extreme[Any] = _method(np.argmax)
+    argmin: like.Extreme[Any] = _method(np.argmin)
+    argsort: like.Sort[Any] = _method(np.argsort)
+    any: like.Extreme[Any] = _method(np.any)
+    all: like.Extreme[Any] = _method(np.all)
+    nonzero: like.Unary[Any] = _method(np.nonzero)
+
+    # The operators are made from their table, below.
+    __add__: like.Binary[R]
+    __radd__: like.Binary[R]
+    __sub__: like.Binary[R]
+    __rsub__: like.Binary[R]
+    __mul__: like.Binary[R]
+    __rmul__: like.Binary[R]
+    __truediv__: like.Binary[R]
+    __rtruediv__: like.Binary[R]
+    __floordiv__: like.Binary[R]
+    __rfloordiv__: like.Binary[R]
+    __mod__: like.Binary[R]
+    __rmod__: like.Binary[R]
+    __pow__: like.Binary[R]
+    __rpow__: like.Binary[R]
+    __matmul__: like.Binary[R]
+    __rmatmul__: like.Binary[R]
+    __neg__: like.Unary[R]
+    __lt__: like.Binary[Any]
+    __le__: like.Binary[Any]
+    __gt__: like.Binary[Any]
+    __ge__: like.Binary[Any]
+    __and__: like.Binary[Any]
+    __or__: like.Binary[Any]
+    __xor__: like.Binary[Any]
+    __invert__: like.Unary[Any]
+    __abs__: like.Unary[R] = _method(np.abs)
+    __pos__: like.Unary[R] = _method(np.positive)
+    __round__: like.Round[R] = _method(np.round)
+    __divmod__: like.Binary[tuple[R, R]] = _method(np.divmod)
+
+    def __rdivmod__(self: Any, other: Any) -> Any:
+        return np.divmod(other, self)
 
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("A 0-d tensor has no length and no items. Use .item() for its value.")
         return self.shape[0]
+
+    def __iter__(self) -> Iterator[R]:
+        return (self[i] for i in range(len(self)))
 
     def __contains__(self, value: object) -> bool:
         return bool(np.any(self == value))
@@ -116,21 +186,73 @@ class ArrayMethods:
     def __int__(self) -> int:
         return int(self._read().item())
 
+    def __float__(self) -> float:
+        return float(as_constant(self).item())
+
+    def __complex__(self) -> complex:
+        return complex(as_constant(self).item())
+
     def __index__(self) -> int:
         return operator.index(self._read())
 
     def __format__(self, spec: str) -> str:
         return format(self._read(), spec) if spec else str(self)
 
-    def __repr__(self: Any) -> str:
-        opening, value = f"{type(self).__name__}(", self._value
-        plain = isinstance(value, np.ndarray | np.generic)
-        text = (
-            np.array2string(np.asarray(value), separator=", ", prefix=opening) if plain else value
-        )
-        text = f"{opening}{text}"
-        if self.dtype not in (float, int, bool):
-            text += f", dtype={self.dtype}"
-        if self._tracked:
-            text += ", requires_grad=True"
-        return text + (")" if self.name is None else f", name={self.name!r})")
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        value = as_constant(self)
+        if copy is False:
+            raise ValueError("A tensor becomes an array only by copying. Use .data for a buffer.")
+        return np.array(value, dtype)
+
+    __array_function__ = call_function
+    __pandas_priority__ = 5000  # `frame * tensor` comes to us
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        op = NUMPY.get(ufunc)
+        is_simple = method == "__call__" and not kwargs
+        is_ours = len(inputs) == 1 or _is_ordinary(inputs[inputs[0] is self], self)
+        if is_simple and is_ours and isinstance(op, Op):
+            return self._apply(op, inputs, _NO_SETTINGS)
+        return call_ufunc(ufunc, method, inputs, kwargs)
+
+
+def _is_ordinary(other: Any, box: Box) -> bool:
+    """Can `box` take the operation over at once? NumPy's dispatch takes as long as a product."""
+    if isinstance(other, Box):
+        return other._level <= box._level
+    return type(other) in (float, np.ndarray, int, np.float64)
+
+
+def _define(function: Function, ufunc: np.ufunc) -> None:
+    """Give the boxes one operator, in its plain, reflected and in-place forms."""
+    name, op = function.__name__.strip("_"), NUMPY[ufunc]
+
+    def unary(self: Any) -> Any:
+        return self._apply(op, (self,), _NO_SETTINGS) if isinstance(op, Op) else ufunc(self)
+
+    def plain(self: Any, other: Any) -> Any:
+        if _is_ordinary(other, self):
+            return self._apply(op, (self, other), _NO_SETTINGS)
+        return call_ufunc(ufunc, "__call__", (self, other), {})
+
+    def reflected(self: Any, other: Any) -> Any:
+        if _is_ordinary(other, self):
+            return self._apply(op, (other, self), _NO_SETTINGS)
+        return call_ufunc(ufunc, "__call__", (other, self), {})
+
+    def in_place(self: Any, other: Any) -> Any:
+        return self._rebind(plain(self, other))
+
+    forms: dict[str, Function] = {name: plain, f"r{name}": reflected, f"i{name}": in_place}
+    if ufunc.nin == 1:
+        forms = {name: unary}
+    elif not isinstance(op, Op):  # comparisons and masks, which give plain arrays
+        forms = {name: _method(ufunc)}
+        if hasattr(operator, f"i{name}"):
+            forms[f"r{name}"] = lambda self, other: ufunc(other, self)
+    for form, method in forms.items():
+        setattr(ArrayMethods, f"__{form}__", method)
+
+
+for _function, (_, _ufunc) in OPERATORS.items():
+    _define(_function, _ufunc)

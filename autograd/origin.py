@@ -3,8 +3,8 @@
 import inspect
 import linecache
 import sys
+import warnings
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 _LIBRARIES = ("autograd", "nn", "numpy")
@@ -14,14 +14,21 @@ def package(module_name: object) -> str:
     return str(module_name).split(".")[0]
 
 
-def user_line() -> str:
-    """The innermost running line that is not the library's, as `model.py:12: y = np.log(x)`."""
-    frame: FrameType | None = sys._getframe()
-    while frame and package(frame.f_globals.get("__name__")) in _LIBRARIES:
-        frame = frame.f_back
-    if frame is None:
-        return "an unknown line"
-    file, number = frame.f_code.co_filename, frame.f_lineno
+def user_place() -> tuple[str, int, int]:
+    """The file and the number of the innermost line that is not the library's, and its depth."""
+    frame, depth = sys._getframe(1), 1
+    while frame.f_back and package(frame.f_globals.get("__name__")) in _LIBRARIES:
+        frame, depth = frame.f_back, depth + 1
+    return frame.f_code.co_filename, frame.f_lineno, depth
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, UserWarning, stacklevel=user_place()[2])
+
+
+def user_line(place: tuple[str, int, int] | None = None) -> str:
+    """That line, or the one at an earlier `place`, as `model.py:12: y = np.log(x)`."""
+    file, number, _ = place or user_place()
     return f"{_place(file, number)}: {linecache.getline(file, number).strip()}".rstrip(": ")
 
 

@@ -1,86 +1,39 @@
-"""`Tensor`, and `record`: the one place where an operation enters the graph."""
+"""The user's `Tensor`: a handle on a value and a node, with `.grad`, `.data` and `assign`."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from typing import Any, NoReturn, Self
+import threading
+import weakref
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .arrays import StandIn, cast, freeze, to_array
-from .dispatch import call_function, call_ufunc
-from .graph import Node, next_number, walk
+from .arrays import as_constant, cast, freeze, is_float, keep, snapshot, to_array, value_of
+from .core import Box, Node, Value, Variable
+from .drafts import Draft, settled
+from .gradients import gradients, seed_for, unshared
+from .marks import Mark, note_assignment, unmark, warn_of_cuts
 from .methods import ArrayMethods
 from .mode import MODE
-from .core import Op, Value
-from .table import NUMPY
-from .rules.elementwise import add, divide, multiply, negative, power, remainder, subtract
-from .rules.index import getitem
-from .rules.products import matmul
-from .rules.shape import identity
-from .rules.steps import floor_divide
+from .notes import NAMES, Leaf, name_of
+from .origin import user_place
 
-_NO_SETTINGS: dict[str, Any] = {}
-
-
-def record(op: Op, inputs: tuple[Value, ...], settings: dict[str, Any] = _NO_SETTINGS) -> Tensor:
-    """Run `op`, and if an operand needs a gradient, keep what the rules will read."""
-    mode = MODE.get()
-    values: list[Value] = []
-    edges = []
-    for x in inputs:
-        if isinstance(x, Tensor):
-            if x._tracked and mode.recording and len(values) not in op.constants:
-                edges.append(len(values))
-            x = x._read() if x._lent or mode.tracer else x._value
-        elif type(x) is not float and type(x) is not int:  # left bare, they keep float32 float32
-            is_number = op.joint or op.vjps.get(len(values)) or type(x) is np.ndarray
-            if is_number and not isinstance(x, StandIn):
-                x = to_array(x, copy=mode.recording or None)
-            else:
-                x = freeze(x)
-        values.append(x)
-    if settings:
-        settings = freeze(settings)
-
-    result = _new(Tensor)
-    result._number = next_number()
-    result._value = out = op.forward(*values, **settings) if settings else op.forward(*values)
-    result._lent = False  # an attribute of its own is quicker to read than the class's default
-    if edges:
-        result._tracked, result._op, result._edges = True, op, edges
-        result._inputs, result._values, result._out = inputs, values, out
-        result._settings, result._retains = settings, False
-    if mode.watcher:
-        mode.watcher.forward(result, op, values, out)
-    return result
-
-
+_RETAINED: weakref.WeakKeyDictionary[Node, weakref.ref[Any]] = weakref.WeakKeyDictionary()
+_ADDING = threading.RLock()  # two threads must not both add to the same old `.grad`
 _new = object.__new__
 
 
-def wrap(value: Value, source: Tensor | None = None, *, tracked: bool = False) -> Tensor:
-    """A tensor that shares a value which nobody will change, and passes gradients to `source`."""
+def wrap(value: Value, node: Node | None = None, tracked: bool = False) -> Tensor:
+    """A tensor that shares a value which nobody will change."""
     result = _new(Tensor)
-    result._number, result._value = next_number(), value
-    if tracked or source is not None:
-        result._tracked, result._op, result._out = True, identity, value
-        result._inputs, result._values, result._settings = (source,), (value,), _NO_SETTINGS
-        result._edges = () if source is None else (0,)
+    result._value, result._node, result._tracked = value, node or Node(), tracked
+    result._lent = result._shared = None  # its own attributes are quicker to read than the class's
     return result
 
 
-def unshared(array: Value, given: set[int]) -> Value:
-    """`array` if it is a new buffer and not among those `given` out already; otherwise a copy."""
-    if type(array) is not np.ndarray or array.base is not None or id(array) in given:
-        return to_array(array)
-    given.add(id(array))
-    return array
-
-
-class Tensor(ArrayMethods, Node):
+class Tensor(Variable, ArrayMethods["Tensor"]):
     """An array that remembers how it was computed. It holds a copy of `data`.
 
     >>> x = ag.Tensor([1.0, 2.0], requires_grad=True)
@@ -89,10 +42,10 @@ class Tensor(ArrayMethods, Node):
     array([2., 4.])
     """
 
-    _value: Value  # graphs share it, so it never changes in place unless it is `_lent`
-    _lent = False  # has `.data` handed `_value` to the user?
+    _mode, _wrap, _keep = MODE.get, staticmethod(wrap), staticmethod(keep)
+    _lent: bool | None = None  # has `.data` handed `_value` to the user, who may change it?
     _grad: Value = None
-    _record = staticmethod(record)
+    _marks: dict[type, Mark] = {}  # noqa: RUF012 (it is replaced, never changed)
 
     def __init__(
         self,
@@ -102,15 +55,20 @@ class Tensor(ArrayMethods, Node):
         dtype: DTypeLike | None = None,
         name: str | None = None,
     ) -> None:
-        value = to_array(data._as_constant() if isinstance(data, Tensor) else data, dtype)
+        value = snapshot(to_array(data, dtype, copy=None))
         if requires_grad and dtype is None and value.dtype.kind in "iu":
             value = value if hasattr(data, "dtype") else value.astype(float)  # Python's ints
-        self._number = next_number()
-        self._lent = False
         self._value = value if value.ndim else value[()]  # NumPy's scalars beat 0-d arrays tenfold
-        self.name = name
+        self._node, self._tracked = Leaf(self, name), False
+        self._lent = self._shared = None
+        self._live()
         if requires_grad:
             self.requires_grad = True
+
+    def _live(self, grad_use: str | None = None) -> Tensor:
+        """The tensor that holds the value and the gradient. A trace has its own, to spoil none."""
+        tracer = MODE.get().tracer
+        return tracer.shadow(self, grad_use) if tracer else self
 
     # Gradients
 
@@ -119,50 +77,36 @@ class Tensor(ArrayMethods, Node):
 
         `seed` weighs this tensor's entries; it is needed when there is more than one.
         """
-        if not self.requires_grad:
+        value = self._read()
+        if not self._tracked:
             raise RuntimeError(
                 "backward: this tensor depends on no tensor with requires_grad=True. Set that on "
                 "an input, and compute outside no_grad() and compile()."
             )
-        if isinstance(seed, Tensor):
-            seed = seed._as_constant()
+        seed = seed_for(value, as_constant(seed) if isinstance(seed, Box) else seed)
+        warn_of_cuts([self])
+        found = gradients([(self._node, seed)], keep=_RETAINED or ())
         given: set[int] = set()
-        for node, g in walk([(self, self._seed(seed))]):
-            assert isinstance(node, Tensor)
-            if node._tracked:
-                old = node.grad
-                node._grad = unshared(g if old is None else old + g, given)
-
-    def _seed(self, seed: Any) -> Value:
-        if seed is None:
-            if self.size != 1:
-                raise ValueError(
-                    f"The output has shape {self.shape}, but a gradient needs a scalar. Reduce it "
-                    "with .sum() or .mean(), or give a seed of that shape."
-                )
-            return np.ones(self.shape, self.dtype) if self.shape else self.dtype.type(1)
-        seed = cast(seed, self.dtype) if isinstance(seed, Tensor) else to_array(seed, self.dtype)
-        if seed.shape != self.shape:
-            raise ValueError(
-                f"The seed has shape {seed.shape} but the output has shape {self.shape}. "
-                "Give one weight for each entry of the output."
-            )
-        return seed
+        with _ADDING:
+            for node, g in found.items():
+                owner = node.owner if type(node) is Leaf else _RETAINED.get(node)
+                x: Any = owner and owner()
+                if x is not None and x._tracked:
+                    x = x._live("read")
+                    g = g if x._grad is None else x._grad + g
+                    x._grad = unshared(cast(g, x.dtype) if is_float(x) else g, given)
 
     @property
     def grad(self) -> Any:
         """The gradient summed over backward passes: an ndarray, or None before the first."""
-        if tracer := MODE.get().tracer:
-            tracer.touch_grad(self, reading=True)
-        return self._grad
+        return self._live("read")._grad
 
     @grad.setter
     def grad(self, value: Any) -> None:
-        if tracer := MODE.get().tracer:
-            tracer.touch_grad(self, reading=False)
-        if value is not None and value is not self._grad:
+        live = self._live("replaced")
+        if value is not None and value is not live._grad:
             value = to_array(self._fitting(value, "grad"))
-        self._grad = value
+        live._grad = value
 
     def zero_grad(self) -> None:
         """Forget the gradient."""
@@ -170,176 +114,180 @@ class Tensor(ArrayMethods, Node):
 
     def retain_grad(self) -> Self:
         """Have `backward` fill `.grad` of this tensor although it is not a leaf."""
-        self._retains = True
+        _RETAINED[self._node] = weakref.ref(self)
         return self
 
     @property
     def requires_grad(self) -> bool:
-        self._touch()
+        self._live()
+        self._refresh()
         return self._tracked
 
     @requires_grad.setter
     def requires_grad(self, tracked: bool) -> None:
-        self._touch()
-        if self._op is not None and not tracked:
+        if self.requires_grad and self._node.op and not tracked:
             raise RuntimeError("Only a leaf can stop requiring a gradient. Use .detach().")
-        if tracked and self.dtype.kind != "f":
+        if tracked and not is_float(self):
             raise TypeError(
                 f"Only floats have gradients, and this is {self.dtype}. Use .astype(float)."
             )
+        if tracked and not self._tracked:
+            self._stand_alone()
+            if type(self._node) is not Leaf:
+                self._node = Leaf(self, self.name)
         self._tracked = bool(tracked)
 
     def detach(self) -> Tensor:
         """The same values, outside the graph."""
         return wrap(self._read())
 
+    @property
+    def name(self) -> str | None:
+        """What pictures, reports and compiled programs call it."""
+        return name_of(self._node)
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        NAMES[self._node] = name
+
     def named(self, name: str) -> Self:
-        """Set the name that pictures, reports and compiled programs show."""
+        """Set the name, and give the tensor back."""
         self.name = name
         return self
 
     # Values. A graph shares them, so they are replaced, never overwritten.
 
+    def _read(self) -> Value:
+        """The present value, as an array that will never change."""
+        if self._shared:
+            self._catch_up()
+        if self._lent or MODE.get().tracer:
+            return self._live()._taken_back()
+        return self._value
+
+    def _taken_back(self) -> Value:
+        if self._lent and self._is_held_elsewhere():
+            return snapshot(self._value)
+        self._lent = False  # the user has let go of the buffer, and of every view of it
+        return self._value
+
+    def _is_held_elsewhere(self) -> bool:
+        return sys.getrefcount(self._value) > 2  # ours, and the argument of this call
+
     @property
     def data(self) -> NDArray[Any]:
         """The values. Writing to them changes this tensor, but no graph already recorded."""
-        self._touch()
-        if not self._lent:
-            self._value, self._lent = to_array(self._value), True
-        return self._value  # type: ignore[no-any-return]
+        if self._shared:
+            self._catch_up()
+        live = self._live()
+        if not live._lent:
+            live._value, live._lent = to_array(live._value), True
+        return live._value  # type: ignore[no-any-return]
 
     @data.setter
     def data(self, value: Any) -> None:
-        if value is not self._value:  # `t.data -= step` has written its buffer already
-            self.assign(value)
+        if value is not self._live()._value:  # `t.data -= step` has written its buffer already
+            self.assign(value_of(value))
 
     def assign(self, value: Any) -> None:
         """Give a leaf a new value, of the same shape; it keeps its dtype."""
-        if self._op is not None:
+        if self._node.op:
             raise RuntimeError("Only a leaf can be assigned to. Use .detach() to make one.")
-        self._touch()
-        self._value, self._lent = self._fitting(value, "value"), False
+        live = self._live()
+        live._value, live._lent = self._fitting(value, "value"), False
+        if self._shared or self._marks:
+            self._stand_alone()
+        if isinstance(value, Tensor) and value._tracked and MODE.get().recording:
+            note_assignment(self, value)
 
     def _fitting(self, value: Any, what: str) -> Value:
-        value = value._read() if isinstance(value, Tensor) else to_array(value)
+        value = settled(value._read()) if isinstance(value, Tensor) else to_array(value)
         old = self._value
         if value.shape != old.shape:
             raise ValueError(
                 f"The new {what} has shape {value.shape} but the tensor has shape {old.shape}. "
                 "Reshape it, or make a new tensor."
             )
-        if value.dtype is not old.dtype:
-            if value.dtype.kind == "f" and old.dtype.kind != "f":
+        if value.dtype is not old.dtype and value.dtype != old.dtype:
+            if is_float(value) and not is_float(old):
                 raise TypeError(f"A tensor of {old.dtype} would truncate floats. Make it a float.")
-            value = cast(value, old.dtype)
+            value = to_array(value, old.dtype)
         return value
 
-    def _touch(self) -> None:
-        if tracer := MODE.get().tracer:
-            tracer.touch(self)
+    def _stand_alone(self) -> None:
+        self._unlink()
+        if self._marks:
+            unmark(self)
 
-    def _read(self) -> Value:
-        """The present value, as an array that will never change."""
-        self._touch()
-        if self._lent:
-            if self._is_shared():
-                return self._value.copy()
-            self._lent = False  # the user has let go of the buffer, and of every view of it
-        return self._value
+    # Views and writes
 
-    def _is_shared(self) -> bool:
-        return sys.getrefcount(self._value) > 2  # ours, and the argument of this call
+    def _alias(self) -> Tensor:
+        return wrap(self._live()._taken_back(), self._node, self._tracked)
 
-    def _as_of(self, value: Value) -> Tensor:
-        """This place in the graph, with the value that it had when an operation read it."""
-        return self if self._value is value else wrap(value, self)
+    def _become(self, new: Tensor) -> None:
+        live = self._live()
+        if live._lent and type(live._value) is np.ndarray:  # whoever holds `.data` sees it too
+            live._value[...] = new._value
+        else:
+            live._value, live._lent = new._value, False
+        is_leaf_update = self._tracked and not self._node.op
+        if (new._tracked or self._node.op) and not is_leaf_update:
+            name, retains = self.name, self._node in _RETAINED
+            self._node, self._tracked = new._node, new._tracked
+            if name:
+                self.name = name
+            if retains:
+                self.retain_grad()
 
-    def _as_constant(self) -> Value:
-        if self._tracked and MODE.get().recording:
-            raise TypeError(
-                "Using this tensor as a plain number or array would drop its gradient. Use np.* "
-                "functions on it, np.stack to join tensors and np.block for nested lists; or take "
-                "the values on purpose with .data, .item() or .detach()."
-            )
-        return self._read()
+    def _is_scalar(self) -> bool:
+        return not isinstance(self._value, (np.ndarray, Draft))
 
-    def item(self, *index: Any) -> Any:
-        """The one value, as a Python number outside the graph."""
-        return self._read().item(*index)
+    def _layouts(self) -> str:
+        array = self._value._buffer if type(self._value) is Draft else self._value
+        if type(array) is not np.ndarray:
+            return "CF"
+        return "C" if array.flags.c_contiguous else "FC" if array.flags.f_contiguous else "CF"
 
-    def __float__(self) -> float:
-        return float(self._as_constant().item())
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        value = self._as_constant()
-        if copy is False:
-            raise ValueError("A tensor becomes an array only by copying. Use .data for a buffer.")
-        return np.array(value, dtype)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self._op is not None:
-            raise TypeError("A copy or pickle would lose this tensor's graph. Use .detach() first.")
-        state = {**vars(self), "_value": self._read(), "_lent": False, "_grad": freeze(self.grad)}
-        return _new, (type(self),), state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _number=next_number())
-
-    # Operators and NumPy's protocols
-
-    __array_function__ = call_function
-    __pandas_priority__ = 5000  # `frame * tensor` comes to us
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        op = NUMPY.get(ufunc)
-        if type(op) is Op and method == "__call__" and not kwargs:
-            return record(op, inputs)
-        return call_ufunc(ufunc, method, inputs, kwargs)
-
-    # fmt: off
-    def __add__(self, other: Any) -> Tensor: return record(add, (self, other))
-    def __radd__(self, other: Any) -> Tensor: return record(add, (other, self))
-    def __sub__(self, other: Any) -> Tensor: return record(subtract, (self, other))
-    def __rsub__(self, other: Any) -> Tensor: return record(subtract, (other, self))
-    def __mul__(self, other: Any) -> Tensor: return record(multiply, (self, other))
-    def __rmul__(self, other: Any) -> Tensor: return record(multiply, (other, self))
-    def __truediv__(self, other: Any) -> Tensor: return record(divide, (self, other))
-    def __rtruediv__(self, other: Any) -> Tensor: return record(divide, (other, self))
-    def __pow__(self, other: Any) -> Tensor: return record(power, (self, other))
-    def __rpow__(self, other: Any) -> Tensor: return record(power, (other, self))
-    def __matmul__(self, other: Any) -> Tensor: return record(matmul, (self, other))
-    def __rmatmul__(self, other: Any) -> Tensor: return record(matmul, (other, self))
-    def __floordiv__(self, other: Any) -> Tensor: return record(floor_divide, (self, other))
-    def __mod__(self, other: Any) -> Tensor: return record(remainder, (self, other))
-    def __neg__(self) -> Tensor: return record(negative, (self,))
-    def __getitem__(self, index: Any) -> Tensor: return record(getitem, (self, index))
-
-    def __iadd__(self, other: Any) -> Tensor: return self._update(self + other)
-    def __isub__(self, other: Any) -> Tensor: return self._update(self - other)
-    def __imul__(self, other: Any) -> Tensor: return self._update(self * other)
-    def __itruediv__(self, other: Any) -> Tensor: return self._update(self / other)
-    def __ifloordiv__(self, other: Any) -> Tensor: return self._update(self // other)
-    def __imod__(self, other: Any) -> Tensor: return self._update(self % other)
-    def __ipow__(self, other: Any) -> Tensor: return self._update(self**other)
-    def __imatmul__(self, other: Any) -> Tensor: return self._update(self @ other)
-    # fmt: on
-
-    def _update(self, result: Tensor) -> Tensor:
-        if self._op is not None or not self._tracked:
-            return result
-        if MODE.get().recording:
+    def _check_writable(self) -> None:
+        if self._tracked and not self._node.op and MODE.get().recording:
             raise RuntimeError(
                 "A leaf with requires_grad=True cannot change while operations are recorded. "
-                "Update it inside `with no_grad():`, or write `y = x + ...` for a new tensor."
+                "Update it inside `with no_grad():`, or work on a new tensor, such as x.copy()."
             )
+
+    def _rebind(self, result: Tensor) -> Tensor:
+        if self._node.op or not self._tracked:
+            return super()._rebind(result)  # type: ignore[no-any-return]
+        self._check_writable()
+        if self._shared:  # its views keep the old values, so they miss this change
+            self._shared.left_behind_at = user_place()
         self.assign(result)
         return self
 
-    def __setitem__(self, index: Any, value: Any) -> NoReturn:
-        raise TypeError(
-            "A tensor does not support item assignment. Build a new one with np.where, np.stack "
-            "or np.concatenate, or write to .data, which no gradient follows."
-        )
+    # Copies and text
 
-    def __iter__(self) -> Iterator[Tensor]:
-        return (self[i] for i in range(len(self)))
+    def __reduce__(self) -> tuple[Any, ...]:
+        value = settled(self._read())
+        if self._node.op:
+            raise TypeError("A copy or pickle would lose this tensor's graph. Use .detach() first.")
+        state = {key: item for key, item in vars(self).items() if key not in _TRANSIENT}
+        state.update(_value=value, _grad=freeze(self.grad), name=self.name)
+        return _new, (type(self),), state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._node = Leaf(self, vars(self).pop("name", None))
+
+    def __repr__(self) -> str:
+        opening, value = f"{type(self).__name__}(", settled(self._read())
+        if not isinstance(value, Box):
+            value = np.array2string(np.asarray(value), separator=", ", prefix=opening)
+        text = f"{opening}{value}"
+        if self.dtype not in (float, int, bool, complex):
+            text += f", dtype={self.dtype}"
+        if self._tracked:
+            text += ", requires_grad=True"
+        return text + (")" if self.name is None else f", name={self.name!r})")
+
+
+_TRANSIENT = ("_node", "_lent", "_shared", "_view", "_missed", "_marks", "_level", "_apply")

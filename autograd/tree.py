@@ -1,42 +1,100 @@
-"""Nested lists, tuples and dicts."""
+"""Trees: lists, tuples, dicts, named tuples and dataclasses, nested to any depth."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import copy
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-_CONTAINERS = (dict, list, tuple)
+IsLeaf = Callable[[Any], bool] | None
 
 
-def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
-    """`tree` with `function` applied to each leaf and to the matching parts of `others`."""
-    if not isinstance(tree, _CONTAINERS):
-        return function(tree, *others)
-    if type(tree) is tuple and not others:  # the usual arguments, quickly
-        return tuple([tree_map(function, item) for item in tree])
-    keys = tree.keys() if isinstance(tree, dict) else range(len(tree))
-    for other in others:
-        if isinstance(tree, dict):
-            matches = isinstance(other, dict) and other.keys() == keys
-        else:
-            matches = hasattr(other, "__len__") and len(other) == len(tree)
-        if not matches:
-            raise ValueError(
-                f"Expected a {type(tree).__name__} with the entries {list(keys)}, but got "
-                f"{other!r}. Nest the directions or seeds like the values that they belong to."
-            )
-    items = [tree_map(function, tree[key], *[other[key] for other in others]) for key in keys]
+def _opened(tree: Any) -> tuple[Any, Sequence[Any]] | None:
+    """The keys and the items of a container, and None for a leaf."""
+    kind = type(tree)
+    if issubclass(kind, (list, tuple)):
+        return range(len(tree)), tree
+    if issubclass(kind, dict):
+        return tuple(tree), list(tree.values())
+    if tree is None:
+        return (), ()
+    if kind is slice:  # an index can hold arrays here too
+        names: tuple[str, ...] = ("start", "stop", "step")
+    elif hasattr(kind, "__dataclass_fields__"):
+        names = tuple(field.name for field in dataclasses.fields(tree))
+    else:
+        return None
+    return names, [getattr(tree, name) for name in names]
+
+
+def _closed(tree: Any, keys: Any, items: list[Any]) -> Any:
+    """A container like `tree`, with other items."""
     if isinstance(tree, dict):
         return dict(zip(keys, items, strict=True))
-    return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+    if isinstance(tree, (list, tuple)) and not hasattr(tree, "_fields"):
+        return type(tree)(items)
+    if tree is None or isinstance(tree, (tuple, slice)):
+        return type(tree)(*items)
+    twin = copy.copy(tree)  # not by its constructor, whose checks would refuse a gradient
+    for name, item in zip(keys, items, strict=True):
+        object.__setattr__(twin, name, item)
+    return twin
 
 
-def leaves(tree: Any) -> list[Any]:
+def _matching(tree: Any, keys: Any, other: Any) -> list[Any]:
+    """The items of `other`, in the order of `tree`'s."""
+    if isinstance(tree, dict):
+        if isinstance(other, dict) and other.keys() == tree.keys():
+            return [other[key] for key in keys]
+    elif isinstance(tree, (list, tuple)):
+        if hasattr(other, "__len__") and len(other) == len(tree):
+            return [other[key] for key in keys]
+    elif tree is None or type(other) is type(tree):
+        return [getattr(other, key) for key in keys]
+    raise ValueError(
+        f"Expected a {type(tree).__name__} with the entries {list(keys)}, but got {other!r}. "
+        "Nest trees, directions and seeds like the values that they belong to."
+    )
+
+
+def tree_map(f: Callable[..., Any], tree: Any, *others: Any, is_leaf: IsLeaf = None) -> Any:
+    """`tree` with `f` applied to each leaf, and to the matching parts of `others`.
+
+    `None` is an empty tree. `is_leaf` can tell a container that should be passed to `f` whole.
+
+    >>> ag.tree_map(lambda p, g: p - 0.5 * g, {"w": [2.0, 4.0]}, {"w": [2.0, 2.0]})
+    {'w': [1.0, 3.0]}
+    """
+    opened = None if is_leaf and is_leaf(tree) else _opened(tree)
+    if opened is None:
+        return f(tree, *others)
+    keys, items = opened
+    if not others:
+        return _closed(tree, keys, [tree_map(f, item, is_leaf=is_leaf) for item in items])
+    rows = zip(items, *[_matching(tree, keys, other) for other in others], strict=True)
+    return _closed(tree, keys, [tree_map(f, *row, is_leaf=is_leaf) for row in rows])
+
+
+def outline(describe: Callable[[Any], Any], tree: Any, is_leaf: IsLeaf = None) -> Any:
+    """The nesting of `tree` and a description of each leaf, as tuples that a dict can look up."""
+    opened = None if is_leaf and is_leaf(tree) else _opened(tree)
+    if opened is None:
+        return describe(tree)
+    return type(tree), opened[0], *[outline(describe, item, is_leaf) for item in opened[1]]
+
+
+def leaves(tree: Any, is_leaf: IsLeaf = None) -> list[Any]:
     found: list[Any] = []
-    tree_map(found.append, tree)
+    outline(found.append, tree, is_leaf)
     return found
 
 
-def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
+def rebuild(tree: Any, new_leaves: Iterable[Any], is_leaf: IsLeaf = None) -> Any:
     supply = iter(new_leaves)
-    return tree_map(lambda _: next(supply), tree)
+    return tree_map(lambda _: next(supply), tree, is_leaf=is_leaf)
+
+
+def is_atom(x: Any) -> bool:
+    """An `is_leaf` for arguments that we only pass on: a user's own classes stay whole."""
+    return type(x) not in (tuple, list, dict, slice)

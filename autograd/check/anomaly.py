@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..arrays import StandIn
-from ..graph import Node
+from ..arrays import value_of
+from ..core import Box, Node, Op, Value
+from ..drafts import Draft
 from ..mode import using
-from ..core import Op, Piece, Value
-from ..table import NUMPY
 from ..origin import user_line
+from ..state import node_of
+from ..table import NUMPY
+from ..tensor import Tensor
+from ..unused import dense
 
-_WITH_A_DOMAIN = ("sqrt", "log", "divide", "power", "arc", "reciprocal", "exp", "cbrt")
-_WHERE_TRAP = """
-If np.where discards this entry, as in where(x > 0, sqrt(x), 0): both branches are computed for
-every entry, and the unused one gets the gradient 0 * inf or 0 * NaN, which is NaN. Make the input
-safe as well: safe = where(x > 0, x, 1), then where(x > 0, sqrt(safe), 0)."""
+_LINES: weakref.WeakKeyDictionary[Node, str] = weakref.WeakKeyDictionary()
 
 
 class AnomalyError(FloatingPointError):
@@ -38,23 +38,23 @@ def detect_anomaly() -> using:
 
 
 class _Detector:
-    def forward(self, node: Node, op: Op, values: Sequence[Value], out: Value) -> None:
-        node._line = user_line()
-        _inspect(node, op, out, values, "forward pass")
+    def forward(self, result: Tensor, op: Op, values: Sequence[Value]) -> None:
+        node = node_of(result)
+        _LINES[node] = user_line()
+        _inspect(node, op, result, values, "forward pass")
 
     def backward(self, node: Node, i: int, g: Value, part: Value) -> None:
-        assert node._op is not None
-        part = part.values if type(part) is Piece else part
-        _inspect(node, node._op, part, node._values, f"backward pass for operand {i}", g)
+        when = f"backward pass for operand {i}"
+        _inspect(node, node.op, dense(part), node.values, when, dense(g))
 
 
 def _inspect(
     node: Node, op: Op, result: Value, operands: Sequence[Value], when: str, g: Value = None
 ) -> None:
     result, *arrays = (
-        np.asarray(x._read() if isinstance(x, Node) else x)
+        np.asarray(value_of(x))
         for x in (result, *operands, g)
-        if isinstance(x, Node | StandIn | np.ndarray | np.number | float | int)
+        if isinstance(x, Box | Draft | np.ndarray | np.number | float | int)
     )
     made = ~np.isfinite(result)
     if not made.any():
@@ -69,12 +69,12 @@ def _inspect(
     index = tuple(np.argwhere(made)[0].tolist())
     aligned = aligned or all(a.shape in ((), made.shape) for a in arrays)
     seen = [_entry(a, made.shape, index) if aligned else _range(a) for a in arrays]
+    line = _LINES.get(node)
     incoming = "" if g is None else f" and the incoming gradient {seen.pop()}"
     raise AnomalyError(
         f"{op.name} made {_entry(result, made.shape, index)}{f' at {list(index)}' * bool(index)} "
         f"in the {when}, from {' and '.join(seen)}{incoming}.\nIt was recorded "
-        + (f"at {node._line}" if node._line else "outside detect_anomaly, so its line is unknown.")
-        + _WHERE_TRAP * op.name.startswith(_WITH_A_DOMAIN)
+        + (f"at {line}" if line else "outside detect_anomaly, so its line is unknown.")
     )
 
 

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import to_array
-from ..mode import MODE
 from ..core import Function
+from ..mode import MODE
+from ..state import node_of
 from ..tensor import Tensor
+from ..tree import outline
 from .replay import Program, is_read_afresh
 from .traced import refuse
 
@@ -95,12 +97,10 @@ def _signature(x: Any, arrays: list[Any], tensors: list[Tensor]) -> Any:
     if kind is np.ndarray:
         arrays.append(x)
         return x.shape, x.dtype
-    if isinstance(x, tuple | list):
-        return kind, *[_signature(item, arrays, tensors) for item in x]
-    if isinstance(x, dict):
-        return kind, *[(name, _signature(item, arrays, tensors)) for name, item in x.items()]
+    if isinstance(x, tuple | list | dict) or hasattr(kind, "__dataclass_fields__"):
+        return outline(lambda leaf: _signature(leaf, arrays, tensors), x)
     if isinstance(x, Tensor):
-        if x._op is not None and MODE.get().recording:
+        if node_of(x).op and MODE.get().recording:
             refuse("an argument with a graph behind it", "Its gradient would be lost. Detach it.")
         known = [i for i, other in enumerate(tensors) if other is x]
         tensors += [] if known else [x]

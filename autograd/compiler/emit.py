@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 
 from ..core import Function
-from .program import OPERATORS, TraceError, Var, layout
+from ..table import OPERATORS
+from .program import TraceError, Var, layout
 from .simplify import BLOCK_BYTES, Plan
 
 _serial = itertools.count(1)

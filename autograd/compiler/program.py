@@ -9,33 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ..table import OPERATORS
+from ..tree import is_atom, outline, tree_map
+
 
 class TraceError(RuntimeError):
     """The function does something that a replay could not repeat."""
-
-
-# Python's operators, with the sign and the ufunc of each.
-OPERATORS: dict[Any, tuple[str, np.ufunc]] = {
-    operator.add: ("+", np.add),
-    operator.sub: ("-", np.subtract),
-    operator.mul: ("*", np.multiply),
-    operator.truediv: ("/", np.divide),
-    operator.floordiv: ("//", np.floor_divide),
-    operator.mod: ("%", np.remainder),
-    operator.pow: ("**", np.power),
-    operator.matmul: ("@", np.matmul),
-    operator.and_: ("&", np.bitwise_and),
-    operator.or_: ("|", np.bitwise_or),
-    operator.xor: ("^", np.bitwise_xor),
-    operator.lt: ("<", np.less),
-    operator.le: ("<=", np.less_equal),
-    operator.gt: (">", np.greater),
-    operator.ge: (">=", np.greater_equal),
-    operator.eq: ("==", np.equal),
-    operator.ne: ("!=", np.not_equal),
-    operator.neg: ("-", np.negative),
-    operator.invert: ("~", np.invert),
-}
 
 
 @dataclass(eq=False, slots=True)
@@ -71,29 +50,20 @@ class Var:
 
 def nested(function: Callable[[Any], Any], x: Any) -> Any:
     """`x` with `function` applied to everything inside its tuples, lists, dicts and slices."""
-    kind = type(x)
-    if kind is tuple or kind is list:
-        return kind([nested(function, item) for item in x])
-    if kind is dict:
-        return {key: nested(function, item) for key, item in x.items()}
-    if kind is slice:
-        return slice(*nested(function, (x.start, x.stop, x.step)))
-    return function(x)
+    return tree_map(function, x, is_leaf=is_atom)
 
 
 def key_of(x: Any, number: Callable[[Var], Any]) -> Any:
     """A hashable form of some arguments, equal only where they mean the same."""
-    if isinstance(x, Var):
-        return number(x)
-    if isinstance(x, tuple | list):
-        return type(x), *[key_of(item, number) for item in x]
-    if isinstance(x, dict):
-        return dict, *[(key, key_of(item, number)) for key, item in x.items()]
-    if isinstance(x, slice):
-        return slice, key_of((x.start, x.stop, x.step), number)
-    if isinstance(x, int | float | str | range | np.generic | np.dtype):
-        return type(x), repr(x)  # keeps 1, 1.0 and True apart, and 0.0 from -0.0
-    return id(x)
+
+    def describe(leaf: Any) -> Any:
+        if isinstance(leaf, Var):
+            return number(leaf)
+        if isinstance(leaf, int | float | complex | str | range | np.generic | np.dtype):
+            return type(leaf), repr(leaf)  # keeps 1, 1.0 and True apart, and 0.0 from -0.0
+        return id(leaf)
+
+    return outline(describe, x, is_atom)
 
 
 def layout(value: Any) -> Any:

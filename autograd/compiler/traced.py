@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import functools
 import operator
-import sys
 import weakref
 from typing import Any, NoReturn
 
 import numpy as np
 
-from ..arrays import StandIn
+from ..arrays import as_constant
+from ..core import Box, Function
 from ..mode import MODE
-from ..core import Function, Operand
-from ..origin import package, user_line
-from .program import OPERATORS, TraceError, Var, nested
+from ..origin import user_line
+from ..table import OPERATORS
+from .program import TraceError, Var, nested
 
 _FACTS = (np.shape, np.ndim, np.size, np.result_type, np.isrealobj, np.iscomplexobj)
 _AS_OPERATOR = {ufunc: f for f, (_, ufunc) in OPERATORS.items() if ufunc is not np.power}
@@ -40,7 +40,8 @@ def concrete(x: Any) -> Any:
 
 
 def apply(function: Any, *args: Any, **kwargs: Any) -> Any:
-    if tracer := MODE.get().tracer:
+    tracer: Any = MODE.get().tracer
+    if tracer:
         return tracer.call(function, args, kwargs)
     return run(function, args, kwargs)  # it has outlived its trace, and is just an array
 
@@ -65,10 +66,10 @@ def _escape(problem: str, convert: Function) -> Function:
     return method
 
 
-class Traced(StandIn):
+class Traced(Box):
     """Variables never change: a copy is free, and `a += b` points `a` at a new variable."""
 
-    __slots__ = ("__weakref__", "family", "tracer", "value", "var")
+    _level = -1  # it is what a tensor holds
 
     def __init__(self, value: Any, var: Var, tracer: Any) -> None:
         self.value, self.var, self.tracer = value, var, tracer
@@ -78,14 +79,21 @@ class Traced(StandIn):
     dtype = property(lambda self: self.var.dtype)
     ndim = property(lambda self: len(self.var.shape))
     size = property(lambda self: np.size(self.value))
+    nbytes = property(lambda self: self.size * self.dtype.itemsize)
+    real = property(lambda self: apply(getattr, self, "real"))
+    imag = property(lambda self: apply(getattr, self, "imag"))
     T = property(lambda self: apply(getattr, self, "T"))
     mT = property(lambda self: apply(getattr, self, "mT"))
 
     @property  # type: ignore[misc]
     def __class__(self) -> type[Any]:
         """To a user's `isinstance` or `np.isscalar` it is what it holds, so they branch alike."""
-        asker = package(sys._getframe(1).f_globals.get("__name__"))
-        return Traced if asker in ("autograd", "nn") else type(self.value)
+        return type(self.value)
+
+    def _read(self) -> Any:
+        if not MODE.get().tracer:
+            return self.value
+        return self if self.var.constant is None else self.var.constant
 
     def __len__(self) -> int:
         return len(self.value)
@@ -118,7 +126,7 @@ class Traced(StandIn):
         return cast.copy() if self.var.is_array else apply(np.array, cast)
 
     def __bool__(self) -> bool:
-        if (tracer := MODE.get().tracer) and tracer.is_switch(self):
+        if MODE.get().tracer and self.tracer.is_switch(self):
             return bool(self.value)
         return self._branch()  # type: ignore[no-any-return]
 
@@ -151,7 +159,7 @@ class Traced(StandIn):
         return self.copy()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        if any(isinstance(x, Operand) for x in args):
+        if any(map(_is_higher, args)):
             return NotImplemented
         (out,) = kwargs.pop("out", [None])
         if method == "at" or not isinstance(out, Traced | None) or (out is not None and kwargs):
@@ -164,14 +172,16 @@ class Traced(StandIn):
         return result if out is None else out._overwritten(result)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if any(issubclass(kind, Operand) for kind in types):
+        if any(issubclass(kind, Box) and kind is not Traced for kind in types):
             return NotImplemented
+        if function is np.array:  # how `to_array` asks for a copy
+            return self._to_array(args[1])
         args = tuple(tuple(x) if isinstance(x, tuple) else x for x in args)  # named tuples
         if function in _FACTS:
             return run(function, args, kwargs)
-        if function in _BLANKS and (tracer := MODE.get().tracer):
+        if function in _BLANKS and MODE.get().tracer:
             blank = run(np.zeros_like if function is np.empty_like else function, args, kwargs)
-            return Traced(blank, tracer.constant(blank), tracer)
+            return Traced(blank, self.tracer.constant(blank), self.tracer)
         return apply(function, *args, **kwargs)
 
     def _overwritten(self, result: Any) -> Traced:
@@ -195,19 +205,23 @@ class Traced(StandIn):
 
 
 def _untensored(x: Any) -> Any:
-    return x._as_constant() if isinstance(x, Operand) else x
+    return as_constant(x) if _is_higher(x) else x
+
+
+def _is_higher(x: Any) -> bool:
+    return isinstance(x, Box) and x._level > Traced._level
 
 
 def _define(function: Function) -> None:
     """Give `Traced` one operator, in its plain, reflected and in-place forms."""
 
     def plain(*operands: Any) -> Any:
-        return NotImplemented if isinstance(operands[-1], Operand) else apply(function, *operands)
+        return NotImplemented if _is_higher(operands[-1]) else apply(function, *operands)
 
     def in_place(self: Traced, other: Any) -> Any:
         if not self.var.is_array:
             return plain(self, other)
-        if isinstance(other, Operand):  # NumPy's call with out=, which a tensor refuses
+        if _is_higher(other):  # NumPy's call with out=, which a tensor refuses
             return OPERATORS[function][1](self, other, out=self)
         return self._overwritten(plain(self, other))
 

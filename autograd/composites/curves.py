@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..arrays import StandIn, as_floats, as_operand, cast
+from ..arrays import as_floats, as_operand, cast
 from ..core import Value
 from ..rules.reduce import as_dtype, widened
 from ..rules.shape import along
@@ -81,7 +81,7 @@ def linspace(
 ) -> Value:
     if num < 0:
         raise ValueError(f"np.linspace needs 0 or more points, not {num}.")
-    bare = int | float | complex | StandIn  # as an array, a Python number would widen float32
+    bare = int | float | complex  # as an array, a Python number would widen float32
     start, stop = (x if isinstance(x, bare) else as_operand(x) for x in (start, stop))
     precision = np.result_type(start, stop, 1.0)
     start, stop = cast(start, precision), cast(stop, precision)

@@ -10,8 +10,9 @@ import operator
 import numpy as np
 
 from ..arrays import cast
-from ..core import Op, Value
-from ..table import implements, rule
+from ..core import Value
+from ..table import Elementwise, implements, rule
+from ..unused import Dropping
 
 LN2, LN10 = math.log(2), math.log(10)  # Python floats, which leave float32 as it is
 
@@ -32,8 +33,8 @@ rule(np.positive, lambda g, out, x: g)
 rule(np.conjugate, lambda g, out, x: conj(g))
 rule(np.absolute, lambda g, out, x: g * conj(np.sign(x)))
 rule(np.fabs, lambda g, out, x: g * np.sign(x))
-real = Op(np.real, lambda g, out, z: g)
-imag = Op(np.imag, lambda g, out, z: -1j * g)
+real = Elementwise(np.real, lambda g, out, z: g)
+imag = Elementwise(np.imag, lambda g, out, z: -1j * g)
 rule(np.reciprocal, lambda g, out, x: -g * out * out)
 rule(np.square, lambda g, out, x: g * 2 * x)
 rule(np.sqrt, lambda g, out, x: g / (2 * out))
@@ -124,7 +125,7 @@ def _other_leg(x: Value) -> Value:
 
 # `x` itself, with a derivative of NaN at the `singular` entries. A rule that takes a shortcut at a
 # singular point marks with it what the shortcut relies on, so that higher orders are not misled.
-undefined_where = Op(
+undefined_where = Elementwise(
     lambda x, singular: np.where(singular, x, x),  # broadcast, as its gradient is
     lambda g, out, x, singular: np.where(singular, np.nan, g),
     None,
@@ -133,7 +134,7 @@ undefined_where = Op(
 
 
 def _power_base(g: Value, out: Value, x: Value, y: Value) -> Value:
-    if isinstance(y, int | float):
+    if type(y) in (int, float):
         return zero(g) if y == 0 else g * y * (x if y == 2 else x ** (y - 1))
     y = cast(y, out.dtype)  # an unsigned 0 - 1 would wrap round
     # Avoid 0 * inf at 0**0, and only there: a wider guard would spoil the mixed derivative.
@@ -153,12 +154,12 @@ def _times_logs_base(g: Value, out: Value, x: Value, y: Value, logs: int) -> Val
 
 
 def _power_exponent(g: Value, out: Value, x: Value, y: Value, logs: int = 0) -> Value:
-    if isinstance(x, int | float) and x > 0:
+    if type(x) in (int, float) and x > 0:
         return g * out * math.log(x)
     return g * _power_log(cast(x, out.dtype), cast(y, out.dtype), logs=logs + 1)
 
 
-_power_log = Op(_times_logs, _times_logs_base, _power_exponent, name="power_log")
+_power_log = Elementwise(_times_logs, _times_logs_base, _power_exponent, name="power_log")
 power = rule(np.power, _power_base, _power_exponent, forward=operator.pow)
 
 
@@ -183,11 +184,11 @@ for _ignoring_nan in (np.fmax, np.fmin):
         lambda g, out, x, y: _share(g, y != out, x == y),
     )
 
-_where = Op(
+_where = Dropping(
     np.where,
     None,
-    lambda g, out, condition, x, y: np.where(condition, g, 0),
-    lambda g, out, condition, x, y: np.where(condition, 0, g),
+    lambda g, out, condition, x, y: np.where(condition, g, False),  # a mask stays boolean
+    lambda g, out, condition, x, y: np.where(condition, False, g),
 )
 
 

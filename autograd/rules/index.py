@@ -1,4 +1,4 @@
-"""Reading elements by position. Its reverse adds each gradient back where the element was."""
+"""Reading and writing elements by position. The reverse takes each gradient back to its place."""
 
 import functools
 import operator
@@ -7,35 +7,47 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..arrays import opaque
-from ..core import Function, Op, Piece, Value
+from ..arrays import as_constant, opaque
+from ..core import Box, Function, Op, Value
+from ..drafts import is_basic, with_items
 from ..table import implements
+from ..unused import Dropping, Moving, Partial, Piece, scatter
 
-
-def scatter_add(*values: Value, places: list[Any], shape: tuple[int, ...]) -> Value:
-    total = np.zeros(shape, values[0].dtype)
-    for value, place in zip(values, places, strict=True):
-        parts = place if type(place) is tuple else (place,)
-        if all(type(part) in (int, slice) for part in parts):
-            total[place] += value
-        else:
-            np.add.at(total, place, value)  # += would count a repeated position once
-    return total
-
-
-_scatter = Op(
-    opaque(scatter_add, pure=True),
-    joint=lambda g, out, *values, places, shape: lambda i: g[places[i]],
+getitem = Moving(
+    operator.getitem,
+    lambda g, out, x, index: Partial(x, pieces=[Piece(index, g)]),
+    None,
+    name="index",
 )
 
 
-def _assemble(pieces: list[Piece], shape: tuple[int, ...]) -> Value:
-    return _scatter(*[p.values for p in pieces], places=[p.place for p in pieces], shape=shape)
+def last_writes(index: Any, shape: tuple[int, ...]) -> Value:
+    """Which of the values written at `index` stay there. Of a repeated position, the last."""
+    target = np.empty(shape, np.intp)
+    order = np.arange(target[index].size).reshape(target[index].shape)
+    target[index] = order
+    return target[index] == order
 
 
-getitem = Op(
-    operator.getitem, lambda g, out, x, index: Piece(g, index, _assemble), None, name="index"
+_last_writes = opaque(last_writes, pure=True)
+
+
+def _written_vjp(g: Value, out: Value, values: Value, index: Any, x: Value) -> Value:
+    return g[index] if is_basic(index) else np.where(_last_writes(index, x.shape), g[index], False)
+
+
+# The values come first, so that their gradient is read from a draft before it is cleared there.
+setitem: Op = Dropping(
+    lambda values, index, x: with_items(x, index, values),
+    _written_vjp,
+    None,
+    lambda g, out, values, index, x: setitem(0, index, g),
+    name="setitem",
 )
+
+
+_DROPPING = {np.take_along_axis, np.delete, np.repeat, np.resize}
+_DROPPING |= {np.diagonal, np.diag, np.tril, np.triu}
 
 
 def _mover(function: Function, **on_positions: Any) -> Op:
@@ -48,9 +60,9 @@ def _mover(function: Function, **on_positions: Any) -> Op:
     def vjp(g: Value, out: Value, x: Value, *args: Any, **kwargs: Any) -> Value:
         kwargs.update({key: value for key, value in on_positions.items() if key in kwargs})
         sources = function(np.arange(1, x.size + 1).reshape(x.shape), *args, **kwargs)
-        return _scatter(g, places=[sources], shape=(x.size + 1,))[1:].reshape(x.shape)
+        return scatter(g, places=[sources], shape=(x.size + 1,))[1:].reshape(x.shape)
 
-    return Op(function, vjp)
+    return (Dropping if function in _DROPPING else Moving)(function, vjp)
 
 
 def _move(op: Op, first: str, *args: Any, **kwargs: Any) -> Value:
@@ -61,7 +73,7 @@ def _move(op: Op, first: str, *args: Any, **kwargs: Any) -> Value:
 
 
 def _constant(setting: Any) -> Any:
-    return setting._as_constant() if hasattr(setting, "_as_constant") else setting
+    return as_constant(setting) if isinstance(setting, Box) and setting._tracked else setting
 
 
 _MOVERS: dict[str, tuple[Function, ...]] = {  # by NumPy's name for the array

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import linalg
 
 from ..arrays import opaque
-from ..core import Function, Op, Operand, Value
+from ..core import Function, Op, Value, Variable
 from .elementwise import conj, is_complex, undefined_where
 from .reduce import product_of_others
 
@@ -37,7 +37,7 @@ def nan_where(singular: Value, g: Value) -> Value:
 
 def while_constant(g: Value, singular: Value, a: Value) -> Value:
     """At a `singular` point, a rule's own derivative is right only while `g` stays constant."""
-    return undefined_where(g, singular) if isinstance(a, Operand) else g
+    return undefined_where(g, singular) if isinstance(a, Variable) else g
 
 
 def into_triangle(g: Value, triangle: str = "L") -> Value:

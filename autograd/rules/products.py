@@ -1,22 +1,16 @@
 """Sums of products: matmul, einsum and convolution."""
 
 import math
+import operator
 import string
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..arrays import as_operand, cast
 from ..core import Op, Value
-from ..table import implements, rule
+from ..table import Joint, implements, rule
 from .reduce import widened
-
-
-def _product(x: Value, y: Value) -> Value:
-    """`x @ y`. On small matrices `dot` starts a microsecond sooner; on big ones it is slower."""
-    small = type(x) is type(y) is np.ndarray and x.ndim == y.ndim == 2 and x.size + y.size < 8192
-    return x.dot(y) if small else x @ y
 
 
 def _matmul_left(g: Value, out: Value, x: Value, y: Value) -> Value:
@@ -24,7 +18,7 @@ def _matmul_left(g: Value, out: Value, x: Value, y: Value) -> Value:
         return g[..., None] * y
     if x.ndim == 1 and y.ndim > 2:
         return (y @ g[..., None])[..., 0]
-    return _product(g, y.T if y.ndim == 2 else y.mT)
+    return g @ (y.T if y.ndim == 2 else y.mT)
 
 
 def _matmul_right(g: Value, out: Value, x: Value, y: Value) -> Value:
@@ -35,10 +29,10 @@ def _matmul_right(g: Value, out: Value, x: Value, y: Value) -> Value:
     if x.ndim > 2:  # one product over the whole batch, not one per matrix and then their sum
         rows = int(np.prod(x.shape[:-1]))
         x, g = x.reshape(rows, x.shape[-1]), g.reshape(rows, *y.shape[1:])
-    return _product(x.T, g)
+    return x.T @ g
 
 
-matmul = rule(np.matmul, _matmul_left, _matmul_right, forward=_product)
+matmul = rule(np.matmul, _matmul_left, _matmul_right, forward=operator.matmul)
 
 # Each rule is a 'valid' convolution, which is a slice of a full one.
 full_convolution = Op(
@@ -48,26 +42,23 @@ full_convolution = Op(
 )
 
 
-def _einsum_vjps(
-    g: Value, out: Value, *operands: Value, terms: list[str], result: str, optimize: Any
-) -> Callable[[int], Value]:
-    def vjp(i: int) -> Value:
-        """Swap the roles of operand `i` and the result."""
-        pairs = [*zip(terms, operands, strict=True), (result, widened(g))]
-        term, x = pairs.pop(i)
-        spare = (c for c in string.ascii_letters if c not in "".join(terms))
-        wanted = ""
-        for label, n in zip(term, x.shape, strict=True):
-            if label in wanted:  # a diagonal
-                pairs.append((label + (label := next(spare)), np.eye(n, dtype=g.dtype)))
-            elif not any((label, n) in zip(t, y.shape, strict=True) for t, y in pairs):
-                pairs.append((label, np.ones(n, g.dtype)))  # no other operand spans this axis
-            wanted += label
-        labels, factors = zip(*pairs, strict=True)
-        part = _einsum(*factors, terms=list(labels), result=wanted, optimize=bool(optimize))
-        return cast(part, g.dtype)
-
-    return vjp
+def _einsum_vjp(
+    i: int, g: Value, out: Value, operands: Any, terms: list[str], result: str, optimize: Any
+) -> Value:
+    """Swap the roles of operand `i` and the result."""
+    pairs = [*zip(terms, operands, strict=True), (result, widened(g))]
+    term, x = pairs.pop(i)
+    spare = (c for c in string.ascii_letters if c not in "".join(terms))
+    wanted = ""
+    for label, n in zip(term, x.shape, strict=True):
+        if label in wanted:  # a diagonal
+            pairs.append((label + (label := next(spare)), np.eye(n, dtype=g.dtype)))
+        elif not any((label, n) in zip(t, y.shape, strict=True) for t, y in pairs):
+            pairs.append((label, np.ones(n, g.dtype)))  # no other operand spans this axis
+        wanted += label
+    labels, factors = zip(*pairs, strict=True)
+    part = _einsum(*factors, terms=list(labels), result=wanted, optimize=bool(optimize))
+    return cast(part, g.dtype)
 
 
 def _contract(*operands: Value, terms: list[str], result: str, optimize: Any) -> Value:
@@ -86,7 +77,7 @@ def _contract(*operands: Value, terms: list[str], result: str, optimize: Any) ->
     return np.einsum(f"{','.join(terms)}->{result}", *operands, optimize=optimize)
 
 
-_einsum: Op = Op(_contract, joint=_einsum_vjps, name="einsum")
+_einsum: Op = Joint(_contract, _einsum_vjp, name="einsum")
 
 
 @implements(np.einsum)

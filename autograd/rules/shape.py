@@ -1,27 +1,28 @@
 """Operations that keep every element and change its place or its dtype."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..arrays import as_operand, cast, not_real
-from ..core import Op, Value
+from ..arrays import as_operand, cast, check_numeric, is_float, value_of
+from ..core import Value
 from ..table import implements
-from .steps import value_of
+from ..unused import Joining, Moving
 
-identity = Op(lambda x: x, lambda g, out, x: g, name="copy")
-_astype = Op(lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g, None, name="astype")
-_broadcast_to = Op(np.broadcast_to, lambda g, out, x, shape: g, None)
-_reshape = Op(
+identity = Moving(lambda x: x, lambda g, out, x: g, name="copy")
+_in_c_order = Moving(lambda x: x.copy(), lambda g, out, x: g, name="copy")
+_astype = Moving(lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g, None, name="astype")
+_broadcast_to = Moving(np.broadcast_to, lambda g, out, x, shape: g, None)
+_reshape = Moving(
     lambda x, shape: x.reshape(shape),
     lambda g, out, x, shape: g.reshape(x.shape),
     None,
     name="reshape",
 )
-_transpose = Op(
+_transpose = Moving(
     lambda x, axes: x.transpose(axes),
     lambda g, out, x, axes: g.transpose(tuple(axes.index(i) for i in range(len(axes)))),
     None,
@@ -31,15 +32,16 @@ _transpose = Op(
 
 @implements(np.copy)
 def copy(a: Value, order: str = "K") -> Value:
-    return identity(a)  # values never change, and their layout in memory is not ours to promise
+    return _in_c_order(a) if order == "C" else identity(a)  # values never change, so can be shared
 
 
 @implements(np.astype)
 def astype(x: Value, dtype: Any, *, copy: bool = True) -> Value:
     dtype = np.dtype(dtype)
-    if dtype.kind not in "fiub":
-        raise not_real(dtype)
-    return _astype(x if dtype.kind == "f" else x.detach(), dtype)
+    check_numeric(dtype)
+    if dtype == x.dtype and not copy:
+        return x
+    return _astype(x if is_float(dtype) else x.detach(), dtype)
 
 
 @implements(np.broadcast_to)
@@ -69,17 +71,14 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
     return (slice(None),) * axis + (index,)
 
 
-def _concatenate_vjps(g: Value, out: Value, *parts: Value, axis: int) -> Callable[[int], Value]:
-    edges = [0, *itertools.accumulate(part.shape[axis] for part in parts)]
-    return lambda i: g[along(axis, slice(edges[i], edges[i + 1]))]
-
-
-_concatenate = Op(
-    lambda *parts, axis: np.concatenate(parts, axis), joint=_concatenate_vjps, name="concatenate"
+_concatenate = Joining(
+    lambda *parts, axis, ends: np.concatenate(parts, axis),
+    lambda i, g, out, parts, axis, ends: g[along(axis, slice(ends[i], ends[i + 1]))],
+    name="concatenate",
 )
-_stack = Op(
+_stack = Joining(
     lambda *parts, axis: np.stack(parts, axis),
-    joint=lambda g, out, *parts, axis: lambda i: g[along(axis, i)],
+    lambda i, g, out, parts, axis: g[along(axis, i)],
     name="stack",
 )
 
@@ -93,7 +92,9 @@ def concatenate(arrays: Sequence[Value], axis: int | None = 0, *, dtype: Any = N
     parts = _parts(arrays, dtype)
     if axis is None:
         parts, axis = [part.reshape(-1) for part in parts], 0
-    return _concatenate(*parts, axis=normalize_axis_index(axis, parts[0].ndim))
+    axis = normalize_axis_index(axis, parts[0].ndim)
+    lengths = [sum(part.shape[axis : axis + 1]) for part in parts]  # NumPy refuses a missing axis
+    return _concatenate(*parts, axis=axis, ends=(0, *itertools.accumulate(lengths)))
 
 
 @implements(np.stack)

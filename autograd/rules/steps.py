@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Function, Op, Operand, Value
-from ..table import NUMPY, implements, rule
+from ..arrays import value_of
+from ..core import Function, Value
+from ..table import NUMPY, Elementwise, implements, rule
 from .elementwise import is_complex, nonzero, zero
 
 
@@ -22,14 +23,10 @@ def _sign_vjp(g: Value, out: Value, z: Value) -> Value:
 _steps = [rule(f, _flat) for f in (np.floor, np.ceil, np.trunc, np.rint, np.spacing)]
 _steps.append(rule(np.sign, _sign_vjp))
 floor_divide = rule(np.floor_divide, _flat, _flat)
-_round = Op(np.round, _flat, None)
+_round = Elementwise(np.round, _flat, None)
 implements(np.round, np.around)(lambda a, decimals=0: _round(a, decimals or 0))
 implements(np.fix)(lambda x: np.trunc(x))
 STAIRCASES = {*_steps, _round, floor_divide, NUMPY[np.remainder], NUMPY[np.fmod]}
-
-
-def value_of(x: Any) -> Any:
-    return x._read() if isinstance(x, Operand) else x
 
 
 def on_values(function: Function) -> Function:
@@ -43,7 +40,7 @@ def on_values(function: Function) -> Function:
 
 # A formula may differ from NumPy's own code in its last digits, its dtype or its infinities. This
 # gives NumPy's value, and the formula's derivatives.
-with_value = Op(lambda formula, value: value, lambda g, *_: g, None, name="with_value")
+with_value = Elementwise(lambda formula, value: value, lambda g, *_: g, None, name="with_value")
 
 # These give masks, positions and facts about shapes, as plain arrays.
 PLAIN: tuple[Function, ...] = (

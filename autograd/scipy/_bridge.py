@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import StandIn, as_floats, opaque
-from ..core import Function, Op, Operand, Value
+from ..arrays import as_floats, opaque
+from ..core import Box, Function, Op, Value
 from ..rules.special import real_only
 
 
@@ -26,7 +26,7 @@ def names_of(module: ModuleType) -> Callable[[str], Any]:
 def is_plain(x: Any) -> bool:
     if isinstance(x, list | tuple):
         return all(map(is_plain, x))
-    return not isinstance(x, Operand | StandIn)
+    return not isinstance(x, Box)
 
 
 def instead_of(theirs: Function) -> Callable[[Function], Function]:

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from ..arrays import as_floats, as_operand, opaque
+from ..arrays import as_floats, as_operand, opaque, value_of
 from ..core import Op, Value
 from ..rules.elementwise import nonzero
-from ..rules.steps import value_of
 from ._bridge import instead_of, names_of, require
 
 __all__ = scipy.linalg.__all__

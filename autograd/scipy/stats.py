@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.stats
 
+from ..arrays import value_of
 from ..core import Function, Op, Value
 from ..rules import special
 from ..rules.special import ufuncs
-from ..rules.steps import value_of
 from . import _multivariate
 from ._bridge import names_of, nan_where
 from ._distribution import Distribution, doubles, exp_of

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Value
-from ..graph import Node
+from ..core import Node, Value
+from ..notes import Argument, name_of
 from ..tensor import Tensor
 from .drawing import Drawing
 from .fold import Group, grouped
@@ -85,12 +85,13 @@ class Description:
         self.order = list(dict.fromkeys(self.groups[step] for step in self.steps))
         self.position = {group: i for i, group in enumerate(self.order)}
         self.links = self._links()
-        taken = {step.node.name for step in self.steps}
+        taken = {name_of(step.node) for step in self.steps}
         spare = (name for i in itertools.count(1) if (name := f"v{i}") not in taken)
         names = {
-            g: "…" if g.omitted else str(g.steps[-1].node.name or next(spare)) for g in self.order
+            g: "…" if g.omitted else str(name_of(g.steps[-1].node) or next(spare))
+            for g in self.order
         }
-        self.names = {step.node._number: names[group] for step, group in self.groups.items()}
+        self.names = {step.node.number: names[group] for step, group in self.groups.items()}
 
     def _first_non_finite(self) -> tuple[Step | None, str]:
         for step in self.steps:
@@ -114,7 +115,7 @@ class Description:
                 )
                 ends = self.position[source], self.position[target]
                 arrows.append(Arrow(*ends, _gradient(flow), len(part)))
-        caption = "" if self.steps[-1].node._tracked else _UNRECORDED
+        caption = "" if self.steps[-1].tracked else _UNRECORDED
         return Picture([self._box(group) for group in self.order], arrows, caption)
 
     def _links(self) -> dict[tuple[Group, Group], list[tuple[Step, list[tuple[Node, int]]]]]:
@@ -148,7 +149,7 @@ class Description:
                 if missing := sum(not done for done, _ in links):
                     box.grad = _gradient(arrived) or [""] * len(box.grad)
                     box.grad[-1] += " + ?" * missing if arrived is not None else "?"
-            name = self.names[self.steps[min(turn, len(self.steps) - 1)].node._number]
+            name = self.names[self.steps[min(turn, len(self.steps) - 1)].node.number]
             caption = f"Step {len(frames)} of {len(turns)}: " + (
                 f"the gradient of {name} is complete, so it passes to the operands"
                 if frames
@@ -164,8 +165,8 @@ class Description:
             kinds = Counter(x.call.name if x.call else "leaf" for x in group.steps).most_common(3)
             notes = [", ".join(f"{n:,} {name}" for name, n in kinds), "raise max_nodes to see more"]
             return Box("omitted", f"{len(group.steps):,} nodes left out", notes=notes)
-        kind = "operation" if step.call else "parameter" if step.node._tracked else "input"
-        box = Box("output" if step is self.steps[-1] else kind, self.names[step.node._number])
+        kind = "operation" if step.call else "parameter" if step.tracked else "input"
+        box = Box("output" if step is self.steps[-1] else kind, self.names[step.node.number])
         box.value, box.grad = _value(step.value), _gradient(step.grad)
         box.notes = [f"shape {step.value.shape}"] if step.value.shape else []
         if group.period:
@@ -186,7 +187,7 @@ class Description:
         box.repeats = len(ends)
         box.formula = " → ".join(names if len(names) < 7 else [*names[:4], "…", names[-1]])
         for tracked, word in ((False, "input"), (True, "parameter")):
-            n = sum(leaf.node._tracked == tracked for leaf in group.absorbed)
+            n = sum(leaf.tracked == tracked for leaf in group.absorbed)
             box.notes += [f"holds {n:,} {word} tensor{'s' * (n > 1)}"] if n else []
         if ends[-1].grad is not None:
             turns = sorted({1, (len(ends) + 1) // 2, len(ends)})
@@ -195,11 +196,6 @@ class Description:
     def _formula(self, step: Step) -> str:
         assert step.call is not None
         name, args, kwargs, _ = step.call
-        if step.node._call is None:  # the saved constants, and not what the user's arrays hold now
-            args = tuple(
-                x if isinstance(x, Node) and x._number in self.names else saved
-                for x, saved in zip(args, step.node._values, strict=True)
-            )
         texts = [self._operand(x) for x in args]
         if name in _SIGNS and len(texts) == 2:
             return f" {_SIGNS[name]} ".join(f"({t})" if t[:1] == "-" else t for t in texts)
@@ -211,8 +207,8 @@ class Description:
         return f"{name}({_shortened(texts)})"
 
     def _operand(self, x: Any) -> str:
-        if isinstance(x, Node):
-            name = self.names.get(x._number) or x.name or self._operand(x._read())
+        if isinstance(x, Argument):
+            name = self.names.get(x.node.number) or name_of(x.node) or self._operand(x.value)
             return name if len(name) < 24 else f"{name[:22]}…"
         if isinstance(x, list | tuple):
             inside = _shortened(

@@ -15,13 +15,13 @@ def test_forward():
     assert "test_anomaly.py:13: np.sin(5 / x)" in str(caught.value)
 
 
-def test_backward_names_the_line_that_recorded_it_and_explains_the_trap():
+def test_backward_names_the_line_that_recorded_it():
     x = ag.Tensor([4.0, 0.0], requires_grad=True)
     with ag.detect_anomaly():
-        y = np.where(x > 0, np.sqrt(x), 0)
+        y = np.sqrt(x)
         with pytest.raises(ag.AnomalyError) as caught:
             y.sum().backward()
-    for part in ("sqrt made nan at [1] in the backward", "y = np.where(x > 0", "safe = where"):
+    for part in ("sqrt made inf at [1] in the backward", "y = np.sqrt(x)"):
         assert part in str(caught.value)
     assert x.grad is None
 

@@ -194,8 +194,8 @@ def test_a_function_that_is_not_repeatable_is_explained():
     assert "not repeatable" in str(check(lambda x: x * rng.random(), X))
 
 
-def test_nan_from_an_unused_branch_fails():
-    assert "detect_anomaly" in str(check(lambda x: np.where(x > 0, np.sqrt(x), 0), X))
+def test_nan_in_an_unused_branch_does_no_harm():
+    assert check(lambda x: np.where(x > 0, np.sqrt(x), 0), X)
 
 
 @pytest.mark.parametrize("values", [lambda x: x.data, np.asarray])

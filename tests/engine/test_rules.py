@@ -74,7 +74,7 @@ def test_float32_stays_float32(call):
 def test_the_table_covers_every_function_with_a_gradient():
     used = {eval(name) for call in CALLS for name in re.findall(r"(np\.[\w.]+)\(", call)}
     numpys = {f for f in NUMPY if numpy_name(f).startswith("np.")}  # SciPy's join on first use
-    assert not numpys - set(PLAIN) - used
+    assert numpys - set(PLAIN) - used == {np.fill_diagonal}  # which test_writes.py tries
 
 
 def test_every_real_ufunc_is_supported():
@@ -167,12 +167,10 @@ def test_tied_eigenvalues_harm_only_their_own_vectors():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ("np.fft.fft(m)", r"np.fft.fft.*complex.*primitive"),
+        ("np.fft.fft(m)", r"np.fft.fft.*primitive"),
         ("np.linalg.cond(A)", r"np.linalg.cond .*primitive"),
         ("np.unique(m)", r"np.unique .*primitive"),
         ("np.subtract.reduce(m)", r"np.subtract.reduce .*primitive"),
-        ("m * 1j", "complex"),
-        ("m.astype(complex)", "complex"),
         ("np.max(m, where=m > 0)", "initial="),
         ("np.quantile(m, s)", "drop its gradient"),
         ("np.nanmean(m, 0, None, np.zeros(3))", "out="),

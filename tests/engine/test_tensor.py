@@ -15,6 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import autograd as ag
+from autograd.state import node_of
 
 
 def leaf(data, **options):
@@ -156,7 +157,7 @@ def add_into_array(t):
     "escape",
     [
         *(np.asarray, float, math.exp, np.float64, ag.Tensor, assign_item),
-        *(lambda t: np.array([t, t]), lambda t: np.ones(()).dot(t), lambda t: t * [t, t]),
+        *(lambda t: np.array([t, t]), lambda t: np.ones(()).dot(t)),
         lambda t: pd.DataFrame([[1.0]]).dot(t[None]),
     ],
 )
@@ -185,7 +186,7 @@ def test_writes_that_would_be_lost_are_errors():
     x = leaf([1.0, 2.0])
     with pytest.raises(RuntimeError, match="no_grad"):
         x -= 1
-    with pytest.raises(TypeError, match=r"np\.where"):
+    with pytest.raises(RuntimeError, match="no_grad"):
         x[0] = 1
     with pytest.raises(TypeError, match="a = a \\+ t"):
         add_into_array(x)
@@ -221,7 +222,7 @@ def test_dtypes():
     assert (leaf(1.0, dtype=np.float32) * 2.0 + 1).dtype == np.float32
     assert not leaf(1.5).astype(int).requires_grad
     assert leaf(pd.DataFrame({"a": [1.5], "b": [True]})).tolist() == [[1.5, 1]]
-    for data in (np.array([1, 2]), np.array([True]), 1j, "text", [None]):
+    for data in (np.array([1, 2]), np.array([True]), "text", [None]):
         with pytest.raises(TypeError):
             leaf(data)
 
@@ -273,7 +274,7 @@ def test_a_million_operations_are_freed_without_recursion_or_the_collector():
     gc.disable()
     try:
         y = x + 1.0
-        first = weakref.ref(y)
+        first = weakref.ref(node_of(y))
         for _ in range(999_999):
             y = y + 1.0
         y.backward()
@@ -283,15 +284,12 @@ def test_a_million_operations_are_freed_without_recursion_or_the_collector():
         gc.enable()
 
 
-def test_indexing_in_a_loop_takes_linear_memory():
-    def peak(n):
-        x = leaf(np.ones(n))
-        x.data[0] = 2
-        tracemalloc.start()
-        np.stack([x[i] * x[i] for i in range(n)]).sum().backward()
-        used = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert x.grad.sum() == 2 * n + 2
-        return used
-
-    assert peak(5000) < 13 * peak(500)
+def test_indexing_in_a_loop_makes_one_whole_gradient_and_not_one_for_each_index():
+    x = leaf(np.ones(1_000_000))
+    y = sum(x[i] * x[i] for i in range(50))
+    tracemalloc.start()
+    y.backward()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert x.grad.sum() == 100
+    assert peak < 1.5 * x.grad.nbytes  # adding whole arrays up would hold two or three at once
