@@ -104,6 +104,7 @@ np.roll(m, 1); np.roll(t, (1, -1), (0, 1)); np.roll(e, 1); np.resize(v, (2, 4));
 np.pad(m, ((0, 1), (2, 0)), constant_values=3.0); np.pad(m, 2, 'edge'); np.pad(v, 4, mode='reflect')
 np.pad(v, 2, 'symmetric'); np.pad(v, (1, 2), 'wrap'); np.meshgrid(v, u); np.meshgrid(v, w, s, indexing='ij')
 np.meshgrid(v, u, sparse=True); np.lib.stride_tricks.sliding_window_view(u, 3)
+np.lib.stride_tricks.sliding_window_view(u, (2, 2), (0, -1)); np.lib.stride_tricks.sliding_window_view(m, m.shape)
 np.lib.stride_tricks.sliding_window_view(t, (2, 2), axis=(1, 2)); np.take(m, [0, 5, 5]); np.take(u, 2)
 np.take(t, [[0, -1], [2, 2]], axis=1); np.take(u, [7, -9], mode='wrap'); np.take(u, [7, -9], mode='clip')
 np.take_along_axis(m, np.array([[0, 0], [2, 1]]), 1); np.take_along_axis(m, np.argsort(n, 0), axis=0)

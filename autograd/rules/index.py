@@ -5,6 +5,7 @@ import operator
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import as_constant, opaque
@@ -46,6 +47,28 @@ setitem: Op = Dropping(
 )
 
 
+def _windows_vjp(g: Value, out: Value, x: Value, window_shape: Any, axis: Any) -> Value:
+    """Entry k of window i is entry i + k of `x`. So each k adds one shifted block."""
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim, None, True)
+    for k, along in enumerate(axes):
+        if g.shape[x.ndim + k] > g.shape[along]:  # i and k can swap roles, to make fewer blocks
+            g = np.swapaxes(g, along, x.ndim + k)
+    blocks, places = [], []
+    for offsets in np.ndindex(g.shape[x.ndim :]):
+        starts = np.bincount(axes, offsets, x.ndim).astype(int).tolist()  # an axis may come twice
+        blocks.append(g[(..., *offsets)])
+        places.append(tuple(slice(i, i + n) for i, n in zip(starts, g.shape, strict=False)))
+    return scatter(*blocks, places=places, shape=x.shape) if g.size else np.zeros(x.shape, g.dtype)
+
+
+_windows = Moving(sliding_window_view, _windows_vjp, None, None)
+
+
+@implements(sliding_window_view)
+def windows(x: Value, window_shape: Any, axis: Any = None) -> Value:
+    return _windows(x, window_shape, axis)
+
+
 _DROPPING = {np.take_along_axis, np.delete, np.repeat, np.resize}
 _DROPPING |= {np.diagonal, np.diag, np.tril, np.triu}
 
@@ -67,8 +90,6 @@ def _mover(function: Function, **on_positions: Any) -> Op:
 
 def _move(op: Op, first: str, *args: Any, **kwargs: Any) -> Value:
     x, *rest = args if first not in kwargs else (kwargs.pop(first), *args)
-    if kwargs.pop("writeable", False) or kwargs.pop("subok", False):
-        raise TypeError(f"np.{op.name} gives a new tensor here. Leave out writeable= and subok=.")
     return op(x, *[_constant(setting) for setting in rest], **kwargs)
 
 
@@ -82,7 +103,6 @@ _MOVERS: dict[str, tuple[Function, ...]] = {  # by NumPy's name for the array
     "v": (np.diag, np.diagflat),
     "arr": (np.delete, np.take_along_axis),
     "A": (np.tile,),
-    "x": (sliding_window_view,),
 }
 for _first, _functions in _MOVERS.items():
     for _function in _functions:
