@@ -10,8 +10,12 @@ import numpy as np
 
 from .arrays import freeze, opaque, to_array
 from .core import Box, Function, Node, Op, Value
+from .mode import using
+from .origin import is_users
 from .table import Elementwise
 from .views import Handle
+
+_ON_ARRAYS = using(differentiating=False)  # so `autograd.numpy.zeros` gives an array
 
 
 class Primitive(Op):
@@ -74,6 +78,8 @@ def primitive(
             vjp and _isolated_rule(vjp, f"{label}_vjp{i}", f"The VJP of {label}, operand {i},")
             for i, vjp in enumerate(vjps)
         )
+    elif is_users(forward):
+        forward = _ON_ARRAYS(forward)
     op = (ElementwisePrimitive if elementwise else Primitive)(forward, *vjps, name=label)
     op.pure = pure
 
@@ -98,7 +104,7 @@ def _isolated(function: Function, name: str, described: str) -> Function:
     """`function` on copies, so that what it overwrites or keeps is no part of any graph."""
 
     def call(*args: Any, **kwargs: Any) -> Value:
-        result = function(*map(freeze, args), **(kwargs and freeze(kwargs)))
+        result = _ON_ARRAYS.run(function, *map(freeze, args), **(kwargs and freeze(kwargs)))
         if result is None or isinstance(result, tuple):
             raise TypeError(f"{described} returned {type(result).__name__}. Return one array.")
         return to_array(result)

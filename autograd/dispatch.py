@@ -30,6 +30,7 @@ _UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
 }
 _OF_SEQUENCES = {np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack}
 _OF_SEQUENCES |= {np.select, np.linalg.multi_dot}
+_LISTS = {list, tuple}
 _USE_OUR_NUMPY = "With `import autograd.numpy as np`, np.zeros and its like make tensors."
 
 
@@ -42,10 +43,7 @@ def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: 
         args, kwargs = _supported(function, args, kwargs, positional, keywords or set())
     if kwargs.get("out") is not None:
         raise _unsupported(function, "out")
-    for x in (*args, *kwargs.values()):
-        if type(x) in (list, tuple) and function is not np.block:
-            args, kwargs = _joined(function, args, kwargs)
-            break
+    args, kwargs = with_lists_joined(function, args, kwargs)
 
     start = next_number()
     result = implementation(*args, **kwargs)
@@ -54,19 +52,22 @@ def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: 
     return result
 
 
-def _joined(function: Function, args: Any, kwargs: Any) -> tuple[Any, Any]:
+def with_lists_joined(function: Function, args: Any, kwargs: Any) -> tuple[Any, Any]:
     """The arguments, with each nested list of tensors as the one tensor that NumPy would make."""
+    if _LISTS.isdisjoint(map(type, (*args, *kwargs.values()))) or function is np.block:
+        return args, kwargs
+    join = _items_joined if function in _OF_SEQUENCES else _joined
+    return [join(x) for x in args], {name: join(x) for name, x in kwargs.items()}
 
-    def join(x: Any) -> Any:
-        if holds_boxes(x) and any(isinstance(y, Box) and is_float(y) for y in leaves(x, is_atom)):
-            return as_operand(x)
-        return x  # integers in a tuple are more likely a shape
 
-    def join_items(x: Any) -> Any:
-        return type(x)(map(join, x)) if type(x) in (list, tuple) else x
+def _joined(x: Any) -> Any:
+    if holds_boxes(x) and any(isinstance(y, Box) and is_float(y) for y in leaves(x, is_atom)):
+        return as_operand(x)
+    return x  # integers in a tuple are more likely a shape
 
-    each = join_items if function in _OF_SEQUENCES else join
-    return [each(x) for x in args], {name: each(x) for name, x in kwargs.items()}
+
+def _items_joined(x: Any) -> Any:
+    return type(x)(map(_joined, x)) if type(x) in _LISTS else x
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: Any) -> Any:

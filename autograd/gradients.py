@@ -12,7 +12,8 @@ from .core import Box, Function, Node, Value, Variable, walk
 from .mode import MODE, using
 from .unused import dense, masked
 
-_WALKING = using(walking=True)
+_WALK = using(walking=True)
+_RECORDED_WALK = using(walking=True, differentiating=True)  # the rules are differentiated in turn
 
 
 def seed_for(y: Value, seed: Any) -> Value:
@@ -54,7 +55,9 @@ def gradients(
     starts = [(node, _conjugate(seed)) for node, seed in seeds]
     if only_nonzero:
         starts = [(node, masked(seed, seed, seed != 0)) for node, seed in starts]
-    found = _WALKING.run(walk, starts, keep, within, wrap, MODE.get().watcher)
+    found = (_RECORDED_WALK if wrap else _WALK).run(
+        walk, starts, keep, within, wrap, MODE.get().watcher
+    )
     return {node: _conjugate(dense(g)) for node, g in found.items()}
 
 

@@ -1,0 +1,110 @@
+"""The functions that make arrays. Inside a transform, they make what it can write into."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from ..arrays import as_operand, cast, holds_boxes, is_float, to_array
+from ..core import Box, Function, Value
+from ..mode import MODE
+from ..tensor import Tensor, wrap
+
+
+def _is_ours(x: Any) -> bool:
+    return isinstance(x, Box) or holds_boxes(x)
+
+
+def _writable(new: Value, as_tensor: bool = False) -> Value:
+    """A new array as what can hold the values of the transforms that are at work."""
+    if type(new) is not np.ndarray or not is_float(new):
+        return new
+    mode = MODE.get()
+    return wrap(new) if as_tensor or mode.differentiating else new
+
+
+def _making(function: Function) -> Function:
+    @functools.wraps(function, assigned=("__name__", "__qualname__", "__doc__"))
+    def make(*args: Any, **kwargs: Any) -> Value:
+        return _writable(function(*args, **kwargs))
+
+    return make
+
+
+def _making_like(function: Function) -> Function:
+    @functools.wraps(function, assigned=("__name__", "__qualname__", "__doc__"))
+    def make(a: Any, *args: Any, **kwargs: Any) -> Value:
+        a = as_operand(a) if holds_boxes(a) else a
+        return _writable(function(a, *args, **kwargs), as_tensor=isinstance(a, Tensor))
+
+    return make
+
+
+zeros, ones, eye = _making(np.zeros), _making(np.ones), _making(np.eye)
+zeros_like, ones_like = _making_like(np.zeros_like), _making_like(np.ones_like)
+# Zeros will do for `empty`, and a function that leaves some of them gives the same value each time.
+empty, empty_like = zeros, zeros_like
+
+
+def asarray(a: Any, dtype: Any = None, order: Any = None, **options: Any) -> Value:
+    """As `np.asarray`, but a tensor stays one, and nested lists of tensors become one."""
+    if not _is_ours(a):
+        return np.asarray(a, dtype, order, **options)
+    return array(a, dtype, order=order, **{"copy": None, **options})
+
+
+def array(object: Any, dtype: Any = None, *, copy: Any = True, **options: Any) -> Value:
+    """As `np.array`, but a tensor stays one, and nested lists of tensors become one."""
+    if not _is_ours(object):
+        new = np.array(object, dtype, copy=copy, **options)
+        return _writable(new) if copy else new
+    x = as_operand(object) if dtype is None else cast(object, dtype)
+    missing_axes = options.get("ndmin", 0) - x.ndim
+    if missing_axes > 0:
+        x = x.reshape((1,) * missing_axes + x.shape)
+    is_new = holds_boxes(object)
+    return np.copy(x, options.get("order") or "K") if copy and not is_new else x
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Value:
+    """As `np.full`. The value may be a tensor."""
+    if not _is_ours(fill_value):
+        return _writable(np.full(shape, fill_value, dtype, *args, **kwargs))
+    return np.broadcast_to(asarray(fill_value, dtype), shape).copy()
+
+
+def full_like(a: Any, fill_value: Any, *args: Any, **kwargs: Any) -> Value:
+    """As `np.full_like`. The value may be a tensor."""
+    if not (_is_ours(a) or _is_ours(fill_value)):
+        return _writable(np.full_like(a, fill_value, *args, **kwargs))
+    blank = zeros_like(a, *args, **kwargs)
+    if _is_ours(fill_value):
+        return full(blank.shape, fill_value, blank.dtype)
+    return _writable(np.full(blank.shape, fill_value, blank.dtype), isinstance(blank, Tensor))
+
+
+class Joiner:
+    """`np.r_` or `np.c_`. NumPy's own, run on the entries' positions, shows where each goes."""
+
+    def __init__(self, numpys: Any) -> None:
+        self._numpys = numpys
+
+    def __getitem__(self, key: Any) -> Value:
+        items = list(key) if type(key) is tuple else [key]
+        if not any(map(_is_ours, items)):
+            return self._numpys[key]
+        directives = [items.pop(0)] if isinstance(items[0], str) else []
+        parts = [np.r_[x] if type(x) is slice else as_operand(x) for x in items]
+        positions, start = [], 0
+        for part in parts:
+            positions.append(start + np.arange(math.prod(part.shape)).reshape(part.shape))
+            start += positions[-1].size
+        # Python's numbers take the others' dtype.
+        pairs = zip(items, parts, strict=True)
+        kinds = [x if type(x) in (int, float, complex) else part.dtype for x, part in pairs]
+        entries = np.concatenate([cast(part, np.result_type(*kinds)) for part in parts], None)
+        return entries[to_array(self._numpys[(*directives, *positions)])]
+
+
+r_, c_ = Joiner(np.r_), Joiner(np.c_)

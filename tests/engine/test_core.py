@@ -1,0 +1,43 @@
+"""`core.py` is all of reverse mode."""
+
+import ast
+import importlib.util
+import sys
+from pathlib import Path
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+PATH = Path(__file__).parents[2] / "autograd" / "core.py"
+
+
+def test_it_is_short_and_imports_no_sibling():
+    text = PATH.read_text()
+    imports = [x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.ImportFrom)]
+    assert len(text.splitlines()) <= 220
+    assert not [x.module for x in imports if x.level or x.module.startswith("autograd")]
+
+
+def test_with_four_rules_it_differentiates_a_network(monkeypatch):
+    spec = importlib.util.spec_from_file_location("core_alone", PATH)
+    core = importlib.util.module_from_spec(spec)
+    monkeypatch.setitem(sys.modules, "core_alone", core)
+    spec.loader.exec_module(core)
+
+    add = core.Op(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
+    matmul = core.Op(np.matmul, lambda g, out, x, y: g @ y.T, lambda g, out, x, y: x.T @ g)
+    tanh = core.Op(np.tanh, lambda g, out, x: g * (1 - out**2))
+    squares = core.Op(lambda x: np.sum(x**2), lambda g, out, x: 2 * g * x)
+
+    rng = np.random.default_rng(0)
+    X, W, b, V = (rng.normal(size=shape) for shape in [(5, 2), (2, 3), (3,), (3, 1)])
+    leaves = [core.Variable(value, core.Node(), True) for value in (W, b, V)]
+    hidden = tanh(add(matmul(X, leaves[0]), leaves[1]))
+    loss = squares(matmul(hidden, leaves[2]))
+    found = core.walk([(loss._node, np.float64(1))])
+
+    h = np.tanh(X @ W + b)
+    d_out = 2 * h @ V
+    d_z = d_out @ V.T * (1 - h**2)
+    for leaf, by_hand in zip(leaves, [X.T @ d_z, d_z.sum(0), h.T @ d_out], strict=True):
+        assert_allclose(found[leaf._node], by_hand)
