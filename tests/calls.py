@@ -166,6 +166,10 @@ np.linalg.matrix_power(A, 0); np.linalg.multi_dot([v, A, m.T]); np.linalg.multi_
     *(f"np.linalg.norm(u, {o})" for o in ("None", 0, 1, 2, 3, 0.5, -1, "np.inf", "-np.inf")),
     *(f"np.linalg.norm(m, {o})" for o in ("'fro'", "'nuc'", 1, -1, 2, -2, "np.inf", "-np.inf")),
 ]
+_FOURIER = """fft(u); fft(m + 1j * n, 4, 0, 'ortho'); ifft(m + 1j * n); ifft(u, n=3, norm='forward'); rfft(u)
+rfft(m, 4); irfft(m + 1j * n); irfft(u + 1j * u**2, 5); irfft(m, 7, axis=0); fft2(t); ifft2(m + 1j * n, (3, 2))
+rfft2(t, axes=(0, 1)); irfft2(m + 1j * n, (2, 5)); fftn(t, (3, 1), (2, 0)); ifftn(t); rfftn(t); irfftn(t + 1j * t**2)"""
+CALLS += [f"np.real((1 + 2j) * np.fft.{call})" for call in re.split("; |\n", _FOURIER)]
 CALLS += scipy_calls.ROWS
 if hasattr(np, "unstack"):
     CALLS += ["np.unstack(t, axis=1)"]

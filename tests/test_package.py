@@ -34,6 +34,16 @@ def test_the_demo_on_mnist(tmp_path, mnist_folder):
     assert demo_accuracy(tmp_path, mnist_folder) >= 97.5
 
 
+def test_the_gaussian_process_finds_the_noise(tmp_path):
+    output = python(ROOT / "examples/gaussian_process.py", folder=tmp_path)
+    assert abs(float(re.search(r"noise ([\d.]+)", output)[1]) - 0.15) < 0.03
+
+
+def test_phase_retrieval_recovers_the_wave(tmp_path):
+    output = python(ROOT / "examples/phase_retrieval.py", folder=tmp_path)
+    assert float(re.search(r"error: (.*)", output)[1]) < 1e-4
+
+
 def test_published_errors_in_short(mnist_folder):
     output = python("benchmarks/published.py", mnist_folder, "--epochs=4", "--seeds=1")
     rows = [map(float, row) for row in re.findall(r"([\d.]+)% \| ([\d.]+)%", output)]

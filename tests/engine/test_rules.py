@@ -167,7 +167,7 @@ def test_tied_eigenvalues_harm_only_their_own_vectors():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ("np.fft.fft(m)", r"np.fft.fft.*primitive"),
+        ("np.fft.hfft(m)", r"np.fft.hfft.*primitive"),
         ("np.linalg.cond(A)", r"np.linalg.cond .*primitive"),
         ("np.unique(m)", r"np.unique .*primitive"),
         ("np.subtract.reduce(m)", r"np.subtract.reduce .*primitive"),
