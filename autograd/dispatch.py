@@ -149,8 +149,8 @@ def numpy_name(function: Function) -> str:
         return f"np.{function.__name__}"
     if isinstance(getattr(function, "__self__", None), np.ufunc):
         return f"{numpy_name(function.__self__)}.{function.__name__}"  # type: ignore[attr-defined]
-    if getattr(sys.modules.get("scipy.special"), function.__name__, None) is function:
-        return f"scipy.special.{function.__name__}"
+    if getattr(sys.modules.get("scipy.special._ufuncs"), function.__name__, None) is function:
+        return f"scipy.special.{function.__name__.strip('_')}"  # `lambertw` wraps `_lambertw`
     module = getattr(function, "__module__", None)
     return f"{module.replace('numpy', 'np')}.{function.__name__}" if module else function.__name__
 

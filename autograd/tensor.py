@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from .arrays import as_constant, cast, freeze, is_float, keep, snapshot, to_array, value_of
 from .core import Box, Node, Value, Variable
 from .drafts import Draft, settled
+from .foreign import foreign_advice
 from .gradients import gradients, seed_for, unshared
 from .marks import Mark, note_assignment, unmark, warn_of_cuts
 from .methods import ArrayMethods
@@ -269,7 +270,8 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
     def __reduce__(self) -> tuple[Any, ...]:
         value = settled(self._read())
         if self._node.op:
-            raise TypeError("A copy or pickle would lose this tensor's graph. Use .detach() first.")
+            lost = "A copy or pickle would lose this tensor's graph. Use .detach() first."
+            raise TypeError(foreign_advice() or lost)
         state = {key: item for key, item in vars(self).items() if key not in _TRANSIENT}
         state.update(_value=value, _grad=freeze(self.grad), name=self.name)
         return _new, (type(self),), state

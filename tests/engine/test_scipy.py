@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import scipy.linalg
@@ -18,6 +19,7 @@ from scipy_calls import ROWS
 import autograd as ag
 import autograd.scipy
 from autograd.dispatch import numpy_name
+from autograd.foreign import IN_OUR_SCIPY
 from autograd.scipy import linalg, special, stats
 from autograd.table import NUMPY
 
@@ -144,6 +146,54 @@ def test_a_missing_derivative_is_refused_only_when_it_is_needed(f, words):
     assert ag.grad(lambda x: x * f(ag.Tensor(2.0)))(1.0) == pytest.approx(f(2.0))
     with pytest.raises(TypeError, match=words):
         ag.grad(f)(2.0)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        ("special.logsumexp(v)", "Use autograd.scipy.special.logsumexp"),
+        ("special.polygamma(1, v)", "Use autograd.scipy.special.polygamma"),
+        ("special.lambertw(v)", "ag.primitive"),
+        ("special.erfcx(v)", "ag.primitive"),
+        ("stats.norm.logpdf(0, [v[0], v[1]])", "Use autograd.scipy.stats.norm.logpdf"),
+        ("stats.multivariate_normal(v)", "Use autograd.scipy.stats.multivariate_normal"),
+        ("stats.cauchy.pdf(v)", "ag.primitive"),
+        ("stats.entropy(v)", "ag.primitive"),
+        ("linalg.cholesky(np.diag(v))", "Use autograd.scipy.linalg.cholesky"),
+        ("linalg.det(np.diag(v))", "Use np.linalg.det"),
+        ("fft.rfft(v)", "Use np.fft.rfft"),
+    ],
+)
+def test_a_scipy_function_that_cannot_take_a_tensor_is_named(call, words):
+    with pytest.raises(TypeError, match=f"^scipy.{call.split('(')[0]} .*{words}"):
+        eval(f"scipy.{call}", {"scipy": scipy, "np": np, "v": 2 * tracked([1, 2])})
+
+
+def test_the_error_names_the_innermost_call_that_the_user_made():
+    with pytest.raises(TypeError, match=r"^scipy.stats.gamma.pdf .*Use autograd"):
+        scipy.stats.gamma(tracked(2)).pdf(1)
+    with pytest.raises(TypeError, match=r"^scipy.special.logsumexp "):
+        scipy.optimize.root(ag.grad(scipy.special.logsumexp), [1.0])
+    with pytest.raises(TypeError, match=r"^Using this tensor"):
+        scipy.optimize.root(ag.grad(lambda x: math.exp(x[0])), [1.0])
+
+
+def test_the_error_knows_all_that_we_have():
+    ours = {}
+    for name, module in [("special", special), ("linalg", linalg)]:
+        ours[name] = set(vars(module)) & set(module.__all__) - {"digamma", "zeta"}  # two ufuncs
+    for name in set(vars(stats)) & set(stats.__all__):
+        ours[f"stats.{name}"] = set(getattr(stats, name)._methods)
+    assert {name: set(row.split()) for name, row in IN_OUR_SCIPY.items()} == ours
+
+
+@pytest.mark.parametrize("draw", ["plot", "scatter", "bar"])
+def test_matplotlib_points_to_the_values(draw):
+    leaf = tracked([1, 2])
+    for y in (leaf, 2 * leaf):
+        with pytest.raises(TypeError, match=r"^Matplotlib.*y\.data.*nn\.predict"):
+            getattr(plt, draw)([0, 1], y)
+    plt.close()
 
 
 METHODS = [(name, method) for name in ("norm", "t", "gamma", "chi2", "beta", "poisson")
