@@ -95,6 +95,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: An
         if not is_float(np.dtype(dtype)):
             raise _unsupported(ufunc, "dtype")
         return ufunc(*(cast(x, dtype) for x in inputs), **kwargs)
+    if type(inputs[0]) is complex and getattr(inputs[-1], "dtype", None) == np.float64:
+        inputs = (np.complex128(inputs[0]), *inputs[1:])  # 1j * np.float64(2) has no dtype
     if isinstance(NUMPY[ufunc], Op) and not kwargs:
         return NUMPY[ufunc](*[as_operand(x) if holds_boxes(x) else x for x in inputs])
     for name in kwargs.keys() - (_parameters(NUMPY[ufunc])[1] or set()):
