@@ -170,7 +170,6 @@ _FOURIER = """fft(u); fft(m + 1j * n, 4, 0, 'ortho'); ifft(m + 1j * n); ifft(u, 
 rfft(m, 4); irfft(m + 1j * n); irfft(u + 1j * u**2, 5); irfft(m, 7, axis=0); fft2(t); ifft2(m + 1j * n, (3, 2))
 rfft2(t, axes=(0, 1)); irfft2(m + 1j * n, (2, 5)); fftn(t, (3, 1), (2, 0)); ifftn(t); rfftn(t); irfftn(t + 1j * t**2)"""
 CALLS += [f"np.real((1 + 2j) * np.fft.{call})" for call in re.split("; |\n", _FOURIER)]
-CALLS += scipy_calls.ROWS
 if hasattr(np, "unstack"):
     CALLS += ["np.unstack(t, axis=1)"]
 if hasattr(np, "cumulative_sum"):
@@ -178,6 +177,8 @@ if hasattr(np, "cumulative_sum"):
     CALLS += ["np.cumulative_prod(t, axis=1)", "np.cumulative_prod(s, include_initial=True)"]
 if hasattr(np, "matvec"):
     CALLS += ["np.matvec(t.mT, v)", "np.vecmat(v, t)"]
+NUMPY_CALLS = list(CALLS)
+CALLS += scipy_calls.ROWS
 
 
 def parse(call):

@@ -44,7 +44,7 @@ def polyfit(
     cov: bool | str = False,
 ) -> Value:
     x, y, terms = as_floats(x), as_floats(y), int(deg) + 1
-    w = np.ones(x.shape, y.dtype) if w is None else as_floats(w)
+    w = np.ones(x.shape, bool) if w is None else as_floats(w)
     if deg < 0 or x.ndim != 1 or not x.size or not x.shape == w.shape == y.shape[:1]:
         raise ValueError(
             f"np.polyfit needs a degree of 0 or more and x, y and w of one length, not {deg} and "

@@ -34,7 +34,7 @@ rule(np.conjugate, lambda g, out, x: conj(g))
 rule(np.absolute, lambda g, out, x: g * conj(np.sign(x)))
 rule(np.fabs, lambda g, out, x: g * np.sign(x))
 real = Elementwise(np.real, lambda g, out, z: g)
-imag = Elementwise(np.imag, lambda g, out, z: -1j * g)
+imag = Elementwise(np.imag, lambda g, out, z: g * -1j)  # `1j * g` may be a bare complex
 rule(np.reciprocal, lambda g, out, x: -g * out * out)
 rule(np.square, lambda g, out, x: g * 2 * x)
 rule(np.sqrt, lambda g, out, x: g / (2 * out))

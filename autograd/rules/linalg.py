@@ -61,7 +61,7 @@ log_abs_det = Op(
 )
 det_phase = Op(  # of a complex matrix
     lambda a: linalg.slogdet(a)[0],
-    lambda g, out, a: _scaled(1j * np.imag(g * out)) * linalg.inv(a).mT,
+    lambda g, out, a: _scaled(np.imag(g * out) * 1j) * linalg.inv(a).mT,
     name="slogdet",
 )
 

@@ -16,7 +16,7 @@ def _flat(g: Value, *_: Any) -> Value:
 
 def _sign_vjp(g: Value, out: Value, z: Value) -> Value:
     """The sign of a complex number is z / |z|, which turns with it."""
-    return 1j * np.imag(g * out) / nonzero(z) if is_complex(z) else zero(g)
+    return np.imag(g * out) * 1j / nonzero(z) if is_complex(z) else zero(g)
 
 
 # These stay in the graph, where their gradient is 0.

@@ -4,15 +4,13 @@ import warnings
 
 import numpy as np
 import pytest
-import scipy_calls
-from calls import CALLS, parse
+from calls import NUMPY_CALLS, parse
 from numpy import linalg
 from numpy.testing import assert_allclose
 
 import autograd as ag
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-NUMPYS = [call for call in CALLS if call not in scipy_calls.ROWS]
 
 
 def tracked(x):
@@ -35,7 +33,7 @@ def assert_as_numpy(results, args):
         assert_allclose(plain(ours), theirs, rtol=tolerance, atol=tolerance, strict=True)
 
 
-@pytest.mark.parametrize("call", NUMPYS)
+@pytest.mark.parametrize("call", NUMPY_CALLS)
 def test_every_precision(call):
     results, args = parse(call)
     for dtype in (np.float16, np.float32, np.float64):
@@ -46,7 +44,7 @@ def test_every_precision(call):
 _ITERATIVE = ("svd", "pinv", "lstsq", "polyfit", "'nuc'", "norm(m, 2", "norm(m, -2", "norm(t, 2")
 
 
-@pytest.mark.parametrize("call", NUMPYS)
+@pytest.mark.parametrize("call", NUMPY_CALLS)
 def test_special_values(call):
     results, args = parse(call)
     finite_only = any(name in call for name in _ITERATIVE)
