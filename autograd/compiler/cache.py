@@ -15,17 +15,19 @@ from ..mode import MODE
 from ..state import node_of
 from ..tensor import Tensor
 from ..tree import outline
+from .native import import_numba
 from .replay import Program, is_read_afresh
 from .traced import refuse
 
 MAX_PROGRAMS = 32
 
 
-def compile(f: Function) -> Compiled:
+def compile(f: Function, *, native: bool = False) -> Compiled:
     """`f`, replayed as straight-line NumPy. It equals eager mode or raises `TraceError`.
 
     Arrays, tensors and floats among the arguments, and the tensors that `f` closes over, are read
     afresh at each call. Other Python values are frozen at tracing. The results are untracked.
+    With `native`, Numba turns each chain of elementwise arithmetic into one loop.
 
     >>> slope = ag.compile(ag.grad(lambda x: np.sum(np.sin(x))))
     >>> slope(np.zeros(2))
@@ -36,15 +38,17 @@ def compile(f: Function) -> Compiled:
         d_x = np.cos(x)
         return (d_x,)
     """
-    return Compiled(f)
+    if native:
+        import_numba()
+    return Compiled(f, native)
 
 
 class Compiled:
     """A compiled function. `source` is the program that it ran last."""
 
-    def __init__(self, f: Function) -> None:
+    def __init__(self, f: Function, native: bool) -> None:
         functools.update_wrapper(self, f, updated=())
-        self._f = f
+        self._f, self._native = f, native
         self._programs: dict[Any, list[Program]] = {}
         self._last: Program | None = None
         self._clock = itertools.count()
@@ -76,7 +80,7 @@ class Compiled:
         return self._trace(key, args, kwargs, tensors, None)
 
     def _trace(self, key: Any, args: Any, kwargs: Any, tensors: list[Tensor], first: Any) -> Any:
-        program = Program(self._f, args, kwargs, tensors)
+        program = Program(self._f, args, kwargs, tensors, self._native)
         program.check_aliases(tensors)
         if first is not None:
             first.confirm(program)

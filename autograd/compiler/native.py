@@ -1,0 +1,98 @@
+"""A chain of elementwise steps as one loop, which Numba turns into machine code.
+
+NumPy passes over memory once for each operation. The loop takes one entry through all of them.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from .program import Var
+from .scalars import BOOL, FLOAT, exact_formula
+from .schedule import Run
+
+
+def import_numba() -> Any:
+    try:
+        import numba
+    except ImportError as error:
+        raise ImportError(
+            "Compiling to native code needs Numba. Install it with pip install 'plaingrad[native]'"
+        ) from error
+    return numba
+
+
+@functools.lru_cache(maxsize=1024)
+def machine_code(source: str) -> Any:
+    """The loop of this text. It is compiled at its first call, and shared by all programs."""
+    namespace = {"np": np, "math": math}
+    exec(f"def loop{source}", namespace)
+    # Without fastmath nothing is reordered or fused, so every bit is as NumPy would have it.
+    return import_numba().njit(namespace["loop"], error_model="numpy")
+
+
+class Loop:
+    """The text of a loop, which tells only its form, and the `arguments` that it needs.
+
+    `results` gives the buffer of each step that is wanted afterwards. Scalars are returned.
+    """
+
+    def __init__(self, run: Run, results: dict[Var, Var]) -> None:
+        self.shape = run.steps[0].shape
+        self.arguments: list[Any] = []
+        self._parameters: dict[Any, str] = {}
+        self._values: dict[Var, str] = {}
+        body = []
+        for number, step in enumerate(run.steps, 1):
+            formula = exact_formula(step)
+            assert formula is not None
+            pairs = zip(step.args, formula.dtypes, strict=True)
+            operands = [
+                self._operand(x, dtype) if f"{{{i}}}" in formula.text else ""
+                for i, (x, dtype) in enumerate(pairs)
+            ]
+            body.append(f"t{number} = {formula.text.format(*operands)}")
+            self._values[step] = f"t{number}"
+        # All reading comes before any writing, so a result may take the place of any operand.
+        if self.shape:
+            body += [f"{self._entry(buffer)} = {self._values[x]}" for x, buffer in results.items()]
+        else:
+            body.append(f"return ({''.join(f'{self._values[x]},' for x in results)})")
+        self.source = self._function(body, next(iter(results.values()), run.steps[0]))
+
+    def _function(self, body: list[str], whole: Var) -> str:
+        axes = [axis for axis, n in enumerate(self.shape) if n != 1]
+        lines = [f"for i{axis} in range({self._parameter(whole)}.shape[{axis}]):" for axis in axes]
+        lines = [" " * depth + line for depth, line in enumerate(lines, 1)]
+        lines += [" " * (len(axes) + 1) + line for line in body]
+        header = f"def loop({', '.join(self._parameters.values())}):"
+        return ast.unparse(ast.parse("\n".join([header, *lines]))).removeprefix("def loop")
+
+    def _parameter(self, x: Any) -> str:
+        key = x if isinstance(x, Var) else object()  # so that equal numbers make no other form
+        if key not in self._parameters:
+            self._parameters[key] = f"x{len(self.arguments) + 1}"
+            self.arguments.append(x)
+        return self._parameters[key]
+
+    def _entry(self, x: Var) -> str:
+        first = len(self.shape) - len(x.shape)
+        index = ["0" if n == 1 else f"i{axis}" for axis, n in enumerate(x.shape, first)]
+        return f"{self._parameter(x)}[{', '.join(index)}]"
+
+    def _operand(self, x: Any, dtype: Any) -> str:
+        if not self.shape and not isinstance(x, Var):
+            return f"({x!r})".replace("inf", "math.inf").replace("nan", "math.nan")
+        if isinstance(x, Var) and (x in self._values or x.shape or not self.shape):
+            text = self._values.get(x) or (self._entry(x) if x.shape else self._parameter(x))
+            given = x.dtype
+        else:  # a single number arrives as a Python float
+            text, given = self._parameter(x), FLOAT
+        if given == dtype:
+            return text
+        return f"({text} != 0)" if dtype == BOOL else f"np.{dtype.name}({text})"
