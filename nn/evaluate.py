@@ -1,7 +1,8 @@
 """Running a model without training it: predictions, validation, and `fit`'s looks at the loss."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .advice import warn
 from .data import Samples, as_array, batches
 from .history import History
 from .losses import (
+    LOSSES,
     accuracy,
     binary_cross_entropy_with_logits,
     cross_entropy,
@@ -22,6 +24,7 @@ from .losses import (
 )
 from .module import Module
 from .stateless import functional_call
+from .targets import warn_of_probabilities
 
 Loss = Callable[[Any, Any], Tensor]
 _BATCH = 1024
@@ -37,13 +40,19 @@ def predict(model: Module, X: ArrayLike) -> NDArray[Any]:
     if not isinstance(model, Module):
         raise TypeError(f"Give the model and then the samples, not a {type(model).__name__} first.")
     X = as_array(X, "X")
-    modes = [(module, module.training) for module in model._modules()]
-    try:
-        model.eval()
+    with _evaluating(model):
         if X.ndim < 2:
             return np.array(model(X.copy()))
         starts = range(0, max(len(X), 1), _BATCH)
         return np.concatenate([np.asarray(model(X[i : i + _BATCH].copy())) for i in starts])
+
+
+@contextlib.contextmanager
+def _evaluating(model: Module) -> Iterator[None]:
+    modes = [(module, module.training) for module in model._modules()]
+    try:
+        model.eval()
+        yield
     finally:
         for module, mode in modes:
             module.training = mode
@@ -88,12 +97,31 @@ def _has_classes(loss: Loss, outputs: Any, y: Any) -> bool:
 
 
 @no_grad()
-def warn_if_broadcasts(loss: Loss, y: NDArray[Any]) -> None:
+def warn_if_squashed(model: Module, loss: Loss, outputs: Any, x: NDArray[Any]) -> None:
+    """Find a last sigmoid, however it is spelt: no weights take its outputs out of [0, 1]."""
+
+    def is_in_range(values: Any) -> bool:
+        return not np.any((values < 0) | (values > 1))
+
+    if loss not in (cross_entropy, binary_cross_entropy_with_logits) or outputs is None:
+        return
+    if is_in_range(outputs) and np.any(outputs):
+        weights = model.state_dict().items()
+        shifted = ({name: w + shift for name, w in weights} for shift in (2, -2))
+        with _evaluating(model):
+            if all(is_in_range(functional_call(model, params, x)) for params in shifted):
+                warn_of_probabilities(loss.__name__, "logits")
+
+
+@no_grad()
+def warn_if_broadcasts(loss: Loss, seen: Any, y: NDArray[Any]) -> None:
     """For outputs of shape (n, 1) and a 1-D `y`: does the loss pair each with every target?
 
     Such a loss takes two outputs with three targets, and gives another value for a column of
     targets than for a vector.
     """
+    if loss in LOSSES or y.ndim != 1 or np.shape(seen)[1:] != (1,):
+        return
     outputs, targets = Tensor([[0.25], [0.625]]), np.array([y.min(), y.max(), y.max()])
     try:
         loss(outputs, targets)

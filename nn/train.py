@@ -84,11 +84,12 @@ def fit(
     own_parts = _is_own(model) and loss in LOSSES
     if own_parts:
         evaluate.try_targets(model, loss, [(X, y), *filter(None, [held_out])])
-    output_shapes = set()
+    first_outputs: list[Any] = []
 
     def step(x: Any, y: Any) -> ag.Tensor:
         outputs = model(x)
-        output_shapes.add(getattr(outputs, "shape", ())[1:])
+        if not first_outputs:
+            first_outputs.append(outputs.detach() if isinstance(outputs, ag.Tensor) else None)
         value = evaluate.loss_of(loss, outputs, y)
         value.backward()
         optimizer.step()
@@ -114,8 +115,9 @@ def fit(
                     total += step(x, target).item() * len(x)
                     if first_loss is None:
                         first_loss = total / len(x)
-                        if loss not in LOSSES and y.ndim == 1 and (1,) in output_shapes:
-                            evaluate.warn_if_broadcasts(loss, y)
+                        evaluate.warn_if_broadcasts(loss, first_outputs[0], y)
+                        if not (compile or own_parts):  # a traced output has no values to show
+                            evaluate.warn_if_squashed(model, loss, first_outputs[0], x)
                     if not math.isfinite(total):
                         break
                     bar.update()

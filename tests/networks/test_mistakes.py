@@ -51,6 +51,8 @@ MISTAKES = [
     (lambda: fit(squashed(2, "softmax"), nn.cross_entropy, validation=(X, y)), "takes logits"),
     (lambda: fit(squashed(2, "softmax"), nn.nll_loss, compile=False), "log_softmax"),
     (lambda: fit(squashed(1, "sigmoid"), bce, validation=(X, y)), "takes logits"),
+    (lambda: fit(squashed(1, lambda z: 1 / (1 + np.exp(-z[:, 0]))), bce), "takes logits"),
+    (lambda: fit(squashed(1, lambda z: nn.sigmoid(z)), bce), "takes logits"),
     (step_twice, "no parameter has a gradient"),
     (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: np.mean((p - y) ** 2)), "broadcasts"),
     (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: abs(y - p).mean(), compile=True), "broad"),
@@ -74,6 +76,9 @@ def test_correct_programs_stay_quiet():
     nn.cross_entropy(Z, nn.softmax(2 * Z))  # a teacher's probabilities
     bce(SHARES[:, 0], y)  # logits that happen to be small
     fit(squashed(1, "sigmoid"), nn.mse_loss)
+    small = squashed(1, lambda z: z[:, 0])
+    small.load_state_dict({name: np.full_like(w, 0.1) for name, w in small.state_dict().items()})
+    fit(small, bce)
     for loss in (lambda p, y: np.mean((p[:, 0] - y) ** 2), lambda p, y: (p.mean() - y.mean()) ** 2):
         fit(nn.Linear(2, 1, rng=0), loss)
 
