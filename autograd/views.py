@@ -85,6 +85,12 @@ class Handle(Box):
             self._warn_if_missed(index)
         return result
 
+    @property
+    def base(self) -> Any:
+        """The tensor that this is a view of, or None."""
+        root, steps, _ = self._lineage()
+        return root if steps else None
+
     def _link(self, parent: Handle, step: Function) -> None:
         shared = self._shared = parent._shared = parent._shared or Shared()
         self._view = View(parent, step, shared.writes, MODE.get().recording)
