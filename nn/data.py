@@ -38,6 +38,8 @@ def as_numbers(data: Any, name: str) -> Tensor:
 def as_array(data: Any, name: str) -> NDArray[Any]:
     if type(data) in (np.ndarray, np.memmap) and data.dtype.kind in "fiub":
         return np.asarray(data)  # a data set is too big to copy for nothing
+    if isinstance(data, Tensor):
+        return np.array(data)  # which refuses to drop a gradient
     return as_numbers(data, name).data
 
 

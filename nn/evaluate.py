@@ -30,7 +30,6 @@ Loss = Callable[[Any, Any], Tensor]
 _BATCH = 1024
 
 
-@no_grad()
 def predict(model: Module, X: ArrayLike) -> NDArray[Any]:
     """The outputs for a row of `X` each, computed in batches, without dropout or a graph.
 
@@ -39,7 +38,11 @@ def predict(model: Module, X: ArrayLike) -> NDArray[Any]:
     """
     if not isinstance(model, Module):
         raise TypeError(f"Give the model and then the samples, not a {type(model).__name__} first.")
-    X = as_array(X, "X")
+    return _predictions(model, as_array(X, "X"))
+
+
+@no_grad()
+def _predictions(model: Module, X: NDArray[Any]) -> NDArray[Any]:
     with _evaluating(model):
         if X.ndim < 2:
             return np.array(model(X.copy()))

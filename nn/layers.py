@@ -11,7 +11,16 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, primitive
 
-from .activations import Activation, as_function, floats, is_float, name_of, step
+from .activations import (
+    LONG_SUM,
+    Activation,
+    as_function,
+    elementwise,
+    floats,
+    is_float,
+    name_of,
+    step,
+)
 from .data import Seed, positive
 from .module import Module, Parameter
 
@@ -27,7 +36,7 @@ def _ones(shape: Any, dtype: Any) -> Any:
 
 def _bias_vjp(g: Any, *_: Any) -> Any:
     g = _rows(g)
-    if len(g) > 4096:
+    if len(g) > LONG_SUM:
         return g.astype(np.result_type(g.dtype, float)).sum(0)  # in float32 it would drift
     return np.dot(_ones(len(g), g.dtype), g)  # several times as fast as g.sum(0)
 
@@ -138,11 +147,10 @@ def _draw_mask(rng: np.random.Generator, shape: tuple[int, ...], p: float) -> An
 
 
 _mask = primitive(_draw_mask, name="dropout_mask")  # not pure: every replay draws anew
-_dropout = primitive(
+_dropout = elementwise(
+    "dropout",
     lambda x, kept, scale: x * kept * scale,
     lambda g, out, x, kept, scale: g * kept * scale,
-    name="dropout",
-    pure=True,
 )
 
 

@@ -13,7 +13,17 @@ from numpy.typing import ArrayLike
 
 from autograd import Tensor, primitive
 
-from .activations import PROBABILITIES, log_softmax, normalised_exp, shifted, sigmoid, widened
+from .activations import (
+    check_real,
+    elementwise,
+    is_complex,
+    is_squashed,
+    log_softmax,
+    normalised_exp,
+    shifted,
+    sigmoid,
+    widened,
+)
 from .advice import warn, warning_once
 from .targets import (
     ORDER,
@@ -40,19 +50,22 @@ def _loss(name: str, each: Callable[..., Any], *vjps: Any, per_row: bool) -> Cal
     """A primitive for `each(prediction, target)`, the loss of every row or entry, reduced."""
 
     def spread(vjp: Callable[..., Any]) -> Callable[..., Any]:
-        def rule(g: Any, out: Any, prediction: Any, target: Any, reduction: str) -> Any:
+        def rule(g: Any, out: Any, prediction: Any, target: Any, reduction: str = "none") -> Any:
             if reduction == "mean":
                 g = g / max(prediction.size // (prediction.shape[-1] if per_row else 1), 1)
             return vjp(g[..., None] if per_row and g.ndim else g, prediction, target)
 
         return rule
 
-    return primitive(
-        lambda prediction, target, reduction: _reduced(each(prediction, target), reduction),
-        *[vjp and spread(vjp) for vjp in vjps],
-        name=name,
-        pure=True,
-    )
+    def forward(prediction: Any, target: Any, reduction: str = "none") -> Any:
+        return _reduced(each(prediction, target), reduction)
+
+    rules = [vjp and spread(vjp) for vjp in vjps]
+    whole = primitive(forward, *rules, name=name, pure=True)
+    if per_row:
+        return whole
+    entries = elementwise(name, forward, *rules)  # so that a mask can drop a missing target
+    return lambda p, y, reduction: entries(p, y) if reduction == "none" else whole(p, y, reduction)
 
 
 def _picked(scores: Any, labels: Any) -> Any:
@@ -131,19 +144,27 @@ def _apply(
     return value if wide is prediction else value.astype(prediction.dtype)
 
 
-def _over_classes(name: str, of_labels: Any, of_weights: Any, *call: Any) -> Tensor:
-    scores, target = as_tensors(*call)
+def _squared(loss: Any, p: Tensor, y: Tensor, reduction: str) -> Tensor:
+    if is_complex(p) or is_complex(y):  # |a + bi|² = a² + b²
+        return _apply(loss, p.real, y.real, reduction) + _apply(loss, p.imag, y.imag, reduction)
+    return _apply(loss, p, y, reduction)
+
+
+def _over_classes(
+    name: str, of_labels: Any, of_weights: Any, prediction: Any, target: Any, reduction: str
+) -> Tensor:
+    scores, target = as_tensors(prediction, target, reduction)
+    check_real(name, scores, target)
     if not scores.ndim or scores.shape[-1] < 2:
         raise ValueError(
             f"{name} needs an output for each of two or more classes, but prediction is "
             f"{scores.shape}. For a single logit, use binary_cross_entropy_with_logits."
-            + f" {ORDER}"
-            * (target.size > scores.size)
+            + (f" {ORDER}" if target.size > scores.size else "")
         )
     if target.shape != scores.shape:
-        return _apply(of_labels, scores, labels_for(name, scores, target), call[-1], cast=False)
+        return _apply(of_labels, scores, labels_for(name, scores, target), reduction, cast=False)
     check_probabilities(target)
-    return _apply(of_weights, scores, target, call[-1])
+    return _apply(of_weights, scores, target, reduction)
 
 
 def quadratic_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
@@ -153,7 +174,7 @@ def quadratic_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "m
     5.0
     """
     p, y = matched("quadratic_loss", prediction, target, reduction)
-    return _apply(_quadratic if p.ndim > 1 else _mse, p, y, reduction)
+    return _squared(_quadratic if p.ndim > 1 else _mse, p, y, reduction)
 
 
 def mse_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
@@ -162,7 +183,7 @@ def mse_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") 
     >>> nn.mse_loss([[1.0, 2.0]], [[0.0, 0.0]]).item()
     2.5
     """
-    return _apply(_mse, *matched("mse_loss", prediction, target, reduction), reduction)
+    return _squared(_mse, *matched("mse_loss", prediction, target, reduction), reduction)
 
 
 @warning_once
@@ -196,8 +217,10 @@ def binary_cross_entropy_with_logits(
     >>> round(nn.binary_cross_entropy_with_logits([0.0], [1]).item(), 4)
     0.6931
     """
-    check_roles("binary_cross_entropy_with_logits", prediction, target)
-    z, y = matched("binary_cross_entropy_with_logits", prediction, target, reduction)
+    name = "binary_cross_entropy_with_logits"
+    check_roles(name, prediction, target)
+    z, y = matched(name, prediction, target, reduction)
+    check_real(name, z, y)
     check_probabilities(y)
     return _apply(_binary, z, y, reduction)
 
@@ -218,13 +241,14 @@ def accuracy(prediction: ArrayLike, target: ArrayLike, *, threshold: float | Non
     1.0
     """
     scores, target = (x.detach() for x in as_tensors(prediction, target, "mean"))
+    check_real("accuracy", scores, target)
     if scores.ndim < 2 and target.size == scores.size:
         scores = scores.reshape(-1, 1)
     if threshold is not None:
         return _share_right(scores, target, threshold)
     share = _share_right(scores, target, 0)
     in_range = scores.shape[-1] == 1 and np.all((scores >= 0) & (scores <= 1))
-    if in_range and (id(prediction) in PROBABILITIES or _share_right(scores, target, 0.5) > share):
+    if in_range and (is_squashed(prediction) or _share_right(scores, target, 0.5) > share):
         warn(
             "accuracy reads a single output as a logit, but these look like probabilities. "
             "Pass threshold=0.5; or, if they are logits, threshold=0."

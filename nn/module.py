@@ -70,8 +70,9 @@ class Module:
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(vars(self).get(name), Parameter) and not isinstance(value, Parameter | None):
             raise TypeError(
-                f"{name} is a parameter, and would no longer be trained or saved. Write "
-                f"{name}.assign(value), or give a new nn.Parameter."
+                f"{name} is a parameter, and would no longer be trained or saved. To set its "
+                f"numbers, write {name}.assign(value). To differentiate by values of your own, "
+                "use nn.functional_call(model, params, x)."
             )
         # Once the module has run, such a tensor is more likely an activation kept for a look.
         if type(value) is Tensor and not (self._named or name[0] == "_") and value.requires_grad:
@@ -176,7 +177,8 @@ class Module:
     def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         """Take every parameter's values from `state`, or raise and change nothing."""
         mine = dict(self.named_parameters())
-        given = {name: Tensor(value) for name, value in state.items()}
+        # Copies, since the values may be these very parameters. `assign` warns of a lost gradient.
+        given = {key: x.copy() if isinstance(x, Tensor) else Tensor(x) for key, x in state.items()}
         check_fit(mine, given, "model")
         for name, p in mine.items():
             p.assign(given[name])

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from autograd import Tensor, no_grad, primitive
 
 from . import settings
-from .activations import widened
+from .activations import is_complex, widened
 from .advice import warn
 from .module import check_fit
 
@@ -23,7 +23,7 @@ def _check(name: str, value: float, below: float = math.inf) -> float:
 
 def _unpacked(x: Any) -> Any:
     """The numbers to compute with: float32 at least, and a complex one as a pair, as in PyTorch."""
-    return np.stack([np.real(x), np.imag(x)], -1) if x.dtype.kind == "c" else widened(x)
+    return np.stack([np.real(x), np.imag(x)], -1) if is_complex(x) else widened(x)
 
 
 def _zeros(p: Tensor, name: str) -> Tensor:
@@ -79,13 +79,12 @@ class Optimizer:
             )
 
     def _next_value(self, p: Any, g: Any, state: tuple[Tensor, ...]) -> Any:
-        dtype = g.dtype
-        if dtype.char not in "fd":
-            p, g = _unpacked(p), _unpacked(g)
+        in_pairs = is_complex(g)
+        p, g = _unpacked(p), _unpacked(g)
         if self._weight_decay:
             g = (p * self._weight_decay).data + g
         moved = self._moved(p, g, state)
-        return moved[..., 0] + 1j * moved[..., 1] if dtype.kind == "c" else moved
+        return moved[..., 0] + 1j * moved[..., 1] if in_pairs else moved
 
     def _tensors(self) -> dict[str, Tensor]:
         found = {"lr": self._lr}

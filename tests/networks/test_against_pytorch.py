@@ -113,6 +113,25 @@ def test_optimizers_follow_the_same_trajectory(torch, name, options, prepare):
             assert_allclose(p.data, q.detach(), rtol=0, atol=1e-10)
 
 
+@pytest.mark.parametrize("prepare", [nn.identity, ag.compile])
+@pytest.mark.parametrize(("name", "options"), [("SGD", {"momentum": 0.9}), ("Adam", {})])
+def test_complex_parameters_follow_the_same_trajectory(torch, name, options, prepare):
+    start = Z[0] + 1j * Z[1]
+    p, q = nn.Parameter(start), torch.tensor(start, requires_grad=True)
+    mine = getattr(nn, name)([p], lr=0.01, weight_decay=0.1, **options)
+    other = getattr(torch.optim, name)([q], lr=0.01, weight_decay=0.1, **options)
+
+    def step(z, optimizer):
+        optimizer.zero_grad()
+        (abs(z * z - 1j) ** 2).sum().backward()
+        optimizer.step()
+
+    ours = prepare(lambda: step(p, mine))
+    for _ in range(20):
+        ours(), step(q, other)
+    assert_allclose(p.data, q.detach(), rtol=0, atol=1e-10)
+
+
 def test_checkpoints_go_both_ways(torch, tmp_path):
     from safetensors.torch import load_file, save_file
 

@@ -1,4 +1,4 @@
-"""Narrow floats and infinities, in activations, losses and optimizers."""
+"""Narrow floats, infinities and complex numbers, in activations, losses and optimizers."""
 
 import numpy as np
 import pytest
@@ -26,9 +26,11 @@ def test_a_float16_square_may_overflow_where_the_mean_does_not():
 
 
 @pytest.mark.parametrize("f", [nn.softmax, nn.log_softmax, nn.logsumexp])
-def test_float16_sums_along_any_axis(f):
-    z = np.zeros((5000, 2))
-    assert_allclose(f(z.astype(np.float16), 0), f(z, 0), 2e-3)
+@pytest.mark.parametrize(("dtype", "n"), [(np.float16, 4000), (np.float32, 10**6)])
+def test_sums_along_any_axis_do_not_drift(f, dtype, n):
+    z = np.zeros((n, 2))
+    z[0] = 1
+    assert_allclose(f(z.astype(dtype), 0)[:2], f(z, 0)[:2], 2 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
@@ -84,3 +86,68 @@ def test_an_impossible_row_spoils_no_sum_of_probabilities():
     with np.errstate(divide="ignore"):
         gradient = ag.grad(lambda z: nn.logsumexp(nn.logsumexp(z)))(z)
     assert_array_equal(gradient, [[0, 0], [0.5, 0.5]])
+
+
+@pytest.mark.parametrize("prepare", [nn.identity, ag.compile])
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(nn.step, nn.sigmoid, nn.tanh, nn.relu, nn.leaky_relu, nn.elu, nn.softplus),
+        nn.Dropout(1e-9, rng=0),
+        lambda x: nn.mse_loss(x, np.zeros(x.shape), "none"),
+        lambda x: nn.binary_cross_entropy_with_logits(x, np.zeros(x.shape), "none"),
+    ],
+)
+def test_a_dropped_entry_does_not_poison_the_gradient(f, prepare):
+    masked = prepare(ag.grad(lambda x: np.where(x > 0, f(np.log(x)), 0).sum()))
+    with np.errstate(invalid="ignore"):
+        found = [masked(np.array([2.0, -1.0])) for _ in range(3)][-1]
+    assert_allclose(found, [ag.grad(lambda x: f(np.log(x)))(2.0), 0])
+
+
+def test_a_mask_drops_missing_targets():
+    y = np.array([3, np.nan])
+    gradient = ag.grad(lambda p: nn.mse_loss(p, y, "none")[~np.isnan(y)].sum())(np.ones(2))
+    assert_array_equal(gradient, [-4, 0])
+
+
+C = np.array([[1 + 2j, -1 + 0.5j], [0.5 - 1j, 2j]])
+
+
+@pytest.mark.parametrize(("loss", "count"), [(nn.mse_loss, 4), (nn.quadratic_loss, 2)])
+@pytest.mark.parametrize(("p", "y"), [(C, C.T), (C, C.real), (C.real, C)])
+def test_a_complex_error_counts_by_its_modulus(loss, count, p, y):
+    value, gradient = ag.value_and_grad(loss)(p, y)
+    assert_allclose(value, np.sum(abs(p - y) ** 2) / count)
+    expected = 2 * (p - y) / count
+    assert_allclose(gradient, expected if np.iscomplexobj(p) else expected.real)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(nn.step, nn.sigmoid, nn.relu, nn.leaky_relu, nn.elu, nn.softplus),
+        *(nn.softmax, nn.log_softmax, nn.logsumexp),
+        lambda z: nn.sigmoid(z.real, 1j),
+        lambda z: nn.leaky_relu(z.real, 1j),
+        lambda z: nn.cross_entropy(z, [0, 1]),
+        lambda z: nn.nll_loss(z.real, z),
+        lambda z: nn.binary_cross_entropy_with_logits(z, np.eye(2)),
+        lambda z: nn.accuracy(z, [0, 1]),
+    ],
+)
+def test_what_needs_an_order_refuses_complex_numbers(f):
+    for z in (C, ag.Tensor(C, requires_grad=True)):
+        with pytest.raises(TypeError, match="not complex"):
+            f(z)
+
+
+@pytest.mark.parametrize("compile", [False, True])
+@pytest.mark.parametrize("optimizer", [nn.SGD, nn.Adam])
+def test_a_complex_layer_learns(optimizer, compile):
+    X = np.random.default_rng(0).normal(size=(32, 2, 2)) @ [1, 1j]
+    layer = nn.Linear(2, 2, dtype=np.complex64, rng=0)
+    options = {"loss": nn.mse_loss, "epochs": 200, "compile": compile, "rng": 0}
+    nn.fit(layer, X, X @ C.T + 1j, optimizer=optimizer(layer.parameters(), 0.1), **options)
+    assert_allclose(layer.weight.data, C, atol=1e-3)
+    assert_allclose(layer.bias.data, 1j, atol=1e-3)

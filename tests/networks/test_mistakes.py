@@ -46,6 +46,8 @@ MISTAKES = [
     (lambda: nn.cross_entropy(SHARES, nn.one_hot(y, 2)), "takes logits"),
     (lambda: bce(nn.sigmoid(X[:, 0]), y), "takes logits"),
     (lambda: ag.compile(lambda z: bce(nn.sigmoid(z), y))(Z[:, 0].detach()), "takes logits"),
+    (lambda: bce(nn.sigmoid(Z)[:, 0], y), "takes logits"),
+    (lambda: bce(nn.sigmoid(Z[:, :1]).reshape(-1), y), "takes logits"),
     (lambda: nn.nll_loss([[0.25, 0.75]], [1]), "log_softmax"),
     (lambda: bce(y, nn.sigmoid(Z[:, 0])), "swapped"),
     (lambda: fit(squashed(2, "softmax"), nn.cross_entropy, validation=(X, y)), "takes logits"),
@@ -104,6 +106,51 @@ def test_an_easy_first_batch_is_no_divergence():
 def test_swapped_arguments_are_named(swapped):
     with pytest.raises(ValueError, match="swapped"):
         swapped()
+
+
+@pytest.mark.parametrize(
+    "put",
+    [
+        lambda model, w: model.weight.assign(w),
+        lambda model, w: model.load_state_dict({"weight": w}),
+        lambda model, w: setattr(model, "weight", w),
+        lambda model, w: setattr(model, "weight", nn.Parameter(w)),
+    ],
+)
+def test_differentiating_by_weights_that_were_put_in_points_to_functional_call(put):
+    model = nn.Linear(2, 1, bias=False)
+
+    def loss(w):
+        put(model, w)
+        return model(X).sum()
+
+    with pytest.raises((TypeError, UserWarning), match="functional_call"):
+        ag.grad(loss)(np.ones((1, 2)))
+
+
+def test_weights_may_come_from_a_model_or_from_each_other():
+    model = nn.Sequential(nn.Linear(2, 2, False, rng=0), nn.Linear(2, 2, False, rng=1))
+    first, second = model.state_dict().values()
+    model.load_state_dict({"0.weight": model[1].weight, "1.weight": model[0].weight})
+    model(X).sum().backward()
+    assert [p.tolist() for p in model.parameters()] == [second.tolist(), first.tolist()]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda t: nn.step(X, t),
+        lambda t: nn.Dropout(t),
+        lambda t: nn.SGD([Z], t),
+        lambda t: nn.Adam([Z], weight_decay=t),
+        lambda t: nn.mse_loss(X[0], [t, t]),
+        lambda t: nn.predict(nn.Linear(2, 1), t * X),
+        lambda t: nn.batches(t * X, y, 8),
+    ],
+)
+def test_a_tensor_that_can_get_no_gradient_is_refused(use):
+    with pytest.raises(TypeError, match="drop its gradient"):
+        use(ag.Tensor(0.5, requires_grad=True))
 
 
 def test_pytorchs_names_point_to_ours():

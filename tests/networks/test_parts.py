@@ -27,6 +27,18 @@ def test_activations_are_right_stable_and_keep_float32(f):
     assert np.isfinite([*y.data.flat, *x.grad]).all()
 
 
+@pytest.mark.parametrize("f", [nn.sigmoid, nn.leaky_relu, nn.elu])
+@pytest.mark.parametrize("slope", [0.3, WEIGHTS[0]])
+def test_a_slope_can_be_learned(f, slope):
+    assert ag.gradcheck(f, Z, slope, order=2)
+    assert np.all(ag.grad(lambda slope: f(-abs(Z), slope).sum())(slope) < 0)
+
+
+@pytest.mark.parametrize("f", [nn.leaky_relu, nn.elu])
+def test_a_slope_keeps_float32(f):
+    assert f(ag.Tensor(np.float32(Z)), nn.Parameter(0.3)).dtype == np.float32
+
+
 def test_conventions_at_zero():
     slopes = [ag.grad(f)(0.0) for f in (nn.relu, nn.leaky_relu, nn.step, nn.elu)]
     assert slopes == [0, 0.01, 0, 1]

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import itertools
 import multiprocessing
 import sys
 import tracemalloc
@@ -15,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 import autograd as ag
 import nn
+from autograd.mode import MODE
 
 X = np.random.default_rng(0).normal(size=(100, 2))
 y = (X[:, 0] * X[:, 1] > 0).astype(int)
@@ -277,6 +279,42 @@ def test_ctrl_c_leaves_a_usable_model():
         train(model=model, loss=loss, epochs=999)
     assert not model.training
     assert nn.accuracy(model(X), y) > 0.9
+
+
+def interrupted_at(n, run):
+    """Raise KeyboardInterrupt at the nth line of ours. Say whether `run` had that many."""
+    lines = itertools.count()
+
+    def trace(frame, event, _):
+        if event == "line" and next(lines) == n:
+            raise KeyboardInterrupt
+        return trace if frame.f_globals.get("__name__", "").startswith(("nn", "autograd")) else None
+
+    sys.settrace(trace)
+    try:
+        run()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(None)
+    return next(lines) > n  # Python ignores an error in a finalizer
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize(("compile", "stride"), [(False, 173), (True, 1597)])
+def test_ctrl_c_in_the_first_steps_leaves_no_mode_on(compile, stride):
+    errors = np.geterr()
+    for n in itertools.count(0, stride):
+        model = nn.MLP([2, 2], rng=0)
+        run = partial(train, X[:6], y[:6], model, epochs=1, batch_size=2, compile=compile)
+        if not interrupted_at(n, run):
+            break
+        assert (MODE.get().outer, np.geterr()) == (None, errors)
+        model.zero_grad()
+        model(X).sum().backward()
+        assert type(model.layers[0].bias.data) is np.ndarray
+        assert model.layers[0].bias.grad.tolist() == [100, 100]
+    assert n > 10 * stride
 
 
 def test_only_our_own_parts_are_compiled_unasked(monkeypatch):
