@@ -40,6 +40,10 @@ class Joining(Moving, Joint):
     """It moves the entries of any number of operands."""
 
 
+class Reducing(Op):
+    """It takes `x, axes, keepdims`, and each entry of its result draws on one slice of `x`."""
+
+
 class ReadsUsed(Op):
     """Its rule takes `used=`, the mask of its result, which is left out if all of that is used."""
 
@@ -118,7 +122,11 @@ class Partial(Lazy):
         if isinstance(op, ReadsUsed):
             settings = {**node.settings, "used": np.broadcast_to(used, array.shape)}
             node = Node(op, node.out, node.values, settings)
-        if not isinstance(op, Elementwise):  # any entry of its result may draw on all the others
+        if isinstance(op, Reducing):
+            x, axes, _ = node.values
+            slices = tuple(1 if axis in axes else n for axis, n in enumerate(x.shape))
+            used = np.broadcast_to(used, array.shape).reshape(slices)
+        elif not isinstance(op, Elementwise):  # any entry of its result may draw on all the others
             used = used.any()
         known = value_of(used)
         if not isinstance(known, Box) and known.all():

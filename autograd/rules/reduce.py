@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ..arrays import as_operand, cast, is_float
 from ..core import Function, Op, Value
 from ..table import implements
-from ..unused import Moving
+from ..unused import Moving, Reducing
 from .elementwise import gap
 from .steps import on_values
 
@@ -78,13 +78,13 @@ def _logaddexp_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -
     return kept(g, x, axes) * cast(weights / total, g.dtype)
 
 
-def _reduction(name: str, vjp: Function, kind: type[Op] = Op) -> Op:
+def _reduction(name: str, vjp: Function, kind: type[Op] = Reducing) -> Op:
     return kind(lambda x, axes, keepdims: getattr(x, name)(axes, keepdims=keepdims), vjp, name=name)
 
 
 _sum, _prod = _reduction("sum", _sum_vjp, Moving), _reduction("prod", _prod_vjp)
 _max, _min = _reduction("max", _extreme_vjp), _reduction("min", _extreme_vjp)
-_logaddexp = Op(
+_logaddexp = Reducing(
     lambda x, axes, keepdims: np.logaddexp.reduce(x, axes, keepdims=keepdims),
     _logaddexp_vjp,
     name="logaddexp.reduce",

@@ -32,6 +32,7 @@ np.split(y, 2)[1]; np.tril(np.tile(y[::-1], (2, 1)))[1]; np.sum(y, where=x > 0);
 (y[:, None] * np.ones(3))[2:, 0]; np.tile(y, (3, 1)).sum(0)[2:] / 3; np.log(np.exp(y))[2:]
 np.where(x > 2, y, 0) + np.where(x == 2, y, 0); np.nansum(y + TARGET); np.sort(y)[:2]
 np.where(x > -5, np.where(x > 0, y, 0), y); y.copy().astype(float)[2:]
+np.max(np.stack([y, y - 1]), 0)[2:]; np.prod(y[:, None], 1, keepdims=True)[2:]
 """
 
 
