@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import as_floats, opaque
-from ..core import Box, Function, Op, Value
+from ..core import Box, Function, Op, Value, next_number
+from ..notes import note_call
 from ..rules.special import real_only
 
 
@@ -29,14 +30,18 @@ def is_plain(x: Any) -> bool:
     return not isinstance(x, Box)
 
 
-def instead_of(theirs: Function) -> Callable[[Function], Function]:
+def instead_of(theirs: Function, name: str | None = None) -> Callable[[Function], Function]:
     """Use the decorated function where there is a tensor, and SciPy's on plain data."""
 
     def decorate(ours: Function) -> Function:
         @functools.wraps(ours)
         def call(*args: Any, **kwargs: Any) -> Any:
-            function = theirs if is_plain([*args, *kwargs.values()]) else ours
-            return function(*args, **kwargs)
+            if is_plain([*args, *kwargs.values()]):
+                return theirs(*args, **kwargs)
+            start = next_number()
+            result = ours(*args, **kwargs)
+            note_call(name or theirs.__name__, args, kwargs, start, result)
+            return result
 
         call.__doc__ = f"SciPy's `{theirs.__name__}`, with the same arguments; they may be tensors."
         return call
@@ -45,7 +50,7 @@ def instead_of(theirs: Function) -> Callable[[Function], Function]:
 
 
 def reals(x: Any, name: str) -> Value:
-    return as_floats(real_only(x, name))
+    return real_only(as_floats(x), name)
 
 
 def nan_where(invalid: Value, x: Value) -> Value:

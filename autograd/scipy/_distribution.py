@@ -23,9 +23,9 @@ class Distribution:
 
     def __init__(self, name: str, **methods: Function) -> None:
         self._name, self._methods = name, methods
-        theirs = getattr(scipy.stats, name)
         for method, ours in methods.items():
-            setattr(self, method, instead_of(getattr(theirs, method))(ours))
+            theirs = getattr(getattr(scipy.stats, name), method)
+            setattr(self, method, instead_of(theirs, f"{name}.{method}")(ours))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(getattr(scipy.stats, self._name), name)
@@ -58,7 +58,7 @@ class Frozen:
         if is_plain([*args, *kwargs.values(), *self._args, *self._kwargs.values()]):
             return getattr(self._theirs, name)(*args, **kwargs)
         parameters = {key: value for key, value in self._kwargs.items() if key != "seed"}
-        return self._family._methods[name](*args, *self._args, **kwargs, **parameters)
+        return getattr(self._family, name)(*args, *self._args, **kwargs, **parameters)
 
 
 def exp_of(log_density: Function) -> Function:

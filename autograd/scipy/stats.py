@@ -137,14 +137,21 @@ def _poisson_logpmf(k: Any, mu: Any, loc: Any = 0) -> Any:
     return np.where(outside, -np.inf, ufuncs.xlogy(k, mu) - mu - ufuncs.gammaln(k + 1))
 
 
+def _poisson_pmf(k: Any, mu: Any, loc: Any = 0) -> Any:
+    pmf = np.exp(_poisson_logpmf(k, mu, loc))
+    # At a rate of 0 the logarithm is -inf, and has lost the slopes of mu ** k.
+    k, mu = _count_and_rate(k, mu, loc)
+    edge = (mu == 0) & (k > 0) & (k == np.floor(k)) & np.isfinite(k)
+    k, mu = np.where(edge, _count(k), 1), np.where(edge, mu, 0)
+    return np.where(edge, mu**k * np.exp(-mu) * ufuncs.rgamma(k + 1), pmf)
+
+
 def _poisson_cdf(k: Any, mu: Any, loc: Any = 0) -> Any:
     k, mu = _count_and_rate(k, mu, loc)
     return _cdf(lambda k: ufuncs.gammaincc(value_of(k) + 1, mu), np.floor(k), low=-1)
 
 
-poisson = Distribution(
-    "poisson", logpmf=_poisson_logpmf, pmf=exp_of(_poisson_logpmf), cdf=_poisson_cdf
-)
+poisson = Distribution("poisson", logpmf=_poisson_logpmf, pmf=_poisson_pmf, cdf=_poisson_cdf)
 dirichlet = Distribution(
     "dirichlet", logpdf=_multivariate.dirichlet_logpdf, pdf=exp_of(_multivariate.dirichlet_logpdf)
 )

@@ -99,6 +99,8 @@ SMALL = math.exp(-50)
         (lambda x: special.gammainc(2, x), np.inf, [0, 0]),
         (lambda x: special.gammainc(10_000, x), 10_000, [scipy.stats.gamma.pdf(1e4, 1e4)]),
         (lambda y: special.xlogy(0, y), 0, [0, 0]),
+        (lambda mu: stats.poisson.pmf(1, mu), 0, [1, -2]),
+        (lambda mu: stats.poisson.pmf(2, mu), 0, [0, 1]),
         (with_zero(special.logsumexp), -50, [SMALL, SMALL]),
         (with_zero(lambda x: special.softmax(x)[0]), 50, [SMALL]),
         (with_zero(lambda x: special.log_softmax(x)[0]), 50, [SMALL]),
@@ -228,6 +230,38 @@ def test_points_outside_the_support_add_nothing_to_a_gradient(density, outside):
 
     for n in (1, 2):
         assert_allclose(nth(mixture, n)(2.5, [0.5, *outside]), nth(mixture, n)(2.5, [0.5]))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda y, p: special.gammaln(y * p[0]),
+        lambda y, p: special.logsumexp(y[:, None] * p, 1),
+        lambda y, p: special.logsumexp(y[:, None] * p, 1, b=p),
+        lambda y, p: special.log_softmax(y[:, None] * p, 1)[:, 0],
+        lambda y, p: stats.t.logpdf(y, p[1], *p),
+        lambda y, p: stats.gamma.cdf(y, 2, *p),
+    ],
+)
+def test_missing_data_that_nansum_drops_does_no_harm(f):
+    def curvature(y):
+        return ag.hessian(lambda p: np.nansum(f(np.array(y), p)))(np.array([0.1, 1.7]))
+
+    assert_allclose(curvature([0.3, np.nan, 0.6]), curvature([0.3, 0.6]), equal_nan=False)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [special.logsumexp, special.softmax, stats.norm.cdf, stats.multivariate_normal([0, 1]).pdf],
+)
+def test_a_list_of_tensors_is_an_array(f):
+    x = np.array([0.3, 0.6])
+    assert_array_equal(ag.jacobian(lambda x: f(list(x)))(x), ag.jacobian(f)(x))
+
+
+def test_a_picture_shows_each_call_as_one_box():
+    source = ag.draw(special.logsumexp(stats.norm(1).logpdf(tracked([1, 2])))).source
+    assert re.findall(r"v\d+ = ([\w.]+)", source) == ["norm.logpdf", "logsumexp"]
 
 
 def test_an_invalid_parameter_has_no_plausible_gradient():
