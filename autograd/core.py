@@ -128,7 +128,7 @@ class Variable(Box):
 class Lazy:
     """A gradient that knows more than an array, as that of `x[i]` knows where it is zero."""
 
-    plus: Function  # its sum with another gradient
+    __array_ufunc__ = None  # so `array + lazy` is left to it
     pull_back: Function  # as an operation's, and used in its place
 
 
@@ -141,18 +141,14 @@ class Pending:
         self.terms: dict[Node, int] = {}
 
     def add(self, node: Node, part: Value) -> None:
-        total = self.sums.get(node)
-        if total is None:
+        if node not in self.sums:
             heappush(self.queue, (-node.number, node))
             self.sums[node] = part
-            return
-        if total.dtype in LONG_SUM:
-            self.terms[node] = self.terms.get(node, 1) + 1
-            total = widened(total, self.terms[node])
-        if isinstance(total, Lazy):
-            self.sums[node] = total.plus(part)
+        elif part.dtype in LONG_SUM:
+            self.terms[node] = terms = self.terms.get(node, 1) + 1
+            self.sums[node] = widened(self.sums[node], terms) + part
         else:
-            self.sums[node] = part.plus(total) if isinstance(part, Lazy) else total + part
+            self.sums[node] = self.sums[node] + part
 
     def pop_newest(self) -> tuple[Node, Value]:
         _, node = heappop(self.queue)
@@ -200,12 +196,14 @@ def with_variables(node: Node, wrap: Function) -> Node:
 
 def fit_to(operand: Value, g: Value) -> Value:
     """Give `g` the operand's shape and dtype. Broadcasting copied, so its reverse adds up."""
-    if type(g) is type(operand) is float64 or isinstance(g, Lazy):
+    if type(g) is float64 is type(operand):
         return g
     if g.shape != operand.shape:
-        added = g.ndim - operand.ndim
-        axes = [axis for axis in range(g.ndim) if axis < added or operand.shape[axis - added] == 1]
-        g = widened(g, g.size // (operand.size or 1)).sum(tuple(axes)).reshape(operand.shape)
+        g = widened(g, g.size // (operand.size or 1))
+        if g.ndim > operand.ndim:
+            g = g.sum(tuple(range(g.ndim - operand.ndim)))
+        if g.shape != operand.shape:
+            g = g.sum(tuple(axis for axis, n in enumerate(operand.shape) if n == 1), keepdims=True)
     if g.dtype is not operand.dtype and operand.dtype.kind in "fc":
         g = (g if operand.dtype.kind == "c" else g.real).astype(operand.dtype)
     return g

@@ -17,9 +17,9 @@ from .gradients import Pullback, unshared
 from .marks import warn_of_cuts
 from .mode import MODE, using
 from .notes import Leaf
-from .rules.shape import identity
 from .tensor import Tensor, wrap
 from .tree import leaves, rebuild, tree_map
+from .unused import identity
 
 _DIFFERENTIATING = using(recording=True, differentiating=True)
 Argnums = int | Sequence[int]

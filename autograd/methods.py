@@ -14,13 +14,15 @@ import numpy as np
 
 from . import signatures as like
 from .arrays import as_constant
-from .core import Box, Function, Op, Settings, Value
+from .core import Box, Function, Lazy, Op, Settings, Value
 from .dispatch import call_function, call_ufunc
 from .table import NUMPY, OPERATORS
 from .views import Handle
 
 R = TypeVar("R")  # the class of results
 _NO_SETTINGS: Settings = {}
+# Beside these a box takes an operation over at once: the dispatch would take as long again.
+_PLAIN = {float, int, np.ndarray, np.float64, np.float32}
 
 
 def _method(function: Function) -> Any:
@@ -209,18 +211,10 @@ class ArrayMethods(Handle, Generic[R]):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         op = NUMPY.get(ufunc)
-        is_simple = method == "__call__" and not kwargs
-        is_ours = len(inputs) == 1 or _is_ordinary(inputs[inputs[0] is self], self)
-        if is_simple and is_ours and isinstance(op, Op):
+        is_ours = len(inputs) == 1 or type(inputs[inputs[0] is self]) in _PLAIN
+        if is_ours and method == "__call__" and not kwargs and isinstance(op, Op):
             return self._apply(op, inputs, _NO_SETTINGS)
         return call_ufunc(ufunc, method, inputs, kwargs)
-
-
-def _is_ordinary(other: Any, box: Box) -> bool:
-    """Can `box` take the operation over at once? NumPy's dispatch takes as long as a product."""
-    if isinstance(other, Box):
-        return other._level <= box._level
-    return type(other) in (float, np.ndarray, int, np.float64)
 
 
 def _define(function: Function, ufunc: np.ufunc) -> None:
@@ -231,12 +225,14 @@ def _define(function: Function, ufunc: np.ufunc) -> None:
         return self._apply(op, (self,), _NO_SETTINGS) if isinstance(op, Op) else ufunc(self)
 
     def plain(self: Any, other: Any) -> Any:
-        if _is_ordinary(other, self):
+        if type(other) in _PLAIN or (isinstance(other, Box) and other._level <= self._level):
             return self._apply(op, (self, other), _NO_SETTINGS)
+        if isinstance(other, Lazy):
+            return NotImplemented
         return call_ufunc(ufunc, "__call__", (self, other), {})
 
     def reflected(self: Any, other: Any) -> Any:
-        if _is_ordinary(other, self):
+        if type(other) in _PLAIN:
             return self._apply(op, (other, self), _NO_SETTINGS)
         return call_ufunc(ufunc, "__call__", (other, self), {})
 

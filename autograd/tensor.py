@@ -160,7 +160,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
 
     def _read(self) -> Value:
         """The present value, as an array that will never change."""
-        if self._shared:
+        if self._shared and self._shared.has_changed:
             self._catch_up()
         if self._lent or MODE.get().tracer:
             return self._live()._taken_back()
@@ -261,7 +261,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
             return super()._rebind(result)  # type: ignore[no-any-return]
         self._check_writable()
         if self._shared:  # its views keep the old values, so they miss this change
-            self._shared.left_behind_at = user_place()
+            self._shared.left_behind_at, self._shared.has_changed = user_place(), True
         self.assign(result)
         return self
 

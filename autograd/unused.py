@@ -7,6 +7,7 @@ used entries travels beside the gradient, and what a rule gives outside the mask
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,12 +67,12 @@ class Partial(Lazy):
         self, like: Value, whole: Value = None, used: Value = np.False_, pieces: Any = ()
     ) -> None:
         self.like, self.whole, self.used, self.pieces = like, whole, used, pieces
-        self.dtype = like.dtype
+        self.shape, self.dtype = like.shape, like.dtype
         self._is_a_sum = False  # only a sum is ours to change: a watcher may hold on to a part
         self._array: Value = None
         self._mask: Value = None
 
-    def plus(self, other: Value) -> Partial:
+    def __add__(self, other: Value) -> Partial:
         total = self._changeable()
         if not isinstance(other, Partial):
             other = Partial(self.like, other, np.True_)
@@ -83,6 +84,8 @@ class Partial(Lazy):
             all_used = total.used is np.True_ or other.used is np.True_
             total.used = np.True_ if all_used else total.used | other.used
         return total
+
+    __radd__ = __add__
 
     def astype(self, dtype: Any) -> Partial:
         total = self._changeable()
@@ -113,6 +116,8 @@ class Partial(Lazy):
         return self._mask
 
     def pull_back(self, g: Partial, node: Node, i: int) -> Value:
+        if node.op is identity:  # so a mask that no other rule needs is never worked out
+            return Partial(self.like, self.whole, self.used, list(self.pieces))
         op, used = node.op, self.mask()
         if used is np.True_:
             return op.pull_back(dense(self), node, i)
@@ -160,17 +165,20 @@ def _summed(like: Value, whole: Value, pieces: list[tuple[Any, Value]]) -> Value
         for place, values in pieces:  # an array that was filled step by step is walked so too
             whole = add_at(whole, place, values)
         return whole
-    total = scatter(*parts, places=list(places), shape=like.shape)
+    total = scatter(*parts, places=places, shape=like.shape)
     return total if whole is None else whole + total
 
 
-def scatter_add(*parts: Value, places: list[Any], shape: tuple[int, ...]) -> Value:
+def scatter_add(*parts: Value, places: Sequence[Any], shape: tuple[int, ...]) -> Value:
     """Zeros, with each part added at its place."""
-    dtype = np.result_type(*{part.dtype for part in parts})
-    total = widened(np.zeros(shape, dtype), _most_repeats(places))
+    dtypes = {part.dtype for part in parts}
+    dtype = parts[0].dtype if len(dtypes) == 1 else np.result_type(*dtypes)
+    total = np.zeros(shape, dtype)
+    if dtype in LONG_SUM:
+        total = widened(total, _most_repeats(places))
     for part, place in zip(parts, places, strict=True):
-        add_in_place(total, place, part.astype(total.dtype, copy=False))
-    return total.astype(dtype, copy=False)
+        add_in_place(total, place, cast(part, total.dtype))
+    return cast(total, dtype)
 
 
 def _most_repeats(places: Any) -> int:
@@ -179,6 +187,7 @@ def _most_repeats(places: Any) -> int:
     return len(places) + sum(max(map(np.size, parts)) for parts in fancy)
 
 
+identity = Moving(lambda x: x, lambda g, out, x: g, name="copy")
 scatter = Joining(
     opaque(scatter_add, pure=True), lambda i, g, out, parts, places, shape: g[places[i]]
 )

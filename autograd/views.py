@@ -25,6 +25,7 @@ from .unused import add_at
 class Shared:
     """What a tensor and its views have in common."""
 
+    has_changed = False  # in any of the ways below
     writes = 0
     missed_a_change = False
     left_behind_at: Any = None  # the line that updated the root and gave it a `Shared` of its own
@@ -167,6 +168,7 @@ class Handle(Box):
         root._become(new)
         if root._shared:
             root._shared.writes += 1
+            root._shared.has_changed = True
 
     def _rebind(self, result: Any) -> Any:
         """`self += x` has given `result`."""
@@ -187,7 +189,7 @@ class Handle(Box):
             changed[...] = 1 + 1j if changed.dtype.kind == "c" else 1
             root._missed = Missed(entries, user_place())
             root._shared = root._shared or Shared()
-            root._shared.missed_a_change = True
+            root._shared.missed_a_change = root._shared.has_changed = True
 
     def _warn_if_missed(self, index: Any, quietly: bool = False) -> None:
         """Warn once if those entries missed a change. `t[i] += v` writes it back, `quietly`."""

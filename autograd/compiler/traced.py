@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..arrays import as_constant
-from ..core import Box, Function
+from ..core import Box, Function, Lazy
 from ..mode import MODE
 from ..origin import user_line
 from ..table import OPERATORS
@@ -209,7 +209,7 @@ def _untensored(x: Any) -> Any:
 
 
 def _is_higher(x: Any) -> bool:
-    return isinstance(x, Box) and x._level > Traced._level
+    return isinstance(x, Lazy) or (isinstance(x, Box) and x._level > Traced._level)
 
 
 def _define(function: Function) -> None:

@@ -1,7 +1,6 @@
 """Sums of products: matmul, einsum and convolution."""
 
 import math
-import operator
 import string
 from typing import Any
 
@@ -13,12 +12,18 @@ from ..table import Joint, implements, rule
 from .reduce import widened
 
 
+def _product(x: Value, y: Value) -> Value:
+    """`x @ y`. On small matrices `dot` starts sooner, which is a tenth of a small RNN's time."""
+    is_small = type(x) is type(y) is np.ndarray and x.size + y.size < 8192
+    return x.dot(y) if is_small and x.ndim == y.ndim == 2 else x @ y
+
+
 def _matmul_left(g: Value, out: Value, x: Value, y: Value) -> Value:
     if y.ndim == 1:
         return g[..., None] * y
     if x.ndim == 1 and y.ndim > 2:
         return (y @ g[..., None])[..., 0]
-    return g @ (y.T if y.ndim == 2 else y.mT)
+    return _product(g, y.T if y.ndim == 2 else y.mT)
 
 
 def _matmul_right(g: Value, out: Value, x: Value, y: Value) -> Value:
@@ -29,10 +34,10 @@ def _matmul_right(g: Value, out: Value, x: Value, y: Value) -> Value:
     if x.ndim > 2:  # one product over the whole batch, not one per matrix and then their sum
         rows = int(np.prod(x.shape[:-1]))
         x, g = x.reshape(rows, x.shape[-1]), g.reshape(rows, *y.shape[1:])
-    return x.T @ g
+    return _product(x.T, g)
 
 
-matmul = rule(np.matmul, _matmul_left, _matmul_right, forward=operator.matmul)
+matmul = rule(np.matmul, _matmul_left, _matmul_right, forward=_product)
 
 # Each rule is a 'valid' convolution, which is a slice of a full one.
 full_convolution = Op(

@@ -10,9 +10,8 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ..arrays import as_operand, cast, check_numeric, is_float, value_of
 from ..core import Value
 from ..table import implements
-from ..unused import Joining, Moving
+from ..unused import Joining, Moving, identity
 
-identity = Moving(lambda x: x, lambda g, out, x: g, name="copy")
 _in_c_order = Moving(lambda x: x.copy(), lambda g, out, x: g, name="copy")
 _astype = Moving(lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g, None, name="astype")
 _broadcast_to = Moving(np.broadcast_to, lambda g, out, x, shape: g, None)
