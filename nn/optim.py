@@ -45,8 +45,8 @@ class Optimizer:
         self._lr = Tensor(_check("lr", lr), name="lr")
         self._weight_decay = _check("weight_decay", weight_decay)
         # glibc hands freed memory back to the system, to fault it in again at the next step, until
-        # it has seen one large block freed. Freeing this untouched one saves a tenth or more of an
-        # eager step of four layers of 256.
+        # it has seen one large block freed. Freeing this untouched one saves a third of an eager
+        # step of 1,024 samples through three layers of 256.
         np.empty(30 << 20, np.uint8)
 
     @property
@@ -70,7 +70,8 @@ class Optimizer:
         for p, state in zip(self._params, self._state, strict=True):
             if (g := p.grad) is not None:
                 has_moved = True
-                p.assign(self._next_value(p, g, state))
+                move = self._moved if g.dtype.char in "fd" else self._moved_unpacked
+                p.assign(move(p, g, state))
         if not (has_moved or self._has_warned):
             self._has_warned = True
             warn(
@@ -78,13 +79,15 @@ class Optimizer:
                 "loss.backward() and step() in that order, with the model's own parameters."
             )
 
-    def _next_value(self, p: Any, g: Any, state: tuple[Tensor, ...]) -> Any:
-        in_pairs = is_complex(g)
-        p, g = _unpacked(p), _unpacked(g)
-        if self._weight_decay:
-            g = (p * self._weight_decay).data + g
-        moved = self._moved(p, g, state)
-        return moved[..., 0] + 1j * moved[..., 1] if in_pairs else moved
+    def _moved(self, p: Tensor, g: Any, state: tuple[Tensor, ...]) -> Any:
+        raise NotImplementedError
+
+    def _moved_unpacked(self, p: Tensor, g: Any, state: tuple[Tensor, ...]) -> Any:
+        moved = self._moved(_unpacked(p), _unpacked(g), state)
+        return moved[..., 0] + 1j * moved[..., 1] if is_complex(p) else moved
+
+    def _with_decay(self, p: Tensor, g: Any) -> Any:
+        return (p * self._weight_decay).data + g if self._weight_decay else g
 
     def _tensors(self) -> dict[str, Tensor]:
         found = {"lr": self._lr}
@@ -108,9 +111,6 @@ class Optimizer:
                 setattr(self, f"_{name}", given[name].tolist())
                 settings.changed()
 
-    def _moved(self, p: Tensor, g: Any, state: tuple[Tensor, ...]) -> Any:
-        raise NotImplementedError
-
 
 def _decay_and_add(total: Tensor, decay: float, term: Any) -> Any:
     """Update a running sum in its own buffer: big temporaries are most of an optimizer's cost."""
@@ -126,11 +126,17 @@ def _descend(p: Any, direction: Any, lr: Any) -> Any:
     return moved
 
 
-def _descend_scaled(p: Any, total: Any, squares: Any, lr: Any, eps: Any) -> Any:
+def _descend_scaled(
+    p: Any, total: Any, squares: Any, steps: Any, lr: Any, beta1: float, beta2: float, eps: float
+) -> Any:
+    # Decayed sums stand for the usual two means. Dividing by the sum of their weights, which is
+    # the bias correction too, then happens on scalars and saves two passes over the arrays.
+    weight = (1.0 - beta1**steps) / (1 - beta1)
+    root_weight = np.sqrt((1.0 - beta2**steps) / (1 - beta2))
     moved = np.sqrt(squares)
-    moved += eps.astype(p.dtype)
+    moved += (eps * root_weight).astype(p.dtype)
     moved = np.divide(total, moved, out=moved if p.ndim else None)
-    moved *= (-lr).astype(p.dtype)
+    moved *= (-lr * root_weight / weight).astype(p.dtype)
     moved += p
     return moved
 
@@ -168,6 +174,7 @@ class SGD(Optimizer):
             raise ValueError("nesterov=True needs a momentum above 0, such as momentum=0.9.")
 
     def _moved(self, p: Tensor, g: Any, state: tuple[Tensor, ...]) -> Any:
+        g = self._with_decay(p, g)
         if state:
             velocity = _decay_and_add(state[0], self._momentum, g)
             g = self._momentum * velocity + g if self._nesterov else velocity
@@ -206,11 +213,8 @@ class Adam(Optimizer):
         ]
 
     def _moved(self, p: Tensor, g: Any, state: tuple[Tensor, ...]) -> Any:
-        # Decayed sums stand for the usual two means. Dividing by the sum of their weights, which is
-        # the bias correction too, then happens on scalars and saves two passes over the arrays.
+        g = self._with_decay(p, g)
         (total, squares, steps), (beta1, beta2) = state, self._betas
         steps.assign(steps + 1.0)
-        weight = (1.0 - beta1**steps) / (1 - beta1)
-        root_weight = np.sqrt((1.0 - beta2**steps) / (1 - beta2))
         sums = _decay_and_add(total, beta1, g), _decay_and_add(squares, beta2, g * g)
-        return _adam_update(p, *sums, self._lr * root_weight / weight, self._eps * root_weight)
+        return _adam_update(p, *sums, steps, self._lr, beta1, beta2, self._eps)

@@ -97,7 +97,7 @@ def fit(
         return value
 
     if compile or (compile is None and own_parts and type(optimizer) in (SGD, Adam)):
-        step = ag.compile(step)
+        step = ag.compile(step, native=compile == "native")
     history, rng, lowest = History(), np.random.default_rng(rng), math.inf
     scheduled: Any = optimizer
     first_lr = scheduled.lr if rate else None

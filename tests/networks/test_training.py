@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 
 import autograd as ag
 import nn
@@ -43,6 +43,17 @@ def test_split_and_batches_keep_every_sample_with_its_label():
 def test_the_seed_fixes_the_run_compiled_or_not():
     first, eager, other = train()[1], train(compile=False)[1], train(rng=1)[1]
     assert first == train()[1] == eager != other
+
+
+def test_a_native_step_gives_the_same_weights():
+    eager, native = (train(compile=compile)[0].state_dict() for compile in (False, "native"))
+    assert_equal(native, eager)
+
+
+def test_a_native_step_needs_numba(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    with pytest.raises(ImportError, match="native"):
+        train(compile="native")
 
 
 def test_it_learns_and_records_each_epoch():
@@ -319,7 +330,7 @@ def test_ctrl_c_in_the_first_steps_leaves_no_mode_on(compile, stride):
 
 def test_only_our_own_parts_are_compiled_unasked(monkeypatch):
     compiled = []
-    monkeypatch.setattr(ag, "compile", lambda f: compiled.append(f) or f)
+    monkeypatch.setattr(ag, "compile", lambda f, native: compiled.append(f) or f)
     theirs = nn.MLP([2, 3, 2], lambda x: x * x)
     counts = []
     for options in ({}, {"compile": False}, {"model": theirs}, {"model": theirs, "compile": True}):
