@@ -1,20 +1,16 @@
 """Stopping at the operation that makes the first NaN or infinity."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..arrays import value_of
-from ..core import Box, Node, Op, Value
-from ..drafts import Draft
-from ..mode import using
+from ..core import Node, Op, Value
+from ..mode import MODE, using
 from ..origin import user_line
 from ..state import node_of
-from ..table import NUMPY
+from ..table import Elementwise
 from ..tensor import Tensor
 from ..unused import dense
 
@@ -41,48 +37,45 @@ class _Detector:
     def forward(self, result: Tensor, op: Op, values: Sequence[Value]) -> None:
         node = node_of(result)
         _LINES[node] = user_line()
-        _inspect(node, op, result, values, "forward pass")
+        if not MODE.get().walking:  # a rule is judged by its result, where unused entries are 0
+            _inspect(node, op, result, values, "forward pass")
 
     def backward(self, node: Node, i: int, g: Value, part: Value) -> None:
         when = f"backward pass for operand {i}"
-        _inspect(node, node.op, dense(part), node.values, when, dense(g))
+        _inspect(node, node.op, dense(part), [*node.values, dense(g)], when)
 
 
-def _inspect(
-    node: Node, op: Op, result: Value, operands: Sequence[Value], when: str, g: Value = None
-) -> None:
-    result, *arrays = (
-        np.asarray(value_of(x))
-        for x in (result, *operands, g)
-        if isinstance(x, Box | Draft | np.ndarray | np.number | float | int)
-    )
+def _inspect(node: Node, op: Op, result: Value, operands: Sequence[Value], when: str) -> None:
+    result = np.asarray(value_of(result))
     made = ~np.isfinite(result)
     if not made.any():
         return
-    ufunc: Any = getattr(np, op.name, None)
-    aligned = isinstance(ufunc, np.ufunc) and not ufunc.signature and NUMPY.get(ufunc) is op
+    numbers = [x for x in operands if hasattr(x, "ndim") or isinstance(x, int | float | complex)]
+    arrays = [np.asarray(value_of(x)) for x in numbers]
+    by_entry = isinstance(op, Elementwise) and np.broadcast(*arrays).shape == made.shape
     for array in arrays:  # a value that was there before, such as a mask of -inf, is no news
-        made = made & (np.isfinite(array) if aligned else np.isfinite(array).all())
+        made = made & (np.isfinite(array) if by_entry else np.isfinite(array).all())
     if not made.any():
         return
 
     index = tuple(np.argwhere(made)[0].tolist())
-    aligned = aligned or all(a.shape in ((), made.shape) for a in arrays)
-    seen = [_entry(a, made.shape, index) if aligned else _range(a) for a in arrays]
-    line = _LINES.get(node)
-    incoming = "" if g is None else f" and the incoming gradient {seen.pop()}"
+    by_entry = by_entry or all(a.shape in ((), made.shape) for a in arrays)
+    seen = [_shown(np.broadcast_to(a, made.shape)[index] if by_entry else a) for a in arrays]
+    if when != "forward pass":
+        seen[-1] = f"the incoming gradient {seen[-1]}"
+    place = f" at {list(index)}" if index else ""
+    line = (
+        f"at {_LINES[node]}"
+        if node in _LINES
+        else "outside detect_anomaly, so its line is unknown."
+    )
     raise AnomalyError(
-        f"{op.name} made {_entry(result, made.shape, index)}{f' at {list(index)}' * bool(index)} "
-        f"in the {when}, from {' and '.join(seen)}{incoming}.\nIt was recorded "
-        + (f"at {line}" if line else "outside detect_anomaly, so its line is unknown.")
+        f"{op.name} made {result[index]:.6g}{place} in the {when}, from {' and '.join(seen)}.\n"
+        f"It was recorded {line}"
     )
 
 
-def _entry(array: Any, shape: tuple[int, ...], index: tuple[int, ...]) -> str:
-    return f"{np.broadcast_to(array, shape)[index]:.6g}"
-
-
-def _range(array: Any) -> str:
-    if array.size <= 6:
-        return str(array.tolist())
-    return f"a {array.shape} array from {array.min():.6g} to {array.max():.6g}"
+def _shown(x: Value) -> str:
+    if x.size > 6:
+        return f"a {x.shape} array from {x.min():.6g} to {x.max():.6g}"
+    return str(x.tolist()) if x.ndim else f"{x:.6g}"

@@ -52,3 +52,27 @@ def test_it_is_off_outside_its_block():
     with ag.detect_anomaly():
         pass
     assert np.isnan(np.log(ag.Tensor(-1.0)))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.sum(np.where(x > 0, np.sqrt(x), 0)),
+        lambda x: np.sqrt(x)[0],
+        lambda x: np.sum((x[:, None] ** [0.5, 0.25])[x > 0]),
+        lambda x: np.nansum((np.sqrt(x) - [1, np.nan]) ** 2),
+    ],
+)
+def test_unused_entries_raise_no_alarm_in_the_backward_pass(f):
+    with ag.detect_anomaly():
+        assert np.isfinite(ag.hessian(f)(np.array([4.0, 0.0]))).all()
+
+
+def test_a_used_entry_is_reported_beside_an_unused_one_and_in_a_recorded_walk():
+    with ag.detect_anomaly(), pytest.raises(ag.AnomalyError, match=r"sqrt made inf at \[1\]"):
+        ag.hessian(lambda x: np.sum(np.sqrt(x)[1:]))(np.array([0.0, 0.0, 1.0]))
+
+
+def test_complex_values():
+    with ag.detect_anomaly(), pytest.raises(ag.AnomalyError, match=r"\[1\].*from 0\+1j and 0\+0j"):
+        1j / ag.Tensor([1j, 0])

@@ -1,11 +1,13 @@
 import re
 import zlib
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from calls import CALLS, parse
 
 import autograd as ag
+import autograd.numpy as anp
 import nn
 
 X = np.array([0.3, -0.7, 0.932])
@@ -254,6 +256,146 @@ def test_a_big_model_takes_few_evaluations_and_is_left_as_found(fault):
 def test_no_false_alarm_at_unlucky_scales(call, scales):
     results, args = parse(call)
     assert check(results, *map(np.multiply, args, scales)).verdict != "fail"
+
+
+def no_slope(f):
+    return ag.primitive(f, lambda g, out, x: 0 * g, name="flat")
+
+
+@pytest.mark.parametrize(
+    ("f", "x"),
+    [
+        (lambda x: np.log(1 + x), 0.0),
+        (lambda x: np.exp(x) - 1, np.zeros(3)),
+        (lambda x: np.sqrt(4 + x) - 2, 1e-30),
+        (lambda x: (x + 1e6) - 1e6, 0.0),
+        (lambda x: np.sin(x.astype(np.float32)).astype(float), X),
+        (lambda x: (1 + x).astype(np.float32) - 1, np.zeros(2)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_step_lost_to_rounding_is_no_zero_slope(f, x):
+    assert not check(no_slope(f), x)
+    assert not check(lambda x: f(x.detach().data), x)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_cut_through_a_float32_buffer_does_not_pass():
+    buffer = ag.Tensor(np.zeros(3, np.float32))
+
+    def f(x):
+        buffer.assign(x.data)
+        return np.sum(x * x + buffer)
+
+    assert not check(f, X)
+
+
+def aliased(x):
+    position = 2 * x
+    start = position
+    position += 1
+    return np.sum(start * x)
+
+
+@pytest.mark.filterwarnings("ignore:NumPy would see")
+@pytest.mark.parametrize(
+    "f", [aliased, lambda x: np.sum(x if isinstance(x, np.ndarray) else 2 * x)]
+)
+def test_another_value_than_on_plain_arrays_fails(f):
+    report = check(f, X)
+    assert report.verdict == "fail"
+    assert f"but {f(X)} on plain arrays" in str(report)
+
+
+@pytest.mark.parametrize("width", [3, 3000])
+def test_the_function_may_write_into_arrays_and_into_its_arguments(width):
+    def f(x, counts):
+        counts += 1
+        u = anp.zeros((4, width))
+        u[0, :3] = x
+        x[1:] *= x[:-1]
+        for i in range(3):
+            u[i + 1][:3] = np.sin(u[i, :3]) * x
+        np.add.at(u, (counts, 0), x)
+        return np.sum(u.T[:3] ** 2)
+
+    x, counts = X.copy(), np.array([0, 0, 2])
+    assert ag.gradcheck(f, x, counts, order=2)
+    assert (x.tolist(), counts.tolist()) == (X.tolist(), [0, 0, 2])
+
+
+Z = X + 1j * X[::-1] ** 2
+
+
+@pytest.mark.parametrize(
+    "f", [np.exp, np.abs, np.conj, np.fft.fft, lambda z: np.real(z @ z), lambda z: 1j * z.real]
+)
+def test_complex_inputs_and_outputs(f):
+    assert ag.gradcheck(f, Z, order=2)
+    assert ag.gradcheck(f, Z.astype(np.complex64))
+    assert ag.gradcheck(lambda x: f(x * Z), X)
+    conjugated = ag.primitive(np.sin, lambda g, out, z: g * np.conj(np.cos(z)))
+    assert check(lambda z: f(conjugated(z)), Z).culprit == "sin"
+
+
+def test_a_cut_imaginary_part_is_named():
+    report = check(lambda z: np.real(z) + np.imag(z).detach(), 1 + 2j)
+    assert "(imaginary part): analytic 0, numeric 1 " in str(report)
+
+
+def test_trees_and_skipped_inputs():
+    @dataclass
+    class Line:
+        slope: np.ndarray
+        offset: float | None
+        kind: str
+
+    report = ag.gradcheck(
+        lambda p, i, _: {"y": p.slope[i], "z": None}, Line(X, None, "a"), X > 0, None
+    )
+    assert str(report).splitlines()[1:] == [
+        "  input 0: agrees, checked entry by entry",
+        "  input 1: skipped, as it is no float",
+        "  input 2: skipped, as it is no float",
+    ]
+    assert ag.gradcheck(np.cumprod, [1.0, 2.0])
+    assert ag.gradcheck(lambda x: x @ M, [1, 2, 3])
+
+
+def test_a_missing_rule_is_named():
+    power = ag.primitive(np.power, lambda g, out, a, b: g * b * out / a)
+    assert "no rule for operand 1" in str(check(power, 2.0, 3.0))
+
+
+def test_tiny_gradients_are_not_called_zero():
+    assert "too small to measure" in str(check(lambda x: 1 + 1e-30 * x, 1.0))
+    assert "all zero" in str(check(lambda x: 1 + 0 * x, 1.0))
+
+
+@pytest.mark.parametrize("size", [3, 100, 500])
+@pytest.mark.parametrize("order", [1, 2])
+def test_the_printed_slope_is_the_one_that_grad_gives(size, order):
+    def f(x):
+        return np.sum(x**3 * x.detach())
+
+    x = np.linspace(1, 2, size)
+    slope = f if order == 1 else lambda x: np.sum(ag.grad(f)(x))
+    entry, shown = re.search(r"entry \[(\d+)\].*: analytic (\S+),", str(check(slope, x))).groups()
+    assert float(shown) == pytest.approx(ag.grad(slope)(x)[int(entry)], rel=1e-3)
+
+
+def test_many_scalar_inputs_take_few_evaluations():
+    calls = []
+
+    def f(*xs):
+        calls.append(1)
+        return np.sum(np.sin(np.stack(xs)))
+
+    assert ag.gradcheck(f, *np.linspace(0.1, 1, 400).tolist())
+    assert len(calls) < 250
+    assert "input 123: worst" in str(
+        check(lambda *xs: f(*xs) + xs[123].item(), *np.linspace(0.1, 1, 150))
+    )
 
 
 def test_labels_pass_through_and_misuse_is_refused():
