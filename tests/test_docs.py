@@ -13,6 +13,8 @@ from nbclient import NotebookClient
 import autograd as ag
 import nn
 from autograd.dispatch import numpy_name
+from autograd.foreign import IN_OUR_SCIPY
+from autograd.scipy import special
 from autograd.table import NUMPY
 
 ROOT = Path(__file__).parents[1]
@@ -55,6 +57,15 @@ def test_the_list_of_numpy_calls_is_true():
     newer = {f"np.{name}" for name in recent if not hasattr(np, name)}
     numpys = {f for f in NUMPY if numpy_name(f).startswith("np.")}  # SciPy's join on first use
     assert {eval(name) for name in listed - newer} == numpys, set(map(numpy_name, numpys)) - listed
+
+
+def test_the_list_of_scipy_calls_is_true():
+    ufuncs, others = (ROOT / "docs/scipy.md").read_text("utf-8").split("## ")[1:3]
+    assert dict(re.findall(r"\| `([\w.]+)` \| `(.*)` \|", others)) == IN_OUR_SCIPY
+    names = " ".join(re.findall(r"`([\w ]+)`", ufuncs)).split()
+    listed = {getattr(special, name).__name__ for name in names}  # `digamma` is `psi`
+    ruled = {f.__name__.strip("_") for f in NUMPY if numpy_name(f).startswith("scipy.")}
+    assert listed == ruled
 
 
 def test_the_reference_has_every_public_name():

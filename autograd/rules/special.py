@@ -30,12 +30,6 @@ def missing(derivative: str) -> Function:
     return refuse
 
 
-def real_only(x: Value, name: str) -> Value:
-    if np.iscomplexobj(x):
-        raise TypeError(f"{name} is differentiated only at real arguments. Pass it real numbers.")
-    return x
-
-
 def _doubles(*operands: Value) -> list[Value]:
     """For the logarithm of a density, whose large terms would cancel to nothing in float32."""
     return [cast(x, np.float64) for x in operands]
@@ -49,6 +43,20 @@ def _rgamma_vjp(g: Value, out: Value, x: Value) -> Value:
     left = np.real(x) < 0.5
     reflected = np.where(left, ufuncs.gamma(np.where(left, 1 - x, 1)), 0) * np.cos(math.pi * x)
     return g * (reflected - out * digamma(np.where(left, 1 - x, x)))
+
+
+def _trigamma(z: Value) -> Value:
+    """The sum of 1 / (z + k)² over k = 0, 1, 2..., which SciPy has only for a real z."""
+    if not np.iscomplexobj(z):
+        return zeta(2, z)
+    left = np.real(z) < 0.5  # there, reflect: ψ'(z) + ψ'(1 - z) = π² / sin²(πz)
+    w = np.where(left, 1 - z, z)
+    r = 1 / (w + 30)
+    rest = r + r**2 / 2 + r**3 / 6 - r**5 / 30 + r**7 / 42 - r**9 / 30  # by Euler and Maclaurin
+    total = np.sum(1 / (w[..., None] + np.arange(30, dtype=w.dtype)) ** 2, -1) + rest
+    z = np.where(left, z, 0.5)
+    turn = np.exp(2j * math.pi * np.where(np.imag(z) < 0, -z, z))  # the sine itself would overflow
+    return np.where(left, -4 * math.pi**2 * turn / (1 - turn) ** 2 - total, total)
 
 
 def _betaln_slope(a: Value, b: Value, dtype: Value) -> Value:
@@ -95,7 +103,7 @@ rule(ufuncs.gamma, lambda g, out, x: g * out * digamma(x))
 rule(ufuncs.gammaln, lambda g, out, x: g * digamma(x))
 rule(ufuncs.rgamma, _rgamma_vjp)
 rule(ufuncs.gammasgn, lambda g, out, x: zero(g))
-rule(digamma, lambda g, out, x: g * zeta(2, real_only(x, "digamma")))
+rule(digamma, lambda g, out, x: g * _trigamma(x))
 rule(
     zeta,
     missing("zeta(s, q) in s, or of polygamma(n, x) in n"),
@@ -200,7 +208,9 @@ def _bessel_vjp(bessel: Function, sign: int) -> Function:
 
 
 def _ive_vjp(g: Value, out: Value, v: Value, x: Value) -> Value:
-    v, x = _doubles(v, real_only(x, "ive"))
+    if np.iscomplexobj(x):  # it is iv times exp(-|Re x|), and that has no complex derivative
+        return g * _neighbours(ufuncs.ive, v, x, 1) - np.real(g * out) * np.sign(np.real(x))
+    v, x = _doubles(v, x)
     far = abs(x) > 100 + 5 * v * v
     small, large = np.where(far, 1, x), np.where(far, x, np.inf)
     near = _neighbours(ufuncs.ive, v, small, 1) - np.sign(small) * ufuncs.ive(v, small)

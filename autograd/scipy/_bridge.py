@@ -10,7 +10,6 @@ import numpy as np
 from ..arrays import as_floats, opaque
 from ..core import Box, Function, Op, Value, next_number
 from ..notes import note_call
-from ..rules.special import real_only
 
 
 def names_of(module: ModuleType) -> Callable[[str], Any]:
@@ -50,7 +49,10 @@ def instead_of(theirs: Function, name: str | None = None) -> Callable[[Function]
 
 
 def reals(x: Any, name: str) -> Value:
-    return real_only(as_floats(x), name)
+    x = as_floats(x)
+    if np.iscomplexobj(x):
+        raise TypeError(f"{name} is differentiated only at real arguments. Pass it real numbers.")
+    return x
 
 
 def nan_where(invalid: Value, x: Value) -> Value:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from ..arrays import as_operand
+from ..arrays import as_floats, as_operand
 from ..core import Value
 from ..rules.elementwise import nonzero
 from ..rules.special import digamma, ufuncs, zeta
@@ -37,10 +37,10 @@ def _weighted_log_sum(a: Value, b: Value, axis: Any) -> tuple[Value, Value]:
     if a.size == 0:
         out = np.sum(a * b, axis, keepdims=True) - np.inf
         return out, np.sign(out)
-    peak = np.max(np.where(b == 0, -np.inf, a), axis, keepdims=True)
+    peak = np.max(np.where(b == 0, -np.inf, np.real(a)), axis, keepdims=True)
     shifted = _below_peak(a, peak)
     # A term of weight 0 has a slope in that weight, so it stays unless it would make 0 * inf.
-    in_range = shifted < math.log(np.finfo(shifted.dtype).max)
+    in_range = np.real(shifted) < math.log(np.finfo(shifted.dtype).max)
     terms = b * np.exp(np.where((b == 0) & ~in_range, -np.inf, shifted))
     total = np.sum(terms, axis, keepdims=True)
     cancels = abs(total) < np.sum(abs(terms), axis, keepdims=True)
@@ -53,22 +53,26 @@ def _weighted_log_sum(a: Value, b: Value, axis: Any) -> tuple[Value, Value]:
 def logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
-    a = np.atleast_1d(reals(a, "logsumexp"))
-    if b is None and not return_sign and a.size:
+    a = np.atleast_1d(as_floats(a))
+    if b is None and not return_sign and a.size and not np.iscomplexobj(a):
         out = _log_sum(a, axis)
         return out if keepdims else np.squeeze(out, axis)
     b = 1 if b is None else b
-    b = a.dtype.type(b) if type(b) in (int, float) else reals(b, "logsumexp")
+    b = a.dtype.type(b) if type(b) in (int, float) else as_floats(b)
     a, b = np.broadcast_arrays(a, b)
     out, sign = _weighted_log_sum(a, b, axis)
     if not keepdims:
         out, sign = np.squeeze(out, axis), np.squeeze(sign, axis)
-    return (out, sign) if return_sign else nan_where((sign < 0) & (a.size > 0), out)
+    if return_sign:
+        return out, sign
+    if np.iscomplexobj(sign):
+        return out + np.angle(sign) * 1j
+    return nan_where((sign < 0) & (a.size > 0), out)
 
 
 @instead_of(scipy.special.softmax)
 def softmax(x: Any, axis: Any = None) -> Any:
-    x = reals(x, "softmax")
+    x = as_floats(x)
     # The peak stays in the graph: its slope takes the place of 1 - p, which would round to 0.
     terms = np.exp(x - np.max(x, axis, keepdims=True))
     return terms / np.sum(terms, axis, keepdims=True)
@@ -76,7 +80,7 @@ def softmax(x: Any, axis: Any = None) -> Any:
 
 @instead_of(scipy.special.log_softmax)
 def log_softmax(x: Any, axis: Any = None) -> Any:
-    x = reals(x, "log_softmax")
+    x = as_floats(x)
     peak = np.max(x, axis, keepdims=True)
     shifted = x - np.where(np.isfinite(peak), peak, 0)
     return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))

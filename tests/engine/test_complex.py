@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from calls import NUMPY_CALLS, parse
+from calls import CALLS, parse
 from numpy import linalg
 from numpy.testing import assert_allclose
 
@@ -57,7 +57,8 @@ def assert_values(results, args, tolerance):
         assert_allclose(ours, theirs, tolerance, tolerance, strict=True)
 
 
-@pytest.mark.parametrize("call", NUMPY_CALLS)
+# Distributions refuse complex numbers, and SciPy's expm of a lone number is always in double.
+@pytest.mark.parametrize("call", [c for c in CALLS if not c.startswith(("stats", "linalg.expm(s"))])
 def test_the_table(call):
     results, reals = parse(call)
     rng = np.random.default_rng(1)

@@ -126,6 +126,14 @@ def test_two_formulas_agree_where_they_meet(f, seam):
         assert_allclose(nth(f, n)(seam - 1e-12), nth(f, n)(seam + 1e-12), rtol=1e-9)
 
 
+@pytest.mark.parametrize("z", [0.5 + 1j, 3 - 2j, -7.3 + 0.1j, -2 - 300j, -2 + 300j, 1e6j, 2 + 0j])
+def test_digamma_has_its_slope_all_over_the_complex_plane(z):
+    # Cauchy's formula, on a circle that holds no pole
+    circle = (0.1 + 0.1 * abs(z.imag)) * np.exp(2j * np.pi * np.arange(64) / 64)
+    slope = np.mean(special.digamma(z + circle) / circle)
+    assert_allclose(ag.grad(lambda z: np.real(special.digamma(z)))(z), np.conj(slope), rtol=1e-12)
+
+
 def test_the_guard_of_xlogy_keeps_the_mixed_derivative():
     assert ag.grad(ag.grad(special.xlogy, 1), 0)(0.0, 4.0) == 0.25
 
@@ -262,6 +270,11 @@ def test_a_list_of_tensors_is_an_array(f):
 def test_a_picture_shows_each_call_as_one_box():
     source = ag.draw(special.logsumexp(stats.norm(1).logpdf(tracked([1, 2])))).source
     assert re.findall(r"v\d+ = ([\w.]+)", source) == ["norm.logpdf", "logsumexp"]
+
+
+def test_a_distribution_refuses_complex_numbers():
+    with pytest.raises(TypeError, match="only at real arguments"):
+        stats.norm.pdf(1j * tracked(1))
 
 
 def test_an_invalid_parameter_has_no_plausible_gradient():
