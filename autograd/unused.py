@@ -18,7 +18,14 @@ from .drafts import Draft, add_in_place, is_basic, settled, with_added
 from .table import Elementwise, Joint
 
 
-class Moving(Op):
+class Masking(Op):
+    """It takes the mask of its result along with the gradient, and gives its operand one."""
+
+    def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
+        raise NotImplementedError
+
+
+class Moving(Masking):
     """It only moves, copies or adds up entries. So its own rule, run on a mask, moves the mask."""
 
     def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
@@ -39,10 +46,6 @@ class Dropping(Moving):
 
 class Joining(Moving, Joint):
     """It moves the entries of any number of operands."""
-
-
-class Reducing(Op):
-    """It takes `x, axes, keepdims`, and each entry of its result draws on one slice of `x`."""
 
 
 class ReadsUsed(Op):
@@ -121,17 +124,13 @@ class Partial(Lazy):
         op, used = node.op, self.mask()
         if used is np.True_:
             return op.pull_back(dense(self), node, i)
-        if isinstance(op, Moving):
+        if isinstance(op, Masking):
             return op.pull_back_used(self.array(), used, node, i)
         array, used = settled(self.array()), settled(used)
         if isinstance(op, ReadsUsed):
             settings = {**node.settings, "used": np.broadcast_to(used, array.shape)}
             node = Node(op, node.out, node.values, settings)
-        if isinstance(op, Reducing):
-            x, axes, _ = node.values
-            slices = tuple(1 if axis in axes else n for axis, n in enumerate(x.shape))
-            used = np.broadcast_to(used, array.shape).reshape(slices)
-        elif not isinstance(op, Elementwise):  # any entry of its result may draw on all the others
+        if not isinstance(op, Elementwise):  # any entry of its result may draw on all the others
             used = used.any()
         known = value_of(used)
         if not isinstance(known, Box) and known.all():

@@ -11,8 +11,9 @@ import numpy as np
 
 from ..arrays import cast
 from ..core import Value
-from ..table import Elementwise, implements, rule
+from ..table import NUMPY, Elementwise, implements, rule
 from ..unused import Dropping
+from .masks import Choosing
 
 LN2, LN10 = math.log(2), math.log(10)  # Python floats, which leave float32 as it is
 
@@ -163,26 +164,10 @@ _power_log = Elementwise(_times_logs, _times_logs_base, _power_exponent, name="p
 power = rule(np.power, _power_base, _power_exponent, forward=operator.pow)
 
 
-def _share(g: Value, loses: Value, ties: Value) -> Value:
-    return np.where(loses, 0, np.where(ties, g * 0.5, g))
-
-
-rule(
-    np.maximum,
-    lambda g, out, x, y: _share(g, x < y, x == y),
-    lambda g, out, x, y: _share(g, y < x, x == y),
-)
-rule(
-    np.minimum,
-    lambda g, out, x, y: _share(g, x > y, x == y),
-    lambda g, out, x, y: _share(g, y > x, x == y),
-)
-for _ignoring_nan in (np.fmax, np.fmin):
-    rule(
-        _ignoring_nan,
-        lambda g, out, x, y: _share(g, x != out, x == y),
-        lambda g, out, x, y: _share(g, y != out, x == y),
-    )
+NUMPY[np.maximum] = Choosing(np.maximum, operator.lt)
+NUMPY[np.minimum] = Choosing(np.minimum, operator.gt)
+NUMPY[np.fmax] = Choosing(np.fmax, lambda x, y: x != np.fmax(x, y))  # a NaN always loses
+NUMPY[np.fmin] = Choosing(np.fmin, lambda x, y: x != np.fmin(x, y))
 
 _where = Dropping(
     np.where,

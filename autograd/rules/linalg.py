@@ -6,8 +6,9 @@ import numpy as np
 from numpy import linalg
 
 from ..arrays import opaque
-from ..core import Function, Op, Value, Variable
-from .elementwise import conj, is_complex, undefined_where
+from ..core import Function, Op, Value
+from ..unused import ReadsUsed
+from .elementwise import conj, is_complex
 from .reduce import product_of_others
 
 
@@ -17,7 +18,7 @@ def adjoint(a: Value) -> Value:
 
 def in_conjugates(vjp: Function) -> Function:
     """For a rule written as books on matrices have it: with adjoints, for the conjugate of g."""
-    return lambda g, *args: conj(vjp(conj(g), *args))
+    return lambda g, *args, **settings: conj(vjp(conj(g), *args, **settings))
 
 
 def eye_like(a: Value) -> Value:
@@ -35,9 +36,9 @@ def nan_where(singular: Value, g: Value) -> Value:
     return g * np.where(singular, np.nan, np.ones((), g.dtype))
 
 
-def while_constant(g: Value, singular: Value, a: Value) -> Value:
-    """At a `singular` point, a rule's own derivative is right only while `g` stays constant."""
-    return undefined_where(g, singular) if isinstance(a, Variable) else g
+def unless_arbitrary(g: Value, used: Value, arbitrary: Value) -> Value:
+    """The gradient of some columns. An `arbitrary` one has none: NaN if it is used, even at 0."""
+    return nan_where(arbitrary & np.any(np.broadcast_to(used, g.shape), -2, keepdims=True), g)
 
 
 def into_triangle(g: Value, triangle: str = "L") -> Value:
@@ -122,43 +123,39 @@ def _free_columns(r: Value, a: Value) -> tuple[Value, Value]:
     """Which columns of q have no pivot to divide by, and which of them are arbitrary."""
     k = r.shape[-2]
     dependent = abs(np.diagonal(r, 0, -2, -1)) <= round_off(r.mT)[..., :k, 0]
-    from_there_on = np.cumsum(dependent, -1)[..., None, :] > 0
     # The last column of a real square q is fixed by the others, whatever `a` holds.
     fixed = np.arange(k) == (k if is_complex(a) else a.shape[-2] - 1)
-    return from_there_on | fixed, from_there_on & ~fixed
+    arbitrary = np.cumsum(dependent & ~fixed, -1)[..., None, :] > 0
+    return arbitrary | fixed, arbitrary
 
 
-def _unless_arbitrary(g: Value, arbitrary: Value, a: Value) -> Value:
-    """`g`, or NaN if it is more than round-off in an `arbitrary` column."""
-    sizes = np.sum(abs(g), -2, keepdims=True)
-    undefined = np.any(arbitrary & (sizes > round_off(sizes)), -1, keepdims=True)
-    return nan_where(undefined, while_constant(g, arbitrary, a))
+@in_conjugates
+def _orthonormal_vjp(g: Value, q: Value, a: Value, used: Value = True) -> Value:
+    r = triangular(a)
+    return _through_q(unless_arbitrary(g, used, _free_columns(r, a)[1]), q, r, a)
+
+
+@in_conjugates
+def _triangular_vjp(g: Value, r: Value, a: Value, used: Value = True) -> Value:
+    q, arbitrary = orthonormal(a), _free_columns(r, a)[1]  # and r is adjoint(q) @ a
+    used = np.triu(np.broadcast_to(used, g.shape))
+    g = unless_arbitrary(np.triu(g).mT, used.mT, arbitrary).mT
+    return np.where(arbitrary, 0, q) @ g + _through_q(a @ adjoint(g), q, r, a)
 
 
 def _through_q(g: Value, q: Value, r: Value, a: Value) -> Value:
     k = r.shape[-2]  # the later columns of a wide matrix have no bearing on q
     pivotless, arbitrary = _free_columns(r, a)
-    g = _unless_arbitrary(g, arbitrary, a)
+    q = np.where(arbitrary, 0, q)
     m = np.tril(adjoint(g) @ q) * (1 - eye_like(q) / 2)
-    free = np.where(pivotless, 0, g - q @ (m + adjoint(m)))
-    pivots = np.where(pivotless & (eye_like(q) == 1), 1, r[..., :k])  # 0 over any pivot is 0
+    free = (g - q @ (m + adjoint(m))) * ~pivotless
+    pivots = np.where(pivotless.mT, eye_like(q), r[..., :k])  # 0 over any pivot is 0
     later = np.zeros((*a.shape[:-1], a.shape[-1] - k), a.dtype)
     return np.concatenate([adjoint(linalg.solve(pivots, adjoint(free))), later], -1)
 
 
-@in_conjugates
-def _triangular_vjp(g: Value, r: Value, a: Value) -> Value:
-    q = orthonormal(a)  # and r is adjoint(q) @ a
-    g = _unless_arbitrary(np.triu(g).mT, _free_columns(r, a)[1], a).mT
-    return q @ g + _through_q(a @ adjoint(g), q, r, a)
-
-
-orthonormal: Op = Op(
-    lambda a: linalg.qr(a)[0],
-    in_conjugates(lambda g, q, a: _through_q(g, q, triangular(a), a)),
-    name="qr",
-)
-triangular: Op = Op(lambda a: linalg.qr(a, "r"), _triangular_vjp, name="qr")
+orthonormal: Op = ReadsUsed(lambda a: linalg.qr(a)[0], _orthonormal_vjp, name="qr")
+triangular: Op = ReadsUsed(lambda a: linalg.qr(a, "r"), _triangular_vjp, name="qr")
 
 
 @in_conjugates

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import as_operand, cast
 from ..core import Op, Value
 from ..table import Joint, implements, rule
+from ..unused import Dropping
 from .reduce import widened
 
 
@@ -83,6 +84,11 @@ def _contract(*operands: Value, terms: list[str], result: str, optimize: Any) ->
 
 
 _einsum: Op = Joint(_contract, _einsum_vjp, name="einsum")
+_einsum_of_one = Dropping(  # it transposes, sums and takes diagonals
+    _contract,
+    lambda g, out, x, **settings: _einsum_vjp(0, g, out, [x], **settings),
+    name="einsum",
+)
 
 
 @implements(np.einsum)
@@ -104,7 +110,8 @@ def einsum(*operands: Any, optimize: Any = False) -> Value:
     widths = [x.ndim - len(t.replace("...", "")) for t, x in zip(terms, arrays, strict=True)]
     batch = "".join(c for c in string.ascii_letters if c not in spec)[: max(widths)]
     terms = [t.replace("...", batch[len(batch) - n :]) for t, n in zip(terms, widths, strict=True)]
-    return _einsum(*arrays, terms=terms, result=result.replace("...", batch), optimize=optimize)
+    op = _einsum if len(arrays) > 1 else _einsum_of_one
+    return op(*arrays, terms=terms, result=result.replace("...", batch), optimize=optimize)
 
 
 def _letters(labels: Any) -> str:

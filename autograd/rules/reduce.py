@@ -9,8 +9,9 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ..arrays import as_operand, cast, is_float
 from ..core import Function, Op, Value
 from ..table import implements
-from ..unused import Moving, Reducing
+from ..unused import Dropping, Moving
 from .elementwise import gap
+from .masks import Combining
 from .steps import on_values
 
 Axes = tuple[int, ...]
@@ -68,6 +69,8 @@ def _prod_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -> Val
 
 def _extreme_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -> Value:
     winners = (x == kept(out, x, axes)) | np.isnan(x)
+    if g.dtype == bool:  # a mask, which is not shared out
+        return winners & kept(g, x, axes)
     ties = winners.sum(axes, np.promote_types(g.dtype, np.float32), keepdims=True)
     return np.where(winners, cast(kept(g, x, axes) / ties, g.dtype), 0)
 
@@ -78,15 +81,18 @@ def _logaddexp_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -
     return kept(g, x, axes) * cast(weights / total, g.dtype)
 
 
-def _reduction(name: str, vjp: Function, kind: type[Op] = Reducing) -> Op:
-    return kind(lambda x, axes, keepdims: getattr(x, name)(axes, keepdims=keepdims), vjp, name=name)
+def _method(name: str) -> Function:
+    return lambda x, axes, keepdims: getattr(x, name)(axes, keepdims=keepdims)
 
 
-_sum, _prod = _reduction("sum", _sum_vjp, Moving), _reduction("prod", _prod_vjp)
-_max, _min = _reduction("max", _extreme_vjp), _reduction("min", _extreme_vjp)
-_logaddexp = Reducing(
+_sum = Moving(_method("sum"), _sum_vjp, name="sum")
+_prod = Combining(_method("prod"), _prod_vjp, _sum_vjp, name="prod")
+_max = Dropping(_method("max"), _extreme_vjp, name="max")
+_min = Dropping(_method("min"), _extreme_vjp, name="min")
+_logaddexp = Combining(
     lambda x, axes, keepdims: np.logaddexp.reduce(x, axes, keepdims=keepdims),
     _logaddexp_vjp,
+    _sum_vjp,
     name="logaddexp.reduce",
 )
 
@@ -148,7 +154,7 @@ implements(np.logaddexp.reduce)(_total(_logaddexp, np.logaddexp, -np.inf, defaul
 implements(np.max, np.amax)(_extreme(_max, -np.inf))
 implements(np.min, np.amin)(_extreme(_min, np.inf))
 
-_bincount = Op(
+_bincount = Moving(
     np.bincount, None, lambda g, out, bins, weights, length: np.take_along_axis(g, bins, 0), None
 )
 
@@ -176,9 +182,7 @@ def _cumprod_vjp(g: Value, out: Value, x: Value) -> Value:
     return _shifted(out, 1, 1) * s[..., ::-1]
 
 
-def _running(function: Function, vjp: Function) -> None:
-    op = Op(lambda x: function(x, -1), vjp, name=function.__name__)
-
+def _running(function: Function, op: Op) -> None:
     @implements(function)
     def along_axis(a: Value, axis: int | None = None, dtype: Any = None) -> Value:
         a = as_dtype(a.reshape(-1) if axis is None or a.ndim == 0 else a, dtype)
@@ -187,5 +191,5 @@ def _running(function: Function, vjp: Function) -> None:
         return as_dtype(result, dtype)
 
 
-_running(np.cumsum, _cumsum_vjp)
-_running(np.cumprod, _cumprod_vjp)
+_running(np.cumsum, Moving(lambda x: np.cumsum(x, -1), _cumsum_vjp, name="cumsum"))
+_running(np.cumprod, Combining(lambda x: np.cumprod(x, -1), _cumprod_vjp, _cumsum_vjp, "cumprod"))

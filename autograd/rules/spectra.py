@@ -9,6 +9,7 @@ import numpy as np
 from numpy import linalg
 
 from ..core import Op, Value
+from ..unused import ReadsUsed
 from .elementwise import conj, is_complex
 from .linalg import (
     adjoint,
@@ -17,14 +18,14 @@ from .linalg import (
     into_triangle,
     nan_where,
     round_off,
-    while_constant,
+    unless_arbitrary,
 )
 
 
 def _tied(values: Value) -> Value:
-    """Which values equal another, up to round-off."""
+    """Which values equal another, up to round-off: a row, to stand above their vectors."""
     gaps = abs(values[..., None, :] - values[..., None])
-    return np.sum(gaps <= round_off(values)[..., None], -1) > 1
+    return np.sum(gaps <= round_off(values)[..., None], -2, keepdims=True) > 1
 
 
 def _inverse_gaps(values: Value) -> Value:
@@ -33,10 +34,9 @@ def _inverse_gaps(values: Value) -> Value:
     return 1 / np.where(abs(gaps) <= round_off(values)[..., None], np.inf, gaps)
 
 
-def _of_vectors(g: Value, arbitrary: Value, a: Value) -> Value:
-    """The gradient of some vectors. An `arbitrary` one has no derivative: NaN, if it matters."""
-    arbitrary = arbitrary[..., None, :]
-    return nan_where(arbitrary & np.any(g != 0, -2, keepdims=True), while_constant(g, arbitrary, a))
+def _of_used(vectors: Value, used: Value) -> Value:
+    """Only the vectors of the `used` values, so that other values' ties spoil no higher order."""
+    return vectors if used is True else np.where(used[..., None, :], vectors, 0)
 
 
 def _anchored(g: Value, vectors: Value, anchors: Any) -> Value:
@@ -61,46 +61,50 @@ def _row(vectors: Value, i: Any) -> Any:
 
 
 @in_conjugates
-def _eigenvalues_vjp(g: Value, out: Value, a: Value, triangle: str, alone: bool) -> Value:
-    v, g = eigenvectors(a, triangle), while_constant(g, _tied(out), a)
+def _eigenvalues_vjp(
+    g: Value, out: Value, a: Value, triangle: str, alone: bool, used: Value = True
+) -> Value:
+    v = _of_used(eigenvectors(a, triangle), used)
     return into_triangle((v * g[..., None, :]) @ adjoint(v), triangle)
 
 
 @in_conjugates
-def _eigenvectors_vjp(g: Value, v: Value, a: Value, triangle: str) -> Value:
+def _eigenvectors_vjp(g: Value, v: Value, a: Value, triangle: str, used: Value = True) -> Value:
     values = eigenvalues(a, triangle, True)
-    g = _of_vectors(g, _tied(values), a)
+    g = unless_arbitrary(g, used, _tied(values))
     g = _anchored(g, v, _row(v, 0 if triangle == "L" else v.shape[-2] - 1))
     return into_triangle(v @ (_inverse_gaps(values) * (adjoint(v) @ g)) @ adjoint(v), triangle)
 
 
-eigenvalues: Op = Op(  # of a Hermitian matrix. LAPACK has another method for the values `alone`.
-    lambda a, triangle, alone: (
-        linalg.eigvalsh(a, triangle) if alone else linalg.eigh(a, triangle)[0]
-    ),
-    _eigenvalues_vjp,
-    None,
-    None,
-    name="eigenvalues",
+eigenvalues: Op = (
+    ReadsUsed(  # of a Hermitian matrix. LAPACK has another method for the values `alone`.
+        lambda a, triangle, alone: (
+            linalg.eigvalsh(a, triangle) if alone else linalg.eigh(a, triangle)[0]
+        ),
+        _eigenvalues_vjp,
+        None,
+        None,
+        name="eigenvalues",
+    )
 )
-eigenvectors: Op = Op(
+eigenvectors: Op = ReadsUsed(
     lambda a, triangle: linalg.eigh(a, triangle)[1], _eigenvectors_vjp, None, name="eigenvectors"
 )
 
 
-def _general_values_vjp(g: Value, out: Value, a: Value) -> Value:
-    v, tied = general_vectors(a), _tied(out)
+def _general_values_vjp(g: Value, out: Value, a: Value, used: Value = True) -> Value:
+    v, tied = general_vectors(a), _tied(out)[..., 0, :]
     left = linalg.inv(v)
     # Tied values with all but parallel vectors (a Jordan block) move as a root of the change.
     defective = tied & (np.sum(abs(left), -1) > float(np.finfo(out.dtype).eps) ** -0.5)
-    g = nan_where(defective & (g != 0), while_constant(g, tied, a))
+    g = nan_where(defective & used, g)
     return ((v * g[..., None, :]) @ left).mT
 
 
 @in_conjugates
-def _general_vectors_vjp(g: Value, v: Value, a: Value) -> Value:
+def _general_vectors_vjp(g: Value, v: Value, a: Value, used: Value = True) -> Value:
     values = general_values(a)
-    g = _of_vectors(g, _tied(values), a)
+    g = unless_arbitrary(g, used, _tied(values))
     if is_complex(v):  # each vector's largest entry is made real
         largest = np.argmax(abs(v) * (np.imag(v) == 0), -2, keepdims=True)
         g = _anchored(g, v, _row(v, largest))
@@ -108,8 +112,10 @@ def _general_vectors_vjp(g: Value, v: Value, a: Value) -> Value:
     return linalg.solve(adjoint(v), conj(_inverse_gaps(values)) * (adjoint(v) @ g)) @ adjoint(v)
 
 
-general_values: Op = Op(lambda a: linalg.eig(a)[0], _general_values_vjp, name="eigenvalues")
-general_vectors: Op = Op(lambda a: linalg.eig(a)[1], _general_vectors_vjp, name="eigenvectors")
+general_values: Op = ReadsUsed(lambda a: linalg.eig(a)[0], _general_values_vjp, name="eigenvalues")
+general_vectors: Op = ReadsUsed(
+    lambda a: linalg.eig(a)[1], _general_vectors_vjp, name="eigenvectors"
+)
 
 
 def _both_sides(a: Value) -> Value:
@@ -129,19 +135,22 @@ def _apart(both: Value, a: Value) -> tuple[Value, Value]:
 
 def _vanishing(s: Value, a: Value) -> Value:
     """Where a singular value of 0 leaves its longer vector free: in direction, or in phase."""
-    return (s <= round_off(s)) & (a.shape[-2] != a.shape[-1] or is_complex(a))
+    return (s <= round_off(s))[..., None, :] & (a.shape[-2] != a.shape[-1] or is_complex(a))
 
 
 @in_conjugates
-def _singular_values_vjp(g: Value, s: Value, a: Value) -> Value:
-    u, v = singular_vectors(a)
-    return (u * while_constant(g, _tied(s) | _vanishing(s, a), a)[..., None, :]) @ adjoint(v)
+def _singular_values_vjp(g: Value, s: Value, a: Value, used: Value = True) -> Value:
+    u, v = _apart(_of_used(_singular_vectors(a), used), a)
+    return (u * g[..., None, :]) @ adjoint(v)
 
 
 @in_conjugates
-def _singular_vectors_vjp(g: Value, out: Value, a: Value) -> Value:
+def _singular_vectors_vjp(g: Value, out: Value, a: Value, used: Value = True) -> Value:
     s, (rows, columns) = singular_values(a), a.shape[-2:]
-    g = _anchored(_of_vectors(g, _tied(s), a), out, _row(out, rows if rows >= columns else 0))
+    is_longer = (np.arange(rows + columns)[:, None] < rows) == (rows >= columns)
+    g = unless_arbitrary(g, used, _tied(s))
+    g = unless_arbitrary(g, used & is_longer, _vanishing(s, a) & is_longer)
+    g = _anchored(g, out, _row(out, rows if rows >= columns else 0))
     (u, v), (of_u, of_v) = _apart(out, a), _apart(g, a)
     if rows < columns:
         return adjoint(_tall_vjp(of_v, of_u, v, s, u, a))
@@ -149,8 +158,6 @@ def _singular_vectors_vjp(g: Value, out: Value, a: Value) -> Value:
 
 
 def _tall_vjp(of_u: Value, of_v: Value, u: Value, s: Value, v: Value, a: Value) -> Value:
-    vanishing = _vanishing(s, a)
-    of_u = _of_vectors(of_u, vanishing, a)
     left, right = adjoint(u) @ of_u, adjoint(v) @ of_v
     left_turn, right_turn = left - adjoint(left), right - adjoint(right)
     s_i, s_j = s[..., None], s[..., None, :]
@@ -158,14 +165,14 @@ def _tall_vjp(of_u: Value, of_v: Value, u: Value, s: Value, v: Value, a: Value) 
     result = u @ (weights * (left_turn * s_j + s_i * right_turn))
     if u.shape[-2] > u.shape[-1] or is_complex(u):  # u also leaves its span, or turns its phase
         free = of_u - u @ (left - eye_like(s) * left_turn / 2)
-        result = result + free / np.where(vanishing[..., None, :], 1, s_j)
+        result = result + free / np.where(_vanishing(s, a), 1, s_j)
     return result @ adjoint(v)
 
 
-singular_values: Op = Op(
+singular_values: Op = ReadsUsed(
     lambda a: linalg.svd(a, compute_uv=False), _singular_values_vjp, name="singular_values"
 )
-_singular_vectors: Op = Op(_both_sides, _singular_vectors_vjp, name="singular_vectors")
+_singular_vectors: Op = ReadsUsed(_both_sides, _singular_vectors_vjp, name="singular_vectors")
 
 # These jump where values change places, or where LAPACK flips a vector.
 FACTORS = {eigenvalues, eigenvectors, general_values, general_vectors}

@@ -25,14 +25,14 @@ def weighed(y):
     return np.sum(y * WEIGHTS[: y.shape[0], : y.shape[1]])
 
 
-def squared(a):
+def by_eigh(a, power):
     w, v = linalg.eigh(a)
-    return (v * w**2) @ v.T
+    return (v * w**power) @ v.T
 
 
-def cubed(a):
+def by_svd(a, power):
     u, s, vt = linalg.svd(a, full_matrices=False)
-    return (u * s**3) @ vt
+    return (u * s**power) @ vt
 
 
 def product(a):
@@ -49,11 +49,14 @@ SYMMETRIC = [
     (lambda a: np.sum((linalg.eigvalsh(a) - 1) ** 2), lambda a: np.sum((a - np.eye(3)) ** 2)),
     (lambda a: np.sum(linalg.eigh(a)[0] ** 3), lambda a: np.trace(a @ a @ a)),
     (lambda a: np.sum(linalg.eigvals(a) ** 2), lambda a: np.trace(a @ a)),
-    (lambda a: weighed(squared(a)), lambda a: weighed(a @ a)),
+    (lambda a: weighed(by_eigh(a, 2)), lambda a: weighed(a @ a)),
+    (lambda a: weighed(by_eigh(a, 1)), weighed),  # the vectors of 0 are used, with a gradient of 0
 ]
 GENERAL = [
     (lambda a: np.sum(linalg.svdvals(a) ** 2), lambda a: np.sum(a**2)),
-    (lambda a: weighed(cubed(a)), lambda a: weighed(a @ a.T @ a)),
+    (lambda a: weighed(by_svd(a, 3)), lambda a: weighed(a @ a.T @ a)),
+    (lambda a: weighed(by_svd(a, 1)), weighed),
+    (lambda a: product(a)[-1, 2], lambda a: a[-1, 2]),
     (lambda a: weighed(product(a)), weighed),
     (lambda a: np.sum(linalg.qr(a, "r") ** 2), lambda a: np.sum(a**2)),
 ]
@@ -103,6 +106,19 @@ def test_what_ignores_the_tie_keeps_its_derivatives():
     assert slope == pytest.approx(np.trace(WEIGHTS))
 
 
+def test_a_mask_of_the_data_is_replayed():
+    def projector(a):
+        w, v = linalg.eigh(a)
+        kept = np.where(w > 1.5, v, 0)
+        return weighed(kept @ kept.T)
+
+    compiled = ag.compile(ag.grad(projector))
+    for spectrum, is_defined in [([0, 1, 2, 3], True), ([1, 1, 2, 3], True), ([0, 1, 2, 2], False)]:
+        a = np.diag(spectrum) * 1.0
+        assert np.isfinite(compiled(a)).all() == is_defined
+        assert_allclose(compiled(a), ag.grad(projector)(a), atol=1e-12)
+
+
 def test_a_null_vector_has_a_gradient():
     a = TURN[:, :3] * [2, 1, 0] @ linalg.qr(WEIGHTS[:3, :3])[0]
     assert ag.gradcheck(lambda a: linalg.svd(a, False)[2][-1] ** 2, a)
@@ -110,9 +126,16 @@ def test_a_null_vector_has_a_gradient():
 
 def test_the_independent_columns_of_qr_have_a_gradient():
     a = np.array([[1.0, 5, 2], [2, 1, 4], [3, -2, 6], [0, 1, 0]])
-    assert ag.gradcheck(lambda a: linalg.qr(a)[0][:, :2], a)
+    assert ag.gradcheck(lambda a: linalg.qr(a)[0][:, :2], a, order=2)
+    assert ag.gradcheck(lambda a: linalg.qr(a)[1][:2], a, order=2)
     assert ag.gradcheck(lambda a: linalg.qr(a)[1], a[:3], order=2)
     assert np.isnan(ag.grad(lambda a: weighed(linalg.qr(a)[0]))(a)).all()
+
+
+@pytest.mark.parametrize("a", [np.zeros((3, 3)), np.diag([1.0, 0, 1]), np.ones((3, 3))])
+def test_the_columns_after_a_dependent_one_have_no_gradient(a):
+    assert np.isnan(ag.grad(lambda a: linalg.qr(a)[0][1, 2])(a)).any()
+    assert np.isnan(ag.jvp(lambda a: linalg.qr(a)[0], (a,), (TURN[:3, :3],))[1][:, 2]).all()
 
 
 def test_a_jordan_block_has_no_gradient():
