@@ -9,7 +9,7 @@ import scipy.special
 from ..arrays import as_floats, as_operand
 from ..core import Value
 from ..rules.elementwise import nonzero
-from ..rules.special import digamma, ufuncs, zeta
+from ..rules.special import ufuncs
 from ._bridge import instead_of, names_of, nan_where, reals, require
 
 __all__ = scipy.special.__all__
@@ -90,7 +90,7 @@ def log_softmax(x: Any, axis: Any = None) -> Any:
 def polygamma(n: Any, x: Any) -> Any:
     n, x = as_operand(n), reals(x, "polygamma")
     s = np.where(n == 0, 1, n) + 1.0  # zeta has a pole at s = 1
-    return np.where(n == 0, digamma(x), (-1.0) ** s * ufuncs.gamma(s) * zeta(s, x))
+    return np.where(n == 0, ufuncs.psi(x), (-1.0) ** s * ufuncs.gamma(s) * ufuncs._zeta(s, x))
 
 
 @instead_of(scipy.special.multigammaln)

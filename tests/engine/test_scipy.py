@@ -33,8 +33,9 @@ def tracked(x):
 
 
 def test_every_rule_has_a_row():
-    used = {getattr(special, f) for row in ROWS for f in re.findall(r"special\.(\w+)", row)}
-    ruled = {f for f in NUMPY if numpy_name(f).startswith("scipy.")}
+    names = re.findall(r"special\.(\w+)", " ".join(ROWS))
+    used = {getattr(special, name).__name__ for name in names}
+    ruled = {f.__name__.strip("_") for f in NUMPY if numpy_name(f).startswith("scipy.")}
     assert len(ruled) > 35
     assert ruled <= used
 
@@ -50,6 +51,7 @@ def test_the_rules_load_on_first_use(wrap):
 
 def test_other_names_are_scipys_own():
     assert special.gammaln is scipy.special.gammaln
+    assert special.zeta is scipy.special.zeta
     assert stats.cauchy is scipy.stats.cauchy
     assert linalg.lu is scipy.linalg.lu
     assert autograd.scipy.optimize is scipy.optimize
@@ -191,7 +193,7 @@ def test_the_error_names_the_innermost_call_that_the_user_made():
 def test_the_error_knows_all_that_we_have():
     ours = {}
     for name, module in [("special", special), ("linalg", linalg)]:
-        ours[name] = set(vars(module)) & set(module.__all__) - {"digamma", "zeta"}  # two ufuncs
+        ours[name] = set(vars(module)) & set(module.__all__)
     for name in set(vars(stats)) & set(stats.__all__):
         ours[f"stats.{name}"] = set(getattr(stats, name)._methods)
     assert {name: set(row.split()) for name, row in IN_OUR_SCIPY.items()} == ours
