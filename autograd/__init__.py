@@ -1,5 +1,8 @@
 """Reverse-mode automatic differentiation of plain NumPy code."""
 
+from typing import TYPE_CHECKING
+
+from . import habits, tensor
 from .check.anomaly import AnomalyError, detect_anomaly
 from .check.gradcheck import GradcheckError, GradcheckReport, gradcheck
 from .compiler.cache import compile
@@ -34,3 +37,7 @@ __all__ = [
     "value_and_grad",
     "vjp",
 ]
+
+tensor.__class__ = habits.TensorModule
+if not TYPE_CHECKING:  # where it would make every name look right
+    __getattr__ = habits.missing_name

@@ -12,8 +12,9 @@ import numpy as np
 from . import composites, rules  # noqa: F401 (importing them fills the table)
 from .arrays import as_operand, cast, holds_boxes, is_float
 from .core import Box, Function, Op, next_number
+from .labels import call_by_position, is_labelled, with_labels
 from .notes import note_call
-from .table import NUMPY, implements
+from .table import NUMPY, Elementwise, implements
 from .tree import is_atom, leaves
 from .unused import add_at
 from .views import Handle, link_views
@@ -46,7 +47,10 @@ def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: 
     args, kwargs = with_lists_joined(function, args, kwargs)
 
     start = next_number()
-    result = implementation(*args, **kwargs)
+    if any(map(is_labelled, args)):
+        result = call_by_position(function.__name__, implementation, args, kwargs)
+    else:
+        result = implementation(*args, **kwargs)
     note_call(function.__name__, args, kwargs, start, result)
     link_views(function, args, kwargs, result)
     return result
@@ -90,6 +94,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: An
         from .rules import special  # noqa: F401 (only now, since SciPy is optional and slow to load)
     if ufunc not in NUMPY:
         raise _no_rule(numpy_name(ufunc))
+    if isinstance(NUMPY[ufunc], Elementwise):
+        inputs = with_labels(inputs)
     dtype = kwargs.pop("dtype", None)
     if dtype is not None:
         if not is_float(np.dtype(dtype)):

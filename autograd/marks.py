@@ -1,6 +1,6 @@
 """Marks that follow a tensor through operations, to warn of what its numbers cannot show.
 
-One is here: a tensor that has left the graph although nobody detached it.
+One is here: a tensor that has left the graph although nobody detached it. `labels` has another.
 """
 
 from __future__ import annotations
@@ -16,6 +16,8 @@ from .mode import MODE
 from .origin import user_line, warn
 from .unused import Moving
 
+MARKED = 0.5  # the level of a marked tensor: above the other tensors, and below a batch
+
 
 class Mark(Protocol):
     def follow(self, op: Op, operands: Sequence[Value], i: int, result: Any) -> None:
@@ -25,7 +27,7 @@ class Mark(Protocol):
 def mark(x: Any, new: Mark) -> None:
     """A marked tensor takes its operations over from the others, so they pay nothing for it."""
     x._marks = {**x._marks, type(new): new}
-    x._level, x._apply = 0.5, _apply_and_follow
+    x._level, x._apply = MARKED, _apply_and_follow
 
 
 def unmark(x: Any) -> None:

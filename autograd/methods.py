@@ -13,9 +13,13 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from . import signatures as like
-from .arrays import as_constant
+from .arrays import as_constant, to_array
 from .core import Box, Function, Lazy, Op, Settings, Value
 from .dispatch import call_function, call_ufunc
+from .habits import ATTRIBUTES, check_keywords, missing_attribute
+from .labels import check_method
+from .marks import MARKED
+from .rules.elementwise import relu, sigmoid
 from .table import NUMPY, OPERATORS
 from .views import Handle
 
@@ -28,6 +32,10 @@ _PLAIN = {float, int, np.ndarray, np.float64, np.float32}
 def _method(function: Function) -> Any:
     @functools.wraps(function, assigned=("__name__",))
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            check_keywords(function.__name__, kwargs)
+        if self._level == MARKED:
+            check_method(self, function.__name__, args, kwargs)
         return function(self, *args, **kwargs)
 
     method.__doc__ = f"The same as `np.{function.__name__}`."
@@ -87,6 +95,18 @@ class ArrayMethods(Handle, Generic[R]):
 
     def astype(self, dtype: Any, *, copy: bool = True) -> R:
         return NUMPY[np.astype](self, dtype, copy=copy)  # type: ignore[no-any-return]
+
+    def relu(self) -> R:
+        """`max(x, 0)`, with the slope 0 at 0."""
+        return relu(self)  # type: ignore[no-any-return]
+
+    def sigmoid(self) -> R:
+        """`1 / (1 + exp(-x))`, without overflow."""
+        return sigmoid(self)  # type: ignore[no-any-return]
+
+    def numpy(self) -> np.ndarray[Any, Any]:
+        """A copy of the values, outside the graph."""
+        return to_array(self._read())  # type: ignore[no-any-return]
 
     def tolist(self) -> Any:
         """The values as nested Python lists, outside the graph."""
@@ -252,3 +272,5 @@ def _define(function: Function, ufunc: np.ufunc) -> None:
 
 for _function, (_, _ufunc) in OPERATORS.items():
     _define(_function, _ufunc)
+for _name in ATTRIBUTES:
+    setattr(ArrayMethods, _name, missing_attribute(_name))

@@ -106,6 +106,8 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
     def grad(self, value: Any) -> None:
         live = self._live("replaced")
         if value is not None and value is not live._grad:
+            if type(value) in (int, float) and self.shape:
+                raise ValueError("To clear a gradient, set .grad = None or call .zero_grad().")
             value = to_array(self._fitting(value, "grad"))
         live._grad = value
 

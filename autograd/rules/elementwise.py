@@ -95,6 +95,22 @@ rule(np.nextafter, lambda g, out, x, y: g, lambda g, *_: zero(g))
 rule(np.heaviside, lambda g, *_: zero(g), lambda g, out, x, at_zero: np.where(x == 0, g, 0))
 
 
+def _logistic(x: Value) -> Value:
+    if is_complex(x):
+        return 1 / (1 + np.exp(-x))
+    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-abs(x)))  # neither exponential can overflow
+
+
+relu = Elementwise(
+    lambda x: np.maximum(x, 0), lambda g, out, x: np.where(out == 0, 0, g), name="relu"
+)
+sigmoid: Elementwise = Elementwise(
+    _logistic,
+    lambda g, out, x: g * out * sigmoid(-x),  # 1 - out would cancel to 0 far above zero
+    name="sigmoid",
+)
+
+
 def zero(g: Value) -> Value:
     return np.zeros(g.shape, g.dtype)
 
