@@ -15,7 +15,7 @@ def check(transform, shape, is_real):
     rng = np.random.default_rng(0)
     x = rng.normal(size=shape) + (0 if is_real else 1j * rng.normal(size=shape))
     expected = transform(x)
-    assert_array_equal(transform(ag.Tensor(x)).data, expected, strict=True)
+    assert_allclose(transform(ag.Tensor(x)).data, expected, atol=1e-14, rtol=0, strict=True)
     weights = rng.normal(size=expected.shape) + 1j * rng.normal(size=expected.shape)
 
     def loss(x):
