@@ -29,12 +29,11 @@ class Moving(Masking):
     """It only moves, copies or adds up entries. So its own rule, run on a mask, moves the mask."""
 
     def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
-        if np.shape(used) != g.shape:
-            used = np.broadcast_to(used, g.shape)
-        part, mask = super().pull_back(g, node, i), super().pull_back(used, node, i)
+        part = super().pull_back(g, node, i)
         if isinstance(part, Partial):
-            return Partial(part.like, pieces=[part.pieces[0]._replace(used=used)])
-        return masked(node.values[i], part, mask)
+            return Partial(part.like, pieces=[Piece(part.pieces[0].place, g, used)])
+        whole_mask = used if used.shape == g.shape else np.broadcast_to(used, g.shape)
+        return masked(node.values[i], part, super().pull_back(whole_mask, node, i))
 
 
 class Dropping(Moving):
@@ -158,10 +157,11 @@ def _summed(like: Value, whole: Value, pieces: list[tuple[Any, Value]]) -> Value
     if not pieces:
         return np.zeros(like.shape, like.dtype) if whole is None else whole
     places, parts = zip(*pieces, strict=True)
-    if type(value_of(whole)) is Draft and _most_repeats(places) <= LONG_SUM.get(
-        whole.dtype, np.inf
-    ):
-        for place, values in pieces:  # an array that was filled step by step is walked so too
+    would_drift = like.dtype in LONG_SUM and _most_repeats(places) > LONG_SUM[like.dtype]
+    if type(value_of(whole)) is Draft and not would_drift:  # what was filled is walked so too
+        if not any(isinstance(x, Box) for x in (whole, *parts)):
+            return whole.written(add_in_place, pieces)  # at once, in a third of the time
+        for place, values in pieces:
             whole = add_at(whole, place, values)
         return whole
     total = scatter(*parts, places=places, shape=like.shape)
