@@ -55,3 +55,9 @@ def test_the_benchmarks_compute_what_pytorch_does(torch):
     assert "Rosenbrock HVP" in python(
         "benchmarks/speed.py", "--rounds=1", "--only", "eager", "compiled"
     )
+
+
+def test_the_simulation_finds_its_rates(tmp_path):
+    output = python(ROOT / "examples/simulation.py", folder=tmp_path)
+    pairs = re.findall(r": ([\d.]+) \(true ([\d.]+)\)", output)
+    assert [abs(float(fitted) / float(true) - 1) < 0.1 for fitted, true in pairs] == [True] * 4
