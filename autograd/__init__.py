@@ -8,9 +8,19 @@ from .check.gradcheck import GradcheckError, GradcheckReport, gradcheck
 from .compiler.cache import compile
 from .compiler.program import TraceError
 from .custom import primitive
-from .functional import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .mode import no_grad
 from .tensor import Tensor
+from .transforms.derivatives import (
+    elementwise_grad,
+    grad,
+    hessian,
+    hvp,
+    jacobian,
+    jvp,
+    value_and_grad,
+    vjp,
+)
+from .transforms.trees import flatten, stop_gradient
 from .tree import tree_map
 from .viz.drawing import Drawing
 from .viz.style import draw
@@ -25,6 +35,8 @@ __all__ = [
     "compile",
     "detect_anomaly",
     "draw",
+    "elementwise_grad",
+    "flatten",
     "grad",
     "gradcheck",
     "hessian",
@@ -33,6 +45,7 @@ __all__ = [
     "jvp",
     "no_grad",
     "primitive",
+    "stop_gradient",
     "tree_map",
     "value_and_grad",
     "vjp",

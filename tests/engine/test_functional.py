@@ -1,3 +1,5 @@
+import collections
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -131,3 +133,47 @@ def test_a_primitive_with_whole_number_results_keeps_fractions_of_gradient():
     through = ag.primitive(lambda x: np.where(x > 0, 1, 0), lambda g, out, x: g)
     assert ag.grad(lambda x: through(x) * 0.25)(1.0) == 0.25
     assert ag.grad(lambda x: np.max(through(x)[None]) * 0.25)(1.0) == 0.25
+
+
+def test_aux_comes_back_as_values_do():
+    note = collections.OrderedDict(step="first")
+    both = ag.value_and_grad(lambda x: (x * x, {"cube": x**3, "n": 2}), has_aux=True)
+    (value, aux), slope = both(2.0)
+    assert (value, slope, aux) == (4, 4, {"cube": 8, "n": 2})
+    assert (type(aux["cube"]), type(aux["n"])) == (np.ndarray, int)
+    assert ag.grad(lambda x: (x, note), has_aux=True)(1.0)[1] is note
+    assert ag.grad(lambda x: both(x)[0][1]["cube"])(2.0) == 12
+    assert ag.grad(lambda w: ag.grad(lambda x: (x, w * x), has_aux=True)(3.0)[1])(2.0) == 3
+    with pytest.raises(TypeError, match="pair"):
+        ag.grad(np.sin, has_aux=True)(np.ones(2))
+
+
+def test_elementwise_grad_sums_all_outputs_and_nests():
+    x = np.array([1.0, 2.0])
+    assert_array_equal(ag.elementwise_grad(lambda x: (x * x, {"y": 3 * x}))(x), 2 * x + 3)
+    assert_allclose(ag.elementwise_grad(ag.elementwise_grad(np.sin))(x), -np.sin(x))
+
+
+def test_stop_gradient_holds_at_every_order():
+    def f(x):
+        frozen = ag.stop_gradient({"x": [x], "name": "kept"})
+        return x * x * frozen["x"][0]
+
+    assert (f(3.0), ag.grad(f)(3.0), ag.grad(ag.grad(f))(3.0)) == (27, 18, 6)
+
+
+def test_flatten_goes_both_ways():
+    tree = {"w": np.ones((2, 2), np.float32), "rest": [3, None, np.array([1j])]}
+    vector, unflatten = ag.flatten(tree)
+    assert_array_equal(vector, [1, 1, 1, 1, 3, 1j])
+    back = unflatten(vector)
+    assert_array_equal(back["w"], tree["w"], strict=True)
+    assert back["rest"] == [3.0, None, 1j]
+    assert not np.shares_memory(back["rest"][2], vector)
+    assert ag.flatten(None)[0].shape == (0,)
+    with pytest.raises(ValueError, match="6 numbers"):
+        unflatten(np.ones(7))
+
+    vector, unflatten = ag.flatten((np.ones(2), 5.0))
+    assert_array_equal(ag.grad(lambda v: unflatten(v)[1] ** 2)(vector), [0, 0, 10])
+    assert ag.grad(lambda p: ag.flatten(p)[0] @ [2, 3])({"a": 1.0, "b": 1.0}) == {"a": 2, "b": 3}

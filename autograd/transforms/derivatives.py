@@ -6,20 +6,20 @@ somebody may differentiate the result in turn, so it is a tensor in that graph.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .arrays import is_float, to_array
-from .core import Function, Node, Value, next_number
-from .gradients import Pullback, unshared
-from .marks import warn_of_cuts
-from .mode import MODE, using
-from .notes import Leaf
-from .tensor import Tensor, wrap
-from .tree import leaves, rebuild, tree_map
-from .unused import identity
+from ..arrays import is_float, to_array
+from ..core import Function, Node, Value, next_number
+from ..gradients import Pullback, ancestors, unshared
+from ..marks import warn_of_cuts
+from ..mode import MODE, using
+from ..notes import Leaf
+from ..tensor import Tensor, wrap
+from ..tree import leaves, rebuild, tree_map
+from ..unused import identity
 
 _DIFFERENTIATING = using(recording=True, differentiating=True)
 Argnums = int | Sequence[int]
@@ -100,8 +100,12 @@ def _vjp_at(f: Function, argnums: Argnums, args: Any, kwargs: Any) -> tuple[Any,
     return value, (lambda g: pullback(g)[0]) if single else pullback
 
 
-def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
+def value_and_grad(
+    f: Function, argnums: Argnums = 0, *, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
     """A function that gives `f`'s scalar value and its gradient, as SciPy's `jac=True` wants.
+
+    With `has_aux`, `f` returns `(value, aux)`, and the result is `((value, aux), gradient)`.
 
     >>> ag.value_and_grad(lambda x: x * x)(3.0)
     (array(9.), array(6.))
@@ -113,25 +117,66 @@ def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
             found = f"shape {value.shape}" if hasattr(value, "shape") else type(value).__name__
             raise ValueError(
                 f"A gradient needs a scalar, but the function returned {found}. Reduce it with "
-                "np.sum, or use jacobian or vjp."
+                "np.sum, use jacobian or vjp, or pass has_aux=True to return (scalar, extras)."
             )
         return value, pullback(None)
 
-    return value_and_gradient
+    def with_aux(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        start, aux = next_number(), None
+
+        def value_alone(*args: Any, **kwargs: Any) -> Any:
+            nonlocal aux
+            pair = f(*args, **kwargs)
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise TypeError("With has_aux=True, the function must return a pair: (value, aux).")
+            value, aux = pair
+            return value
+
+        value, gradient = value_and_grad(value_alone, argnums)(*args, **kwargs)
+        return (value, aux if isinstance(value, Tensor) else _released(aux, start)), gradient
+
+    return with_aux if has_aux else value_and_gradient
 
 
-def grad(f: Function, argnums: Argnums = 0) -> Function:
+def _released(aux: Any, start: int) -> Any:
+    """`aux` with arrays for its tensors, unless they depend on a tracked one from outside."""
+    tensors = [x for x in leaves(aux) if isinstance(x, Tensor)]
+    nodes = ancestors([x._node for x in tensors if x.requires_grad], newer_than=start)
+    if not tensors or (MODE.get().recording and any(_is_outside(node, start) for node in nodes)):
+        return aux
+    return tree_map(lambda x: to_array(x._read()) if isinstance(x, Tensor) else x, aux)
+
+
+def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """The gradient of a scalar function, nested like the argument that it belongs to.
+
+    With `has_aux`, `f` returns `(value, aux)`, and the result is `(gradient, aux)`.
 
     >>> ag.grad(lambda p: p["w"] ** 2 + p["b"])({"w": 3.0, "b": 1.0})
     {'w': array(6.), 'b': array(1.)}
     """
-    both = value_and_grad(f, argnums)
+    both = value_and_grad(f, argnums, has_aux=has_aux)
 
     def gradient(*args: Any, **kwargs: Any) -> Any:
-        return both(*args, **kwargs)[1]
+        value, found = both(*args, **kwargs)
+        return (found, value[1]) if has_aux else found
 
     return gradient
+
+
+def elementwise_grad(f: Function, argnums: Argnums = 0) -> Function:
+    """The gradient of the sum of `f`'s outputs: each entry's slope, if `f` treats each alone.
+
+    >>> ag.elementwise_grad(np.square)(np.array([1.0, 2.0]))
+    array([2., 4.])
+    """
+
+    def total(*args: Any, **kwargs: Any) -> Any:
+        result = f(*args, **kwargs)
+        sums = [as_output(y).sum() for y in leaves(result) or [result]]
+        return sum(sums[1:], sums[0])
+
+    return grad(total, argnums)
 
 
 def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
