@@ -42,7 +42,7 @@ def _bias_vjp(g: Any, *_: Any) -> Any:
 
 
 def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
-    out = _rows(x) @ weight.T
+    out = np.dot(_rows(x), weight.T)
     if x.ndim != 2:
         out = out.reshape(*x.shape[:-1], len(weight)).copy()
     if bias is not None and bias.dtype == out.dtype:
@@ -53,8 +53,8 @@ def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
 
 _linear = primitive(
     _affine,
-    lambda g, out, x, weight, *bias: g @ weight,
-    lambda g, out, x, weight, *bias: _rows(g).T @ _rows(x),
+    lambda g, out, x, weight, *bias: np.dot(g, weight) if g.ndim == 2 else g @ weight,
+    lambda g, out, x, weight, *bias: np.dot(_rows(g).T, _rows(x)),
     _bias_vjp,
     name="linear",
     pure=True,
@@ -65,8 +65,8 @@ def _as_input(layer: Module, x: Any, weight: Tensor, name: str = "input") -> Ten
     """`x` as a tensor that suits `weight`. Plain data takes its dtype; a tensor keeps its own."""
     if not isinstance(x, Tensor) or not is_float(x):
         x = Tensor(x, dtype=weight.dtype, name=x.name if isinstance(x, Tensor) else name)
-    if x.shape[-1:] != weight.shape[-1:]:
-        n = weight.shape[-1]
+    n = weight.shape[-1]
+    if x.shape[-1:] != (n,):
         raise ValueError(
             f"{type(layer).__name__} takes {n} features along the last axis, but its input has "
             f"shape {x.shape}. Reshape the input to (samples, {n}), or change the layer's size."

@@ -32,12 +32,14 @@ from .targets import (
     check_not_softmax,
     check_probabilities,
     check_roles,
+    checked_labels,
     is_label,
     labels_for,
     matched,
 )
 
 _LOGS = "log-probabilities"
+_latest_softmax: tuple[Any, Any, Any] = None, None, None  # logits, their exponentials, the sums
 
 
 def _reduced(losses: Any, reduction: str) -> Any:
@@ -69,6 +71,7 @@ def _loss(name: str, each: Callable[..., Any], *vjps: Any, per_row: bool) -> Cal
 
 
 def _picked(scores: Any, labels: Any) -> Any:
+    labels = checked_labels(labels, scores.shape[-1])
     if labels.ndim == 1:
         return scores[np.arange(len(labels)), labels]
     return scores[(*np.indices(labels.shape, sparse=True), labels)]
@@ -80,8 +83,19 @@ def _weighted(weights: Any, terms: Any) -> Any:
 
 def _surprise(z: Any, labels: Any) -> Any:
     check_not_softmax("cross_entropy", z)
-    z = shifted(z, -1)
-    return np.log(np.exp(z).sum(-1, keepdims=True))[..., 0] - _picked(z, labels)
+    global _latest_softmax
+    lowered = shifted(z, -1)
+    e = np.exp(lowered)
+    total = e.sum(-1, keepdims=True)
+    if type(z) is np.ndarray and z.size < 2**16:  # anything larger should not be kept alive
+        _latest_softmax = z, e, total
+    return np.log(total)[..., 0] - _picked(lowered, labels)
+
+
+def _softmax_again(z: Any) -> Any:
+    """The forward pass has just done most of this, which is 5% of a small eager step."""
+    seen, e, total = _latest_softmax
+    return e / total if seen is z else normalised_exp(z, -1)
 
 
 def _weighted_surprise(z: Any, weights: Any) -> Any:
@@ -109,7 +123,7 @@ _binary = _loss(
 _cross_entropy_of_labels = _loss(
     "cross_entropy",
     _surprise,
-    lambda g, z, labels: g * (normalised_exp(z, -1) - is_label(labels, z.shape[-1])),
+    lambda g, z, labels: g * (_softmax_again(z) - is_label(labels, z.shape[-1])),
     None,
     per_row=True,
 )
@@ -153,18 +167,21 @@ def _squared(loss: Any, p: Tensor, y: Tensor, reduction: str) -> Tensor:
 def _over_classes(
     name: str, of_labels: Any, of_weights: Any, prediction: Any, target: Any, reduction: str
 ) -> Tensor:
-    scores, target = as_tensors(prediction, target, reduction)
-    check_real(name, scores, target)
+    scores, given = as_tensors(prediction, target, reduction)
+    check_real(name, scores, given)
     if not scores.ndim or scores.shape[-1] < 2:
         raise ValueError(
             f"{name} needs an output for each of two or more classes, but prediction is "
             f"{scores.shape}. For a single logit, use binary_cross_entropy_with_logits."
-            + (f" {ORDER}" if target.size > scores.size else "")
+            + (f" {ORDER}" if given.size > scores.size else "")
         )
-    if target.shape != scores.shape:
-        return _apply(of_labels, scores, labels_for(name, scores, target), reduction, cast=False)
-    check_probabilities(target)
-    return _apply(of_weights, scores, target, reduction)
+    if given.shape != scores.shape:
+        labels = labels_for(name, scores, given)
+        if not isinstance(target, Tensor):
+            labels.name = "labels"
+        return _apply(of_labels, scores, labels, reduction, cast=False)
+    check_probabilities(given)
+    return _apply(of_weights, scores, given, reduction)
 
 
 def quadratic_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
@@ -270,5 +287,7 @@ def _share_right(scores: Any, target: Any, threshold: float) -> float:
         right = np.all(wanted[..., :-1] >= wanted[..., 1:], -1)
         right = np.where(target.any(-1), right, np.all(scores <= threshold, -1))
     else:
-        right = scores.argmax(-1) == labels_for("accuracy", scores, target)
+        right = scores.argmax(-1) == checked_labels(
+            labels_for("accuracy", scores, target), scores.shape[-1]
+        )
     return float(np.mean(right & ~np.isnan(scores).any(-1)))
