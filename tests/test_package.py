@@ -1,9 +1,13 @@
 """The product as a whole: what it imports, the demo, and the real data."""
 
 import re
+import struct
 import subprocess
 import sys
 from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits
 
 ROOT = Path(__file__).parents[1]
 
@@ -42,6 +46,23 @@ def test_the_gaussian_process_finds_the_noise(tmp_path):
 def test_phase_retrieval_recovers_the_wave(tmp_path):
     output = python(ROOT / "examples/phase_retrieval.py", folder=tmp_path)
     assert float(re.search(r"error: (.*)", output)[1]) < 1e-4
+
+
+def test_the_convolutional_network_learns_enlarged_digits(tmp_path):
+    digits = load_digits()
+    images = np.pad(np.kron(15 * digits.images, np.ones((3, 3))), [(0, 0), (2, 2), (2, 2)])
+    for part, rows in {"train": slice(300, None), "t10k": slice(300)}.items():
+        for name, x in {"images-idx3": images[rows], "labels-idx1": digits.target[rows]}.items():
+            header = struct.pack(f">HBB{x.ndim}I", 0, 8, x.ndim, *x.shape)
+            (tmp_path / f"{part}-{name}-ubyte").write_bytes(header + x.astype("u1").tobytes())
+    output = python(ROOT / "examples/convolution.py", tmp_path, 2)
+    assert float(re.search(r"accuracy: (.*)%", output)[1]) > 85
+
+
+def test_lbfgs_polishes_the_solution_of_poissons_equation(tmp_path):
+    output = python(ROOT / "examples/poisson.py", folder=tmp_path)
+    rough, polished = map(float, re.findall(r"error after .*: (.*)", output))
+    assert polished < 5e-4 < rough < 5e-2
 
 
 def test_published_errors_in_short(mnist_folder):
