@@ -5,7 +5,7 @@ import inspect
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar, copy_context
-from typing import Any, NoReturn, ParamSpec, TypeVar
+from typing import NoReturn, ParamSpec, TypeVar
 
 import autograd
 
@@ -21,9 +21,8 @@ R = TypeVar("R")
 _said: ContextVar[set[str]] = ContextVar("said")
 
 
-def is_ours(scope: dict[str, Any]) -> bool:
-    """Are these the globals of one of plaingrad's modules?"""
-    return str(scope.get("__name__")).partition(".")[0] in ("nn", "autograd")
+def is_ours(module_name: object) -> bool:
+    return str(module_name).partition(".")[0] in ("nn", "autograd")
 
 
 def warn(message: str) -> None:
@@ -33,7 +32,7 @@ def warn(message: str) -> None:
         return
     said.add(message)
     frame, level = inspect.currentframe(), 1
-    while frame and is_ours(frame.f_globals):
+    while frame and is_ours(frame.f_globals.get("__name__")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
 

@@ -39,12 +39,18 @@ def functional_call(model: Module, params: Mapping[str, Any], /, *args: Any, **k
     twins = values | {id(module): object.__new__(type(module)) for module in modules}
     for module in modules:
         twin: Any = twins[id(module)]
-        forward = type(module).forward
         vars(twin).update(_twin(vars(module), twins))
         twin.named_parameters = functools.partial(_named_values, module, values)
-        if (own := _twin(forward, twins)) is not forward:
-            vars(twin).setdefault("forward", MethodType(own, twin))
+        for name, method in _users_methods(type(module)).items():
+            if (own := _twin(method, twins)) is not method:
+                vars(twin).setdefault(name, MethodType(own, twin))
     return twins[id(model)](*args, **kwargs)
+
+
+def _users_methods(kind: type) -> dict[str, Any]:
+    users = [base for base in kind.__mro__[:-1] if not is_ours(base.__module__)]
+    members = {name: f for base in reversed(users) for name, f in vars(base).items()}
+    return {name: f for name, f in members.items() if type(f) is FunctionType}
 
 
 def _named_values(module: Module, values: Twins) -> list[tuple[str, ag.Tensor]]:
@@ -77,7 +83,7 @@ def _parts(x: Any) -> dict[Any, Any]:
         case functools.partial():
             return {"function": x.func, "args": x.args, "keywords": x.keywords}
         case FunctionType():  # such as `lambda h: h @ encoder.weight`
-            names = () if is_ours(x.__globals__) else x.__globals__.keys() & x.__code__.co_names
+            names = () if is_ours(x.__module__) else x.__globals__.keys() & x.__code__.co_names
             used = {name: x.__globals__[name] for name in names}
             return {"globals": used, "cells": x.__closure__, "defaults": x.__defaults__}
         case CellType():

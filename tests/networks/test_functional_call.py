@@ -81,7 +81,10 @@ def test_a_forward_that_lists_its_parameters_or_closes_over_one():
             self.layer, self.shift, self.cycle = nn.Linear(2, 1, rng=0), shift, [self]
 
         def forward(self, x):
-            return self.layer(x) + shift + sum(np.sum(p**2) for p in self.parameters())
+            return self.shifted(x) * shift + sum(np.sum(p**2) for p in self.parameters())
+
+        def shifted(self, x):
+            return self.layer(x) + shift
 
     assert_stands_in_for_the_model(Penalised())
 
