@@ -14,6 +14,7 @@ from .arrays import as_operand, cast, holds_boxes, is_float
 from .core import Box, Function, Op, next_number
 from .labels import call_by_position, is_labelled, with_labels
 from .notes import note_call
+from .refusals import USE_OUR_NUMPY, Refusal, no_rule, numpy_name, on_constants, unsupported
 from .table import NUMPY, Elementwise, implements
 from .tree import is_atom, leaves
 from .unused import add_at
@@ -32,18 +33,33 @@ _UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
 _OF_SEQUENCES = {np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack}
 _OF_SEQUENCES |= {np.select, np.linalg.multi_dot}
 _LISTS = {list, tuple}
-_USE_OUR_NUMPY = "With `import autograd.numpy as np`, np.zeros and its like make tensors."
 
 
 def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+    try:
+        return _call_function(function, args, kwargs)
+    except Refusal as refusal:
+        return on_constants(refusal, function, args, kwargs)
+
+
+def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: Any) -> Any:
+    try:
+        return _call_ufunc(ufunc, method, inputs, dict(kwargs))
+    except Refusal as refusal:
+        return on_constants(refusal, getattr(ufunc, method), inputs, kwargs)
+
+
+def _call_function(function: Function, args: Any, kwargs: Any) -> Any:
+    if isinstance(kwargs.get("out"), Handle):
+        return _written_to(kwargs["out"], function, args, kwargs)
     implementation = NUMPY.get(function)
     if implementation is None:
-        raise _no_rule(numpy_name(function))
+        raise no_rule(function)
     positional, keywords = _parameters(implementation)
     if len(args) > positional or (keywords is not None and not kwargs.keys() <= keywords):
         args, kwargs = _supported(function, args, kwargs, positional, keywords or set())
     if kwargs.get("out") is not None:
-        raise _unsupported(function, "out")
+        raise unsupported(function, "out")
     args, kwargs = with_lists_joined(function, args, kwargs)
 
     start = next_number()
@@ -74,9 +90,11 @@ def _items_joined(x: Any) -> Any:
     return type(x)(map(_joined, x)) if type(x) in _LISTS else x
 
 
-def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: Any) -> Any:
+def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: Any) -> Any:
     if "out" in kwargs:
-        raise _unsupported(ufunc, "out")
+        if ufunc.nout > 1 or not isinstance(kwargs["out"][0], Handle):
+            raise unsupported(ufunc, "out")
+        return _written_to(kwargs["out"][0], getattr(ufunc, method), inputs, kwargs)
     if method == "at" and ufunc in (np.add, np.subtract):
         target, index, values = inputs
         values = values if ufunc is np.add else -as_operand(values)
@@ -84,30 +102,46 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: An
     if (ufunc, method) in _UFUNC_METHODS:
         return _UFUNC_METHODS[ufunc, method](*inputs, **{"axis": 0, **kwargs})
     if method == "reduce" and ufunc.reduce in NUMPY:
-        return call_function(None, ufunc.reduce, None, inputs, kwargs)
+        return _call_function(ufunc.reduce, inputs, kwargs)
     if method == "outer":
         x, y = inputs
         return ufunc(np.reshape(x, np.shape(x) + (1,) * np.ndim(y)), y, **kwargs)
     if method != "__call__":
-        raise _no_rule(f"{numpy_name(ufunc)}.{method}")
+        raise no_rule(getattr(ufunc, method))
     if ufunc not in NUMPY and "scipy.special" in sys.modules:
         from .rules import special  # noqa: F401 (only now, since SciPy is optional and slow to load)
     if ufunc not in NUMPY:
-        raise _no_rule(numpy_name(ufunc))
+        raise no_rule(ufunc)
     if isinstance(NUMPY[ufunc], Elementwise):
         inputs = with_labels(inputs)
     dtype = kwargs.pop("dtype", None)
     if dtype is not None:
         if not is_float(np.dtype(dtype)):
-            raise _unsupported(ufunc, "dtype")
+            raise unsupported(ufunc, "dtype")
         return ufunc(*(cast(x, dtype) for x in inputs), **kwargs)
     if type(inputs[0]) is complex and getattr(inputs[-1], "dtype", None) == np.float64:
         inputs = (np.complex128(inputs[0]), *inputs[1:])  # 1j * np.float64(2) has no dtype
     if isinstance(NUMPY[ufunc], Op) and not kwargs:
         return NUMPY[ufunc](*[as_operand(x) if holds_boxes(x) else x for x in inputs])
     for name in kwargs.keys() - (_parameters(NUMPY[ufunc])[1] or set()):
-        raise _unsupported(ufunc, name)
-    return call_function(None, ufunc, None, inputs, kwargs)
+        raise unsupported(ufunc, name)
+    return _call_function(ufunc, inputs, kwargs)
+
+
+def _written_to(out: Handle, function: Function, args: Any, kwargs: Any) -> Handle:
+    if isinstance(getattr(function, "__self__", None), np.ufunc) and "where" in kwargs:
+        raise unsupported(function.__self__, "where")  # type: ignore[attr-defined]
+    copyto(out, function(*args, **{key: x for key, x in kwargs.items() if key != "out"}))
+    return out
+
+
+@implements(np.copyto)
+def copyto(dst: Any, src: Any, casting: Any = "same_kind") -> None:
+    is_bare = type(src) in (int, float, complex)  # and so it adapts to the other's dtype
+    kind = np.result_type(dst.dtype, src) if is_bare else as_operand(src).dtype
+    if not np.can_cast(kind, dst.dtype, casting):
+        raise TypeError(f"An array of {dst.dtype} cannot hold {kind}. Use .astype on one of them.")
+    _writable(dst, "np.copyto")[...] = src
 
 
 @implements(np.fill_diagonal)
@@ -121,7 +155,7 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
 
 def _writable(target: Any, name: str) -> Handle:
     if not isinstance(target, Handle):
-        raise TypeError(f"{name} cannot write a tensor into a plain ndarray. {_USE_OUR_NUMPY}")
+        raise Refusal(f"{name} cannot write a tensor into a plain ndarray. {USE_OUR_NUMPY}")
     return target
 
 
@@ -148,31 +182,5 @@ def _supported(
         if name in keywords:
             kept[name] = value
         elif value is not default and not (isinstance(value, str) and value == default):
-            raise _unsupported(function, name)
+            raise unsupported(function, name)
     return args[:positional], kept
-
-
-def numpy_name(function: Function) -> str:
-    if getattr(np, function.__name__, None) is function:
-        return f"np.{function.__name__}"
-    if isinstance(getattr(function, "__self__", None), np.ufunc):
-        return f"{numpy_name(function.__self__)}.{function.__name__}"  # type: ignore[attr-defined]
-    if getattr(sys.modules.get("scipy.special._ufuncs"), function.__name__, None) is function:
-        return f"scipy.special.{function.__name__.strip('_')}"  # `lambertw` wraps `_lambertw`
-    module = getattr(function, "__module__", None)
-    return f"{module.replace('numpy', 'np')}.{function.__name__}" if module else function.__name__
-
-
-def _no_rule(name: str) -> TypeError:
-    return TypeError(
-        f"{name} has no gradient rule. Give it one with ag.primitive, or call it on "
-        ".data if no gradient should pass through it."
-    )
-
-
-def _unsupported(function: Function, argument: str) -> TypeError:
-    remedy = {
-        "out": f"Write `a = a + t`, not `a += t` on an ndarray. {_USE_OUR_NUMPY}",
-        "where": "Select the entries with np.where or a boolean index instead.",
-    }.get(argument, "Leave it out, or define the operation with ag.primitive.")
-    return TypeError(f"{numpy_name(function)} does not support {argument}= on tensors. {remedy}")

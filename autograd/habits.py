@@ -1,4 +1,4 @@
-"""Pointers from the spellings of PyTorch and micrograd to ours."""
+"""Pointers from the spellings of PyTorch, micrograd and NumPy to ours."""
 
 from types import ModuleType
 from typing import Any, NoReturn
@@ -6,6 +6,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 ATTRIBUTES = {
+    "sort": "t[...] = np.sort(t)",
+    "flat": "t.reshape(-1)",
     "view": "t.reshape(...)",
     "unsqueeze": "np.expand_dims(t, axis), or t[None]",
     "permute": "t.transpose(...)",

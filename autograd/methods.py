@@ -62,6 +62,14 @@ class ArrayMethods(Handle, Generic[R]):
         return int(self._value.size)
 
     @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
     def T(self) -> R:
         return self.transpose()
 
@@ -95,6 +103,9 @@ class ArrayMethods(Handle, Generic[R]):
 
     def astype(self, dtype: Any, *, copy: bool = True) -> R:
         return NUMPY[np.astype](self, dtype, copy=copy)  # type: ignore[no-any-return]
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
 
     def relu(self) -> R:
         """`max(x, 0)`, with the slope 0 at 0."""

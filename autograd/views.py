@@ -173,6 +173,8 @@ class Handle(Box):
     def _rebind(self, result: Any) -> Any:
         """`self += x` has given `result`."""
         if not self._is_scalar():
+            if result.dtype != self.dtype and np.can_cast(result.dtype, self.dtype, "same_kind"):
+                result = result.astype(self.dtype)  # as NumPy, which writes in place, must
             self._miss_a_change()
             result._is_rebound = True
         return result

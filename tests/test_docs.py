@@ -12,8 +12,8 @@ from nbclient import NotebookClient
 
 import autograd as ag
 import nn
-from autograd.dispatch import numpy_name
 from autograd.foreign import IN_OUR_SCIPY
+from autograd.refusals import numpy_name
 from autograd.scipy import special
 from autograd.table import NUMPY
 

@@ -97,6 +97,22 @@ def test_a_primitive_that_fills_an_array_sees_arrays(pure):
     assert_array_equal(ag.grad(lambda x: np.sum(double(x)))(V), [2, 2, 2])
 
 
+def test_a_constant_that_became_a_tensor_still_takes_any_call():
+    def f(x):
+        table = np.array([3.0, 1.0, 3.0])
+        total = np.linspace(0, 1, 3)
+        total += np.ones(3)
+        return x * (np.unique(table).sum() + np.subtract.reduce(table) + total.sum())
+
+    assert ag.grad(f)(2.0) == f(1.0)
+
+
+@pytest.mark.parametrize("write", [lambda t: np.put(t, 0, 1), lambda t: np.multiply.at(t, 0, 2)])
+def test_but_no_write_that_would_be_lost(write):
+    with pytest.raises((TypeError, ValueError)):
+        write(ag.Tensor(V))
+
+
 def test_every_other_name_is_numpys():
     import autograd.numpy.random as random
     from autograd.numpy.linalg import LinAlgError

@@ -11,7 +11,7 @@ from calls import CALLS, parse
 
 import autograd as ag
 import nn
-from autograd.dispatch import numpy_name
+from autograd.refusals import numpy_name
 from autograd.rules.steps import PLAIN
 from autograd.table import NUMPY
 
@@ -74,7 +74,7 @@ def test_float32_stays_float32(call):
 def test_the_table_covers_every_function_with_a_gradient():
     used = {eval(name) for call in CALLS for name in re.findall(r"(np\.[\w.]+)\(", call)}
     numpys = {f for f in NUMPY if numpy_name(f).startswith("np.")}  # SciPy's join on first use
-    assert numpys - set(PLAIN) - used == {np.fill_diagonal}  # which test_writes.py tries
+    assert numpys - set(PLAIN) - used == {np.fill_diagonal, np.copyto}  # see test_writes.py
 
 
 def test_every_real_ufunc_is_supported():

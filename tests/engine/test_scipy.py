@@ -18,8 +18,8 @@ from scipy_calls import ROWS
 
 import autograd as ag
 import autograd.scipy
-from autograd.dispatch import numpy_name
 from autograd.foreign import IN_OUR_SCIPY
+from autograd.refusals import numpy_name
 from autograd.scipy import linalg, special, stats
 from autograd.table import NUMPY
 

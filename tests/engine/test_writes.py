@@ -45,6 +45,8 @@ np.add.at(u, ([0, 0], [1, 1]), m[0, 0]); np.subtract.at(u[1], [3, 3], m[0, :2])
 np.fill_diagonal(u, m[0, :3])
 np.fill_diagonal(u, m[0, :2]); np.fill_diagonal(u[:, ::-1], m[1, 1])
 u[0][1] = m[2, 2]
+np.multiply(u[0], m[0], out=u[1]); np.sum(m, axis=0, out=u[2]); np.exp(u, u)
+np.copyto(u[1:], m[0]); u[:, 0].fill(m[1, 1])
 u.T[0] = m[:, 1]
 u.reshape(-1)[5:7] = m[0, :2]
 u.ravel()[::5] = m[0, :3]
@@ -137,6 +139,8 @@ def test_a_leaf_is_updated_under_no_grad():
         ("np.diagonal(u)[0] = 1", "read-only"),
         ("u.astype(int)[0] = m[0]", "truncate"),
         ("u[0] = m[0, :3]", "broadcast"),
+        ("np.exp(m, out=u, where=M > 0)", "where="),
+        ("np.exp(m, out=u.astype(int))", "cannot hold"),
         ("u[5] = 1", "out of bounds"),
     ],
 )
@@ -151,6 +155,12 @@ def test_a_failed_write_changes_nothing(either_way):
     with pytest.raises(ValueError, match="broadcast"):
         u[1] = [1, 2]
     assert_array_equal(u, [[1] * 4, *M[1:]])
+
+
+def test_an_augmented_assignment_keeps_the_dtype_as_numpy_does():
+    total = ag.Tensor(M, dtype=np.float32)
+    total += M / 3
+    assert_array_equal(total.data, (M.astype("f") + M / 3).astype("f"), strict=True)
 
 
 def kick(v, a):
