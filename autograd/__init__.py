@@ -9,6 +9,7 @@ from .compiler.cache import compile
 from .compiler.program import TraceError
 from .custom import primitive
 from .mode import no_grad
+from .notes import as_layer
 from .tensor import Tensor
 from .transforms.derivatives import (
     elementwise_grad,
@@ -32,6 +33,7 @@ __all__ = [
     "GradcheckReport",
     "Tensor",
     "TraceError",
+    "as_layer",
     "compile",
     "detect_anomaly",
     "draw",

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
-from .core import Node, Value, Variable
-from .tree import is_atom, tree_map
+from .core import Node, Value, Variable, next_number
+from .tree import is_atom, leaves, tree_map
+
+R = TypeVar("R")
 
 
 class Leaf(Node):
@@ -37,8 +40,18 @@ class Call(NamedTuple):
     start: int
 
 
+class Layer(NamedTuple):
+    """The nodes numbered above `start` made a layer's result from those of its `arguments`."""
+
+    name: str
+    arguments: list[Node]
+    start: int
+
+
 NAMES: weakref.WeakKeyDictionary[Node, str | None] = weakref.WeakKeyDictionary()
 CALLS: weakref.WeakKeyDictionary[Node, Call] = weakref.WeakKeyDictionary()
+# With a WeakKeyDictionary of named tuples, a tiny network's step was 3% slower.
+_LAYERS: dict[weakref.ref[Node], tuple[str, list[Node], int]] = {}
 
 
 def name_of(node: Node) -> str | None:
@@ -52,6 +65,29 @@ def note_call(name: str, args: Any, kwargs: Any, start: int, result: Any) -> Non
         if isinstance(y, Variable) and y._node.edges and y._node.number > start:
             call = call or Call(name, tuple(map(_seen, args)), kwargs and _seen(kwargs), start)
             CALLS[y._node] = call
+
+
+def as_layer(name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
+    """`function(*args, **kwargs)`, which pictures show as one box with that name.
+
+    >>> x = ag.Tensor(3.0, requires_grad=True, name="x")
+    >>> "bell(x)" in ag.draw(ag.as_layer("bell", lambda x: np.exp(-x * x), x)).source
+    True
+    """
+    start = next_number()
+    y = function(*args, **kwargs)
+    if isinstance(y, Variable) and y._node.edges and y._node.number > start:
+        if len(args) == 1 and not kwargs and isinstance(args[0], Variable):
+            given = [args[0]._node]
+        else:
+            given = [x._node for x in leaves((args, kwargs), is_atom) if isinstance(x, Variable)]
+        _LAYERS[weakref.ref(y._node, _LAYERS.pop)] = name, given, start
+    return y
+
+
+def layer_of(node: Node) -> Layer | None:
+    fields = _LAYERS.get(weakref.ref(node))
+    return fields and Layer(*fields)
 
 
 def _seen(x: Any) -> Any:

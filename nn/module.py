@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from autograd import Tensor
+from autograd import Tensor, as_layer
 
 from . import settings
 from .advice import warn
@@ -47,7 +47,7 @@ class Module:
     6.0
     """
 
-    _named = _searched = False
+    _named = _searched = _is_layer = False
     _followed: tuple[str, ...] = ()  # the attributes whose changes a compiled step follows
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -63,8 +63,10 @@ class Module:
     def __call__(self, *args: Any, **kwargs: Any) -> Tensor:
         if not self._named:
             self._named = True
-            self._name_parameters()
+            self._is_layer = bool(self._name_parameters()) and len(self._modules()) == 1
         settings.follow()
+        if self._is_layer:  # pictures show it as one box
+            return as_layer(type(self).__name__, self.forward, *args, **kwargs)
         return self.forward(*args, **kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:

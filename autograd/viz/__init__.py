@@ -1,2 +1,2 @@
-"""Pictures of the graph. `steps` reads it, `fold` shortens it, `describe` puts it into words,
-`style` writes DOT, and `drawing` renders that."""
+"""Pictures of the graph. `steps` reads it, `layers` and `fold` shorten it, `describe` puts it into
+words with the help of `chain` and `recurrence`, `style` writes DOT, and `drawing` renders that."""

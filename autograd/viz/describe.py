@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
@@ -9,18 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Node, Value
+from ..core import Box as StandIn
+from ..core import Value
+from ..drafts import Draft
 from ..notes import Argument, name_of
+from ..rules.elementwise import is_complex
+from ..state import save
 from ..tensor import Tensor
-from .drawing import Drawing
+from ..tree import leaves, tree_map
+from .chain import ChainRule, Line
 from .fold import Group, grouped
-from .steps import Backward, Step, read_steps
+from .formula import Term, in_brief, in_full, named, norm, number, shortened, term, written_with
+from .layers import close_layers
+from .recurrence import Recurrence
+from .steps import Link, Step, read_steps
 
-number = Drawing.number
-_SIGNS = {
-    **{"add": "+", "subtract": "−", "multiply": "×", "divide": "/", "power": "**", "matmul": "@"},
-    **{"floor_divide": "//", "remainder": "%"},
-}
 _UNRECORDED = "Nothing was recorded: set requires_grad=True, and compute outside no_grad."
 
 
@@ -32,8 +36,11 @@ class Box:
     notes: list[str] = field(default_factory=list)
     value: list[str] = field(default_factory=list)  # lines
     grad: list[str] = field(default_factory=list)
-    alarm: bool = False  # it holds the first value that is not finite
+    alarm: str = ""  # that it holds the first value that is not finite
+    held: list[Box] = field(default_factory=list)  # a layer's parameters
     repeats: int = 0
+    recurrence: list[str] = field(default_factory=list)
+    loops: bool = False  # does one repeat feed the next?
     active: bool = False
 
 
@@ -51,182 +58,199 @@ class Picture:
     boxes: list[Box]
     arrows: list[Arrow]
     caption: str = ""
-
-
-def _norm(x: Value) -> str:
-    return number(np.hypot.reduce(np.ravel(x).astype(float), initial=0.0))
-
-
-def _in_full(x: Value) -> list[str]:
-    x = np.asarray(x)
-    if x.ndim == 0:
-        return [number(x[()])]
-    fits = x.ndim <= 2 and x.shape[-1] <= 4 and 0 < x.size <= 4 * x.shape[-1]
-    return [f"[{', '.join(map(number, row))}]" for row in np.atleast_2d(x)] if fits else []
+    working: list[Line] = field(default_factory=list)  # the chain rule at this step
 
 
 def _value(x: Value) -> list[str]:
-    if (lines := _in_full(x)) or not x.size:
+    if (lines := in_full(x)) or not x.size:
         return lines or ["empty"]
+    if is_complex(x):
+        return [f"abs {_value(abs(x))[0]}"]
     low, high = number(x.min()), number(x.max())
     return [f"{low} … {high}" if low != high else "some nan" if low == "nan" else f"all {low}"]
 
 
-def _gradient(g: Value) -> list[str]:
-    return [] if g is None else _in_full(g) or [f"norm {_norm(g)}"]
+def _outputs(tree: Any) -> list[tuple[str | None, Tensor]]:
+    """Each tensor, with its key if it stands in a dict."""
+    outputs: list[tuple[str | None, Tensor]] = []
+    for key, branch in tree.items() if isinstance(tree, dict) else [(None, tree)]:
+        outputs += [(str(key) if y is branch is not tree else None, y) for y in leaves(branch)]
+    for y in [y for _, y in outputs] or [tree]:
+        if isinstance(y, StandIn) and (y._level >= 1 or isinstance(save(y).value, StandIn)):
+            raise TypeError("ag.draw cannot draw inside vmap or compile. Draw the result outside.")
+        if not isinstance(y, Tensor):
+            raise TypeError(
+                f"ag.draw takes a tensor, such as a loss, or a list or dict of tensors, not a "
+                f"{type(y).__name__}. For a model's neurons, use nn.draw."
+            )
+    return outputs
+
+
+def _seeds(tree: Any, seed: Any) -> list[Any] | None:
+    """One for each output, or None if the outputs have no gradient without them."""
+    if seed is None:
+        y, *others = leaves(tree)
+        return None if others or y.size != 1 or is_complex(y) else [None]
+    if not isinstance(tree, Tensor | dict) and np.isscalar(seed):
+        raise ValueError("Several outputs need a seed for each, nested as they are.")
+    seeds: list[Any] = []
+    tree_map(lambda y, its_seed: seeds.append(its_seed), tree, seed)
+    return seeds
 
 
 class Description:
-    def __init__(self, y: Tensor, seed: Any, max_nodes: int) -> None:
-        self.backward = Backward(y, seed)
-        self.steps = read_steps(y, self.backward)
+    def __init__(self, tree: Any, seed: Any, max_nodes: int, expand: bool = False) -> None:
+        self.steps = read_steps(_outputs(tree), _seeds(tree, seed))
+        self.is_seeded = seed is not None
         self.alarm, self.alarm_note = self._first_non_finite()
+        taken = {step.name for step in self.steps}
+        self.spare = (name for i in itertools.count(1) if (name := f"v{i}") not in taken)
+        if not expand:
+            self.steps = close_layers(self.steps, max_nodes, self.alarm)
         self.groups = grouped(self.steps, max_nodes, self.alarm)
         self.order = list(dict.fromkeys(self.groups[step] for step in self.steps))
         self.position = {group: i for i, group in enumerate(self.order)}
-        self.links = self._links()
-        taken = {name_of(step.node) for step in self.steps}
-        spare = (name for i in itertools.count(1) if (name := f"v{i}") not in taken)
-        names = {
-            g: "…" if g.omitted else str(name_of(g.steps[-1].node) or next(spare))
-            for g in self.order
-        }
-        self.names = {step.node.number: names[group] for step, group in self.groups.items()}
+        self.titles = self._titles()
+        self.names = {x.node: named(self.titles[group]) for x, group in self.groups.items()}
 
     def _first_non_finite(self) -> tuple[Step | None, str]:
-        for step in self.steps:
-            if not np.isfinite(step.value).all():
+        # A large array that is being filled holds only what other steps have made.
+        steps = [step for step in self.steps if type(step.value) is not Draft]
+        for step in steps:
+            is_finite = np.isfinite(step.value)
+            if not is_finite.all() and np.any(step.used & ~is_finite):
                 return step, "first non-finite value"
-        for step in reversed(self.steps):
-            if step.grad is not None and not np.isfinite(step.grad).all():
+        for step in reversed(steps):
+            if step.arrived is not None and not np.isfinite(step.grad).all():
                 return step, "first non-finite gradient"
         return None, ""
 
-    def picture(self, flows: bool) -> Picture:
-        arrows = []
-        for (source, target), links in self.links.items():
-            is_plain = len(source.steps) == len(target.steps) == 1 and len(links) <= 4
-            for part in [[link] for link in links] if is_plain else [links]:
-                one_source = flows and len({x for x, _ in part}) == 1
-                flow = (
-                    self.backward.flow([e for _, edges in part for e in edges])
-                    if one_source
-                    else None
-                )
-                ends = self.position[source], self.position[target]
-                arrows.append(Arrow(*ends, _gradient(flow), len(part)))
-        caption = "" if self.steps[-1].tracked else _UNRECORDED
-        return Picture([self._box(group) for group in self.order], arrows, caption)
+    def _titles(self) -> dict[Group, str]:
+        titles, bearers = {}, Counter[str]()
+        for group in self.order:
+            step = group.steps[-1]
+            title = "…" if group.omitted else str(step.name or next(self.spare))
+            bearers[title] += 1  # each write into u makes another u
+            is_later = bearers[title] > 1
+            titles[group] = f"{title}#{bearers[title]}" if is_later else title
+        return titles
 
-    def _links(self) -> dict[tuple[Group, Group], list[tuple[Step, list[tuple[Node, int]]]]]:
-        links = defaultdict(list)
+    def picture(self, flows: bool) -> Picture:
+        between: dict[tuple[Group, Group], list[tuple[Step, Link]]] = defaultdict(list)
         for step in self.steps:
-            for operand, edges in step.operands:
-                if self.groups[operand] is not self.groups[step]:
-                    links[self.groups[operand], self.groups[step]].append((operand, edges))
-        return links
+            for link in step.operands:
+                if self.groups[link.source] is not self.groups[step]:
+                    between[self.groups[link.source], self.groups[step]].append((step, link))
+        flows_of = functools.cache(Step.flows)
+        arrows = []
+        for (source, target), links in between.items():
+            is_plain = len(source.steps) == len(target.steps) == 1 and len(links) <= 4
+            for bundle in [[link] for link in links] if is_plain else [links]:
+                parts = []
+                if flows and len({link.source for _, link in bundle}) == 1:
+                    parts = [flows_of(x)[link] for x, link in bundle if link in flows_of(x)]
+                ends = self.position[source], self.position[target]
+                arrows.append(Arrow(*ends, in_brief(sum(parts)) if parts else [], len(bundle)))
+        caption = "" if any(step.tracked for step in self.steps) else _UNRECORDED
+        return Picture([self._box(group) for group in self.order], arrows, caption)
 
     def walk(self) -> list[Picture]:
         """One picture for each step of the reverse walk."""
-        if len(self.order) < len(self.steps) or not self.backward.grads:
+        seeded = [step for step in self.steps if step.seed is not None]
+        if not seeded:
             raise ValueError(
-                f"steps=True needs a scalar output (or a seed) that requires a gradient, and room "
-                f"for all {len(self.steps)} nodes. Raise max_nodes, or draw a smaller graph."
+                "steps=True needs a gradient to follow: draw one real number that requires a "
+                "gradient, or give a seed for each output."
             )
+        if len(self.order) < len(self.steps):
+            raise ValueError(
+                f"steps=True needs room for all {len(self.steps)} nodes. Raise max_nodes, or draw "
+                "a smaller graph."
+            )
+        loss, meaning = self._loss(seeded)
+        chain = ChainRule(self.steps, self.names, loss)
         whole = self.picture(flows=True)
-        frames: list[Picture] = []
         turns = [i for i in reversed(range(len(self.steps))) if self.steps[i].call]
+        frames: list[Picture] = []
         for turn in [len(self.steps), *turns]:
+            done = {None, *self.steps[turn:]}
             boxes = [replace(box, active=i == turn) for i, box in enumerate(whole.boxes)]
-            for i, box in enumerate(boxes[:-1]):
-                links = [
-                    (self.position[target] >= turn, edges)
-                    for (source, target), parts in self.links.items()
-                    for _, edges in parts
-                    if source is self.order[i] and edges
-                ]
-                arrived = self.backward.flow([e for done, edges in links if done for e in edges])
-                if missing := sum(not done for done, _ in links):
-                    box.grad = _gradient(arrived) or [""] * len(box.grad)
-                    box.grad[-1] += " + ?" * missing if arrived is not None else "?"
-            name = self.names[self.steps[min(turn, len(self.steps) - 1)].node.number]
-            caption = f"Step {len(frames)} of {len(turns)}: " + (
-                f"the gradient of {name} is complete, so it passes to the operands"
-                if frames
-                else f"the walk starts from the seed at {name}"
-            )
+            for box, step in zip(boxes, self.steps, strict=True):
+                arrived = [part for sender, part in chain.parts[step] if sender in done]
+                if missing := len(chain.parts[step]) - len(arrived):
+                    box.grad = in_brief(sum(arrived)) if arrived else [""] * len(box.grad)
+                    box.grad[-1] += " + ?" * min(missing, 3) if arrived else "?"
             arrows = [replace(arrow, done=arrow.target >= turn) for arrow in whole.arrows]
-            frames.append(Picture(boxes, arrows, caption))
+            if frames:
+                what = f"back through {boxes[turn].name} = {boxes[turn].formula}"
+                working = chain.lines(self.steps[turn])
+            else:
+                what = f"the walk starts from the seed{meaning}"
+                working = [chain.start(step) for step in seeded]
+            caption = f"Step {len(frames)} of {len(turns)}: {what}"
+            frames.append(Picture(boxes, arrows, caption, working))
         return frames
 
+    def _loss(self, seeded: list[Step]) -> tuple[str, str]:
+        """A letter for what is being differentiated, and what that stands for."""
+        names = [self.names[step.node].text for step in seeded]
+        if len(names[0]) == 1 and not self.is_seeded:
+            return names[0], ""
+        letter = next((x for x in "LJE" if Term(x) not in self.names.values()), "ℒ")
+        if not (seeded[0].name or self.is_seeded):
+            self.titles[self.groups[seeded[0]]], self.names[seeded[0].node] = letter, Term(letter)
+            return letter, ""
+        sums = [f"sum(seed · {name})" for name in names] if self.is_seeded else names
+        return letter, f", and {letter} stands for {shortened(sums, ' + ')}"
+
     def _box(self, group: Group) -> Box:
-        step = group.steps[-1]
         if group.omitted:
             kinds = Counter(x.call.name if x.call else "leaf" for x in group.steps).most_common(3)
             notes = [", ".join(f"{n:,} {name}" for name, n in kinds), "raise max_nodes to see more"]
             return Box("omitted", f"{len(group.steps):,} nodes left out", notes=notes)
-        kind = "operation" if step.call else "parameter" if step.tracked else "input"
-        box = Box("output" if step is self.steps[-1] else kind, self.names[step.node.number])
-        box.value, box.grad = _value(step.value), _gradient(step.grad)
-        box.notes = [f"shape {step.value.shape}"] if step.value.shape else []
+        step = group.steps[-1]
+        box = _plain_box(step, self.titles[group])
+        if any(x.is_output for x in group.steps):
+            box.kind = "output"
         if group.period:
             self._describe_block(box, group)
         elif step.call:
-            box.formula = self._formula(step)
+            box.formula = written_with(self._argument, step.call).text
+            box.held = [_plain_box(x, str(x.name or "parameter")) for x in step.held]
         if self.alarm and self.groups[self.alarm] is group:
-            inside = group.period and self.alarm in group.steps
-            turn = (
-                f", in repeat {group.steps.index(self.alarm) // group.period + 1}" if inside else ""
-            )
-            box.alarm, box.notes = True, [*box.notes, self.alarm_note + turn]
+            box.alarm = self.alarm_note
+            if group.period and self.alarm in group.steps:
+                box.alarm += f", in repeat {group.steps.index(self.alarm) // group.period + 1}"
         return box
 
     def _describe_block(self, box: Box, group: Group) -> None:
         ends = group.steps[group.period - 1 :: group.period]
         names = [step.call.name for step in group.steps[: group.period] if step.call]
-        box.repeats = len(ends)
-        box.formula = " → ".join(names if len(names) < 7 else [*names[:4], "…", names[-1]])
+        box.repeats, box.formula = len(ends), shortened(names, " → ", most=6)
+        recurrence = Recurrence(group, group.steps[-1].name or box.name, self._argument, self.spare)
+        box.recurrence, box.loops = recurrence.lines(), bool(recurrence.carried)
+        self.names.update({step.node: recurrence.name_of(step) for step in group.steps[:-1]})
+        held = {*group.absorbed, *(x for step in group.steps for x in step.held)}
         for tracked, word in ((False, "input"), (True, "parameter")):
-            n = sum(leaf.tracked == tracked for leaf in group.absorbed)
+            n = sum(leaf.tracked == tracked for leaf in held)
             box.notes += [f"holds {n:,} {word} tensor{'s' * (n > 1)}"] if n else []
-        if ends[-1].grad is not None:
+        if ends[-1].arrived is not None:
             turns = sorted({1, (len(ends) + 1) // 2, len(ends)})
-            box.grad = [f"norm {_norm(ends[k - 1].grad)} at repeat {k}" for k in turns]
+            grads = {k: ends[k - 1].grad for k in turns}
+            box.grad = [f"norm {norm(g)} at repeat {k}" for k, g in grads.items() if g is not None]
 
-    def _formula(self, step: Step) -> str:
-        assert step.call is not None
-        name, args, kwargs, _ = step.call
-        texts = [self._operand(x) for x in args]
-        if name in _SIGNS and len(texts) == 2:
-            return f" {_SIGNS[name]} ".join(f"({t})" if t[:1] == "-" else t for t in texts)
-        if name == "negative":
-            return f"−{texts[0]}"
-        if name == "index":
-            return f"{texts[0]}[{texts[1][1:-1] if isinstance(args[1], tuple) else texts[1]}]"
-        texts += [f"{key}={self._operand(x)}" for key, x in kwargs.items()]
-        return f"{name}({_shortened(texts)})"
-
-    def _operand(self, x: Any) -> str:
-        if isinstance(x, Argument):
-            name = self.names.get(x.node.number) or name_of(x.node) or self._operand(x.value)
-            return name if len(name) < 24 else f"{name[:22]}…"
-        if isinstance(x, list | tuple):
-            inside = _shortened(
-                [self._operand(item) for item in (x if len(x) < 9 else (*x[:4], x[-1]))]
-            )
-            return f"[{inside}]" if isinstance(x, list) else f"({inside})"
-        if isinstance(x, slice):
-            parts = ["" if n is None else str(n) for n in (x.start, x.stop, x.step)]
-            return ":".join(parts if parts[2] else parts[:2])
-        if hasattr(x, "__array__") and not isinstance(x, type):
-            lines = _in_full(x)
-            return lines[0] if len(lines) == 1 else f"array{np.shape(x)}"
-        if isinstance(x, float):
-            return number(x)
-        if x is None or x is ... or isinstance(x, int | str | np.dtype):
-            return "..." if x is ... else str(x)
-        return str(getattr(x, "__name__", type(x).__name__))  # never an address, which would vary
+    def _argument(self, x: Any) -> Any:
+        if not isinstance(x, Argument):
+            return x
+        name = name_of(x.node)
+        return self.names.get(x.node) or (named(str(name)) if name else term(x.value))
 
 
-def _shortened(texts: list[str]) -> str:
-    return ", ".join(texts if len(texts) < 5 else [texts[0], "…", texts[-1]])
+def _plain_box(step: Step, name: str) -> Box:
+    kind = "operation" if step.call else "parameter" if step.tracked else "input"
+    box = Box(kind, name, value=_value(np.asarray(step.value)), grad=in_brief(step.grad))
+    box.notes = [f"shape {step.value.shape}"] if step.value.shape else []
+    used, size = np.count_nonzero(step.used), step.value.size
+    if used < size:
+        box.notes.append(f"{used:,} of {size:,} entries used" if used else "not used")
+    return box

@@ -1,24 +1,30 @@
-"""The graph as the user wrote it: one step for each leaf and each call, with its gradients."""
+"""The graph as the user wrote it: one step for each leaf and each call, with its gradient."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import value_of
-from ..core import Node, Op, Value, fit_to
-from ..drafts import settled
-from ..gradients import ancestors, gradients, seed_for
-from ..mode import using
+from ..core import Node, Value, walk
+from ..gradients import seed_for
 from ..notes import CALLS, Argument, Call, name_of
+from ..rules.elementwise import conj
 from ..state import node_of
 from ..tensor import Tensor
-from ..tree import leaves
-from ..unused import dense
+from ..tree import is_atom, leaves
+from ..unused import Partial, dense
+
+
+class Link(NamedTuple):
+    """One use of an operand, and the recorded edges that carry gradient to it."""
+
+    source: Step
+    edges: tuple[tuple[Node, int], ...] = ()
 
 
 @dataclass(eq=False, slots=True)
@@ -26,85 +32,116 @@ class Step:
     node: Node
     value: Value  # at forward time
     tracked: bool
-    grad: Value = None
+    name: str | None
     call: Call | None = None  # None for a leaf
-    # Each operand, and the recorded edges that carry gradient to it.
-    operands: list[tuple[Step, list[tuple[Node, int]]]] = field(default_factory=list)
+    nodes: Sequence[Node] = ()  # those that carried the call out, oldest first
+    operands: list[Link] = field(default_factory=list)
+    held: Sequence[Step] = ()  # a layer's parameters
+    is_output: bool = False
+    seed: Value = None
+    arrived: Value = None  # the gradient as the walk has it: conjugated, and perhaps `Partial`
+
+    @property
+    def grad(self) -> Value:
+        return None if self.arrived is None else conj(dense(self.arrived))
+
+    @property
+    def used(self) -> Value:
+        """Which of its entries the outputs draw on."""
+        mask = self.arrived.mask() if isinstance(self.arrived, Partial) else True
+        return np.broadcast_to(mask, self.value.shape)
+
+    def flows(
+        self,
+        g: Value = None,
+        dress: Callable[[Node], Node] = lambda node: node,
+        only: Link | None = None,
+    ) -> dict[Link, Value]:
+        """What `g`, or its own gradient, sends along each link. The rules read `dress(node)`.
+
+        This walks a copy of the step's nodes, which ends in a new leaf for each link.
+        """
+        g = self.arrived if g is None else g
+        if g is None or not self.call:
+            return {}
+        ends = {link: Node() for link in ([only] if only else self.operands) if link.edges}
+        end_of = {edge: end for link, end in ends.items() for edge in link.edges}
+        copies: dict[Node, Node] = {}
+        for node in self.nodes:
+            seen = dress(node)
+            inputs = [end_of.get((node, i)) or copies.get(x) for i, x in enumerate(node.inputs)]
+            copies[node] = Node(node.op, seen.out, seen.values, node.settings, inputs, node.edges)
+        found = walk([(copies[self.node], g)], within={*copies.values(), *ends.values()})
+        return {link: conj(dense(found[end])) for link, end in ends.items()}
 
 
-class Backward:
-    """One reverse walk, watched. It writes no `.grad`."""
-
-    def __init__(self, y: Tensor, seed: Any) -> None:
-        self.grads: dict[int, Value] = {}
-        self.parts: dict[tuple[int, int], Value] = {}
-        if y.requires_grad and (seed is not None or y.size == 1):
-            with using(watcher=self, recording=False), np.errstate(all="ignore"):
-                found = gradients([(node_of(y), seed_for(value_of(y), seed))])
-            self.grads.update({node.number: g for node, g in found.items()})
-
-    def forward(self, result: Tensor, op: Op, values: Sequence[Value]) -> None:
-        pass
-
-    def backward(self, node: Node, i: int, g: Value, part: Value) -> None:
-        self.grads[node.number], self.parts[node.number, i] = dense(g), part
-
-    def flow(self, edges: list[tuple[Node, int]]) -> Value:
-        """What flows along some edges that lead to one node."""
-        if not (edges and self.parts):
-            return None
-        return sum(fit_to(node.values[i], dense(self.parts[node.number, i])) for node, i in edges)
-
-
-def read_steps(y: Tensor, backward: Backward) -> list[Step]:
-    """The steps behind `y`, oldest first."""
-    steps: dict[int, Step] = {}
+def read_steps(outputs: list[tuple[str | None, Tensor]], seeds: list[Any] | None) -> list[Step]:
+    """The steps behind some named outputs, oldest first. Their walk writes no `.grad`."""
+    steps: dict[Node, Step] = {}
     waiting = []
 
     def step_of(x: Argument, tracked: bool) -> Step:
-        number = x.node.number
-        if number not in steps:
-            steps[number] = Step(x.node, settled(x.value), tracked, backward.grads.get(number))
-            waiting.append(steps[number])
-        return steps[number]
+        if x.node not in steps:
+            steps[x.node] = Step(x.node, x.value, tracked, name_of(x.node))
+            waiting.append(steps[x.node])
+        steps[x.node].tracked |= tracked
+        return steps[x.node]
 
-    step_of(Argument(node_of(y), value_of(y)), y.requires_grad)
+    for k, (key, y) in enumerate(outputs):
+        step = step_of(Argument(node_of(y), value_of(y)), y.requires_grad)
+        if key is not None:
+            step.name = f"{step.name} = {key}" if step.is_output else key
+        step.is_output = True
+        if seeds and y.requires_grad:
+            seed = seed_for(step.value, seeds[k])
+            step.seed = seed if step.seed is None else step.seed + seed
     while waiting:
         step = waiting.pop()
-        node = step.node
-        if node.edges:
-            pairs = zip(node.inputs, node.values, strict=True)
-            args = tuple(Argument(x, value) if x else value for x, value in pairs)
-            step.call = CALLS.get(node) or Call(node.op.name, args, node.settings, -1)
-            step.operands = [(step_of(x, bool(e)), e) for x, e in _operands(node, step.call)]
-    return [steps[number] for number in sorted(steps)]
+        if step.node.edges:
+            _read_call(step, step_of)
+    starts = [(node, conj(step.seed)) for node, step in steps.items() if step.seed is not None]
+    for node, g in walk(starts, keep=steps).items():
+        steps[node].arrived = g
+    return sorted(steps.values(), key=lambda step: step.node.number)
 
 
-def _operands(node: Node, call: Call) -> list[tuple[Argument, list[tuple[Node, int]]]]:
-    if node not in CALLS:
-        tracked = set(node.edges)
-        operands = [(x, [(node, i)] * (i in tracked)) for i, x in enumerate(call.args)]
-        return [(x, edges) for x, edges in operands if edges or _is_input(x)]
+def _read_call(step: Step, step_of: Callable[[Argument, bool], Step]) -> None:
+    """Look through a composite's own nodes, to the edges that leave it."""
+    node = step.node
+    pairs = zip(node.inputs, node.values, strict=True)
+    args = tuple(Argument(x, value) if x else value for x, value in pairs)
+    call = step.call = CALLS.get(node) or Call(node.op.name, args, node.settings, node.number)
+    inside, leaving = {node}, defaultdict(list)
+    stack = [node]
+    while stack:
+        inner = stack.pop()
+        for i in inner.edges:
+            x = inner.inputs[i]
+            if x.number < call.start or not x.edges or CALLS.get(x) is call:  # or another result
+                leaving[x].append((inner, i))
+            elif x not in inside:
+                inside.add(x)
+                stack.append(x)
+    step.nodes = sorted(inside, key=lambda inner: inner.number)
 
-    # Look through a composite's own nodes, to the edges that leave it.
-    leaving = defaultdict(list)
-    for inner in ancestors([node], newer_than=call.start):
-        for i in inner.edges if inner.number > call.start else ():
-            leaving[inner.inputs[i].number].append((inner, i))
     uses = defaultdict(list)
-    for x in leaves((call.args, call.kwargs)):
+    for x in leaves((call.args, call.kwargs), is_atom):
         if isinstance(x, Argument):
-            uses[x.node.number].append(x)
-    operands = []
-    for number, (x, *again) in uses.items():
-        edges = leaving.get(number, [])
-        shares = (
-            [[e] for e in edges] if len(edges) == 1 + len(again) else [edges] + [[]] * len(again)
-        )
-        operands += [(x, share) for share in shares if edges or _is_input(x)]
-    return operands
+            uses[x.node].append(x)
+    for source in uses | leaving:
+        if edges := leaving.get(source):
+            inner, i = edges[0]
+            operand = step_of(Argument(source, inner.values[i]), True)
+            shares = [[edge] for edge in edges] if len(edges) == len(uses[source]) else [edges]
+            step.operands += [Link(operand, tuple(share)) for share in shares]
+        elif not source.op and (name_of(source) or uses[source][0].value.shape):
+            # A tensor without a gradient gets a box if it is more than a nameless number.
+            step.operands += [Link(step_of(x, False)) for x in uses[source]]
 
 
-def _is_input(x: Any) -> bool:
-    """A tensor without a gradient gets a box if it is more than a nameless number."""
-    return isinstance(x, Argument) and not x.node.op and bool(name_of(x.node) or x.value.shape)
+def users_of(steps: list[Step]) -> dict[Step, list[Step]]:
+    users = defaultdict(list)
+    for step in steps:
+        for link in step.operands:
+            users[link.source].append(step)
+    return users

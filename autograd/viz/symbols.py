@@ -1,0 +1,124 @@
+"""A rule in symbols. It is run on stand-ins, which write down what it does with them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import value_of
+from ..core import Function, Node, Op, Settings, Value
+from ..methods import ArrayMethods
+from ..tree import is_atom, tree_map
+from .formula import ATOM, LOOSE, POWER, PRODUCT, SIGNS, SUM, Term, infix, subscript, term, written
+
+LONGEST = 56  # characters; a longer rule explains nothing
+# Where one of these changes nothing, it is left out.
+_SILENT = {"astype", "real", "copy", "reshape", "broadcast_to", "sum"}
+_SILENT |= {"with_value", "undefined_where"}
+
+
+class Symbol(ArrayMethods["Symbol"]):
+    """An array and its formula. It has the numbers too, so a rule can branch as it really did."""
+
+    _level = math.inf
+
+    def __init__(self, value: Value, formula: Term, shapes: str = "") -> None:
+        self._value = np.broadcast_to(value, np.shape(value))  # read-only: the graph shares it
+        self.formula = formula._replace(text=formula.text[: LONGEST + 1])
+        self.shapes = shapes  # its last operation, with shapes in place of the operands
+
+    def _read(self) -> Value:
+        return self._value
+
+    def _alias(self) -> Symbol:
+        return Symbol(self._value, self.formula, self.shapes)
+
+    def _become(self, new: Symbol) -> None:
+        vars(self).update(vars(new))
+
+    def _is_scalar(self) -> bool:
+        return True  # so it has no views
+
+    def _apply(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
+        return _call(op.name, op.forward, operands, settings)
+
+    def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+        return _call(function.__name__, function, args, kwargs)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method != "__call__":
+            return NotImplemented
+        return _call(ufunc.__name__, ufunc, inputs, kwargs)
+
+
+def _call(name: str, function: Function, args: Any, kwargs: Any) -> Any:
+    values, settings = tree_map(value_of, (tuple(args), kwargs), is_leaf=is_atom)
+    result = function(*values, **settings)
+    if result is None:
+        raise TypeError(f"{name} works in place, and so has no formula.")
+    if not isinstance(result, np.ndarray | np.generic):  # a shape, say
+        return result
+    return _symbol(result, name, args, kwargs)
+
+
+def _symbol(value: Value, name: str, args: Any, kwargs: Any) -> Symbol:
+    first = args[0]
+    if name in _SILENT and isinstance(first, Symbol) and np.array_equal(first._value, value):
+        return Symbol(value, first.formula, first.shapes)
+    shapes = ""
+    if name in SIGNS and all(np.ndim(x) for x in args):
+        shapes = f" {SIGNS[name].replace('×', '·')} ".join(str(np.shape(x)) for x in args)
+    args, kwargs = tree_map(_formula, (tuple(args), kwargs), is_leaf=is_atom)
+    return Symbol(value, _on_paper(name, args, kwargs), shapes)
+
+
+def _formula(x: Any) -> Any:
+    return x.formula if isinstance(x, Symbol) else x
+
+
+def _on_paper(name: str, args: Sequence[Any], kwargs: Settings) -> Term:
+    """A call, as one would write it by hand."""
+    match name, [term(x) for x in args]:
+        case ("multiply", [Term("1"), x]) | ("multiply" | "divide" | "power", [x, Term("1")]):
+            return x
+        case ("multiply", [Term("−1"), x]) | ("multiply", [x, Term("−1")]):
+            return written("negative", [x], {})
+        case ("square", [x]) | ("power", [x, Term("2")]):
+            return Term(f"{x.within(ATOM)}²", POWER)
+        case "multiply", [x, y] if x == y and "(" not in x.text and "[" not in x.text:
+            return _on_paper("square", [x], {})
+        case "multiply", [x, y] if len(x.text) == 1 and x.text != "g" and y.binding == SUM:
+            return Term(f"{x.text}({y.text})", PRODUCT)  # but g(…) would read as a function
+        case "multiply", [x, y]:
+            return infix(x, "·", y)
+        case "sum", [x, *_] if type(args[-1]) is tuple and len(args[-1]) == 1:
+            return written("sum", [x], {"axis": args[-1][0], **kwargs})
+        case "scatter_add", [x]:
+            return Term(f"zeros with {subscript(kwargs['places'][0])} += {x.text}", LOOSE)
+        case "transpose", [x, Term("None" | "(1, 0)")]:
+            return Term(f"{x.within(ATOM)}ᵀ")
+        case "where", [condition, *branches]:
+            return written(
+                name, [condition, *[0 if x.text == "False" else x for x in branches]], {}
+            )
+        case "conjugate", [x]:
+            return written("conj", [x], {})
+    return written(name, args, kwargs)
+
+
+class Dresser:
+    """Gives a step's nodes symbols for values: a name, or else the formula that made the value."""
+
+    def __init__(self, names: Mapping[Node, Term]) -> None:
+        self.formulas = dict(names)
+
+    def __call__(self, node: Node) -> Node:
+        values = [
+            Symbol(value, self.formulas[x]) if x in self.formulas else value
+            for x, value in zip(node.inputs, node.values, strict=True)
+        ]
+        made = _symbol(node.out, node.op.name, values, node.settings).formula
+        return Node(node.op, Symbol(node.out, self.formulas.setdefault(node, made)), values)
