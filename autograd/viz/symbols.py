@@ -68,6 +68,8 @@ def _symbol(value: Value, name: str, args: Any, kwargs: Any) -> Symbol:
     first = args[0]
     if name in _SILENT and isinstance(first, Symbol) and np.array_equal(first._value, value):
         return Symbol(value, first.formula, first.shapes)
+    if name == "dot" and all(np.ndim(x) in (1, 2) for x in args):
+        name = "matmul"
     shapes = ""
     if name in SIGNS and all(np.ndim(x) for x in args):
         shapes = f" {SIGNS[name].replace('×', '·')} ".join(str(np.shape(x)) for x in args)
