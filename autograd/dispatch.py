@@ -100,11 +100,12 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: A
         values = values if ufunc is np.add else -as_operand(values)
         return _writable(target, f"{numpy_name(ufunc)}.at")._write(add_at, index, values)
     if (ufunc, method) in _UFUNC_METHODS:
-        return _UFUNC_METHODS[ufunc, method](*inputs, **{"axis": 0, **kwargs})
+        function = _UFUNC_METHODS[ufunc, method]  # NumPy's would not see a tensor in where=
+        return call_function(None, function, None, [as_operand(*inputs)], {"axis": 0, **kwargs})
     if method == "reduce" and ufunc.reduce in NUMPY:
         return _call_function(ufunc.reduce, inputs, kwargs)
     if method == "outer":
-        x, y = inputs
+        x, y = map(as_operand, inputs)
         return ufunc(np.reshape(x, np.shape(x) + (1,) * np.ndim(y)), y, **kwargs)
     if method != "__call__":
         raise no_rule(getattr(ufunc, method))

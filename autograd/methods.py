@@ -119,6 +119,11 @@ class ArrayMethods(Handle, Generic[R]):
         """A copy of the values, outside the graph."""
         return to_array(self._read())  # type: ignore[no-any-return]
 
+    def conj(self: Any) -> R:
+        return np.conj(self) if self.dtype.kind == "c" else self  # type: ignore[no-any-return]
+
+    conjugate = conj
+
     def tolist(self) -> Any:
         """The values as nested Python lists, outside the graph."""
         return self._read().tolist()
@@ -145,8 +150,6 @@ class ArrayMethods(Handle, Generic[R]):
     swapaxes: like.Swap[R] = _method(np.swapaxes)
     repeat: like.Repeat[R] = _method(np.repeat)
     take: like.Take[R] = _method(np.take)
-    conj: like.Unary[R] = _method(np.conj)
-    conjugate: like.Unary[R] = _method(np.conj)
     exp: like.Unary[R] = _method(np.exp)
     expm1: like.Unary[R] = _method(np.expm1)
     log: like.Unary[R] = _method(np.log)

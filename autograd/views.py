@@ -292,6 +292,7 @@ VIEWS |= {
     getattr(np, "unstack", np.split),
 }
 VIEWS |= {np.broadcast_to, np.broadcast_arrays, np.lib.stride_tricks.sliding_window_view}
+_COMPOSED_AS_IN_NUMPY = {np.meshgrid, np.real_if_close}  # so their views are right as they are
 
 
 def link_views(function: Function, args: Any, kwargs: Any, result: Any) -> None:
@@ -301,13 +302,14 @@ def link_views(function: Function, args: Any, kwargs: Any, result: Any) -> None:
     for k, y in enumerate(result if several else (result,)):
         if not isinstance(y, Handle) or (y._view is None and function not in VIEWS):
             continue
-        if any(y is x for x in given):
+        if any(y is x for x in given) or function in _COMPOSED_AS_IN_NUMPY:
             continue
         y._unlink()
         sources = [x for x in given if isinstance(x, Handle)]
         if several and function.__name__.startswith(("atleast", "broadcast")):
             sources = [x for x in args[k : k + 1] if isinstance(x, Handle)]
-        if function in VIEWS and sources and not (function is np.einsum and len(args) > 2):
+        is_product = function is np.einsum and len(args) > (2 if isinstance(args[0], str) else 3)
+        if function in VIEWS and sources and not is_product:
             y._link(sources[0], _again(function, args, kwargs, sources[0], k if several else None))
 
 
