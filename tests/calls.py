@@ -159,6 +159,8 @@ np.max(e, 0, initial=1.0); np.sum(m, where=m > 0); np.add.reduce(m, initial=s); 
 np.nanvar(m, 1, ddof=1); np.cov(m, dtype=m.dtype); np.select([v > 0, w > 0], [v, 2.0], 1.0); np.dot(2.0, v)
 np.linalg.pinv(tall, rtol=None); np.linalg.norm(u, 4); np.linspace(s, 2, 1); np.linspace(v, 1, 0)
 np.linalg.eig(A * [1, 2, 3]); np.linalg.eig(B); np.linalg.eigvals(A * [1, 2, 3]); np.linalg.eigvals(s * B)
+np.multiply.outer([s, 2 * s], v); np.dot([[s, 1, 2], [0, s, s]], v); np.where(v > 0, v, [s, 0, s * s])
+np.concatenate([v, [s, 1]]); np.clip(v, [-s, 0, -1], s / 2); np.average(v, weights=[s, 1, 2]); v * [s, 1, s]
 np.linalg.matrix_power(A, 0); np.linalg.multi_dot([v, A, m.T]); np.linalg.multi_dot([m, A, A, w])
 """.strip()
     .replace("\n", "; ")

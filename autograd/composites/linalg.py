@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy import linalg
 
-from ..arrays import as_floats, as_operand
+from ..arrays import as_floats, as_operand, freeze
 from ..core import Value
 from ..rules import linalg as factors
 from ..rules import spectra
@@ -167,7 +167,7 @@ def _matrix_norm(x: Value, ord: Any) -> Value:
 
 @implements(linalg.vector_norm)
 def vector_norm(x: Value, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Value:
-    result = _vector_norm(merged_last(as_floats(x), axes_of(x, axis)), ord)
+    result = _vector_norm(merged_last(as_floats(x), axes_of(x, axis)), freeze(ord))
     return np.expand_dims(result, axes_of(x, axis)) if keepdims else result
 
 
@@ -178,7 +178,7 @@ def norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) ->
         return vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
     if len(axes) != 2:
         raise ValueError(f"np.linalg.norm works over one axis or two, not {len(axes)}. Pass axis=.")
-    result = _matrix_norm(np.moveaxis(as_floats(x), axes, (-2, -1)), ord)
+    result = _matrix_norm(np.moveaxis(as_floats(x), axes, (-2, -1)), freeze(ord))
     return np.expand_dims(result, axes) if keepdims else result
 
 

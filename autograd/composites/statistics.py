@@ -15,8 +15,8 @@ from ..table import implements
 
 def root(total: Value, order: float = 2) -> Value:
     """The root of a sum of powers, with gradient 0 at its kink, where the sum is 0."""
-    safe = nonzero(total)
-    return np.where(total == 0, 0, np.sqrt(safe) if order == 2 else safe ** (1 / order))
+    safe, at_zero = nonzero(total), 0 if order > 0 else np.inf
+    return np.where(total == 0, at_zero, np.sqrt(safe) if order == 2 else safe ** (1 / order))
 
 
 def squared_size(x: Value) -> Value:
@@ -26,7 +26,7 @@ def squared_size(x: Value) -> Value:
 
 def _summable(a: Value, dtype: Any) -> tuple[Value, Any]:
     """`a` in a dtype that its sum and count will not overflow, and the dtype of its mean."""
-    dtype = np.dtype(np.result_type(a.dtype, 1.0) if dtype is None else dtype)
+    dtype = np.dtype(np.result_type(as_operand(a).dtype, 1.0) if dtype is None else dtype)
     return widened(cast(a, dtype)) if is_float(dtype) else cast(a, dtype), dtype
 
 
@@ -62,11 +62,13 @@ def var(
 ) -> Value:
     if ddof and correction is not None:
         raise ValueError("ddof and correction are the same thing. Give only one.")
-    result_dtype = np.finfo(np.result_type(a.dtype, 1.0)).dtype if dtype is None else dtype
+    a, ddof = as_operand(a), float(ddof if correction is None else correction)
+    precision = np.result_type(a.dtype, getattr(mean, "dtype", 1.0), 1.0)
+    result_dtype = np.finfo(precision).dtype if dtype is None else dtype
     a = _summable(a, None if dtype is None else np.result_type(a.dtype, dtype, 1.0))[0]
     centre = _per_entry(a, axis, True, where) if mean is None else mean
     squares = squared_size(only(where, a - centre, 0))
-    return cast(_per_entry(squares, axis, keepdims, where, float(correction or ddof)), result_dtype)
+    return cast(_per_entry(squares, axis, keepdims, where, ddof), result_dtype)
 
 
 @implements(np.ptp)

@@ -160,9 +160,15 @@ triangular: Op = ReadsUsed(lambda a: linalg.qr(a, "r"), _triangular_vjp, name="q
 
 @in_conjugates
 def _pinv_vjp(g: Value, p: Value, a: Value, rcond: Any) -> Value:
-    gh, ph = adjoint(g), adjoint(p)
-    left, right = gh @ p @ ph, ph @ p @ gh
-    return -ph @ g @ ph + (left - a @ (p @ left)) + (right - right @ p @ a)
+    if a.shape[-2] < a.shape[-1]:
+        return _tall_pinv_vjp(g.mT, p.mT, a.mT).mT
+    return _tall_pinv_vjp(g, p, a)
+
+
+def _tall_pinv_vjp(g: Value, p: Value, a: Value) -> Value:
+    gh, ph = adjoint(g), adjoint(p)  # the brackets keep every square matrix to the short side
+    left, right = gh @ (p @ ph), ph @ (p @ gh)
+    return -ph @ (g @ ph) + (left - a @ (p @ left)) + (right - right @ (p @ a))
 
 
 pinv = Op(linalg.pinv, _pinv_vjp, None)  # for changes that keep the rank

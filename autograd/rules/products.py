@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..arrays import as_operand, cast
-from ..core import Op, Value
+from ..core import LONG_SUM, Op, Value
 from ..table import Joint, implements, rule
 from ..unused import Dropping
 from .reduce import widened
+
+LONG_PRODUCT = 2**14  # terms; BLAS adds a vector's in one run, and 2 million drift 1% in float32
 
 
 def _product(x: Value, y: Value) -> Value:
@@ -19,12 +21,20 @@ def _product(x: Value, y: Value) -> Value:
     return x.dot(y) if is_small and x.ndim == y.ndim == 2 else x @ y
 
 
+def _in_halves(a: Value, b: Value) -> Value:
+    """`a @ b`, with a long sum split until its parts are too short to drift."""
+    if b.shape[0] <= LONG_PRODUCT or b.dtype not in LONG_SUM:
+        return _product(a, b)
+    half = b.shape[0] // 2
+    return _in_halves(a[..., :half], b[:half]) + _in_halves(a[..., half:], b[half:])
+
+
 def _matmul_left(g: Value, out: Value, x: Value, y: Value) -> Value:
     if y.ndim == 1:
         return g[..., None] * y
-    if x.ndim == 1 and y.ndim > 2:
-        return (y @ g[..., None])[..., 0]
-    return _product(g, y.T if y.ndim == 2 else y.mT)
+    if y.ndim == 2:
+        return _in_halves(g, y.T)
+    return (y @ g[..., None])[..., 0] if x.ndim == 1 else g @ y.mT
 
 
 def _matmul_right(g: Value, out: Value, x: Value, y: Value) -> Value:
@@ -35,7 +45,7 @@ def _matmul_right(g: Value, out: Value, x: Value, y: Value) -> Value:
     if x.ndim > 2:  # one product over the whole batch, not one per matrix and then their sum
         rows = int(np.prod(x.shape[:-1]))
         x, g = x.reshape(rows, x.shape[-1]), g.reshape(rows, *y.shape[1:])
-    return _product(x.T, g)
+    return _in_halves(x.T, g)
 
 
 matmul = rule(np.matmul, _matmul_left, _matmul_right, forward=_product)
@@ -52,8 +62,13 @@ def _einsum_vjp(
     i: int, g: Value, out: Value, operands: Any, terms: list[str], result: str, optimize: Any
 ) -> Value:
     """Swap the roles of operand `i` and the result."""
-    pairs = [*zip(terms, operands, strict=True), (result, widened(g))]
+    pairs = list(zip(terms, operands, strict=True))
+    lengths = {label: n for t, y in pairs for label, n in zip(t, y.shape, strict=True) if n != 1}
     term, x = pairs.pop(i)
+    is_long = math.prod(lengths.values()) > LONG_PRODUCT * x.size
+    # BLAS sums a product of two matrices in blocks, so only other long sums need double precision.
+    of_matrices = len(pairs) == 1 and set(term) - set(result) and set(term) - set(pairs[0][0])
+    pairs.append((result, widened(g, np.float64 if is_long and not of_matrices else np.float32)))
     spare = (c for c in string.ascii_letters if c not in "".join(terms))
     wanted = ""
     for label, n in zip(term, x.shape, strict=True):

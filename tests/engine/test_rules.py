@@ -11,9 +11,10 @@ from calls import CALLS, parse
 
 import autograd as ag
 import nn
+from autograd.core import Op
 from autograd.refusals import numpy_name
 from autograd.rules.steps import PLAIN
-from autograd.table import NUMPY
+from autograd.table import NUMPY, Joint
 
 
 def scalar(results):
@@ -59,12 +60,25 @@ def test_value_and_two_derivatives(call):
     assert ag.jvp(f, args, v)[1] == pytest.approx(first(*args), rel=1e-9, abs=1e-12)
 
 
+def never_widening(pull_back):
+    def checked(op, g, node, i):
+        part = pull_back(op, g, node, i)
+        given = [getattr(x, "dtype", None) for x in (g, node.out, *node.values)]
+        if not {"float64", "complex128"} & set(map(str, given)):
+            assert part.dtype not in (np.float64, np.complex128), f"{op.name}'s rule widens"
+        return part
+
+    return checked
+
+
 @pytest.mark.parametrize("call", CALLS)
-def test_float32_stays_float32(call):
+def test_float32_stays_float32(call, monkeypatch):
     results, args = parse(call)
     narrow = [x.astype(np.float32) for x in args]
     for ours, theirs in zip(results(*map(ag.Tensor, narrow)), results(*narrow), strict=True):
         assert ours.dtype in (theirs.dtype, np.float32)
+    for kind in (Op, Joint):  # the walk casts back, so only a rule's own result shows its dtype
+        monkeypatch.setattr(kind, "pull_back", never_widening(kind.pull_back))
     gradient = ag.grad(scalar(results), range(len(args)))
     for single, double in zip(gradient(*narrow), gradient(*args), strict=True):
         assert single.dtype == np.float32
@@ -184,6 +198,10 @@ def test_tied_eigenvalues_harm_only_their_own_vectors():
         ("np.pad(m, 1, 'mean')", "mean"),
         ("np.pad(m, 1, 'reflect', reflect_type='odd')", "odd"),
         ("np.pad(m, 1, constant_values=s)", "drop its gradient"),
+        ("np.linalg.norm(v, 0 * s + 2)", "drop its gradient"),
+        ("np.linalg.pinv(A, s)", "drop its gradient"),
+        ("np.var(v, correction=0 * s)", "drop its gradient"),
+        ("np.nan_to_num(m, nan=s)", "drop its gradient"),
         ("np.ravel(m, 'K')", "order="),
         ("np.linalg.svd(m)", "full_matrices=False"),
         ("np.linalg.qr(tall, 'complete')", "reduced"),

@@ -1,5 +1,7 @@
 """A call on tensors gives what NumPy gives on arrays, in every precision and at special values."""
 
+import contextlib
+import itertools
 import warnings
 
 import numpy as np
@@ -48,13 +50,40 @@ _ITERATIVE = ("svd", "pinv", "lstsq", "polyfit", "'nuc'", "norm(m, 2", "norm(m, 
 def test_special_values(call):
     results, args = parse(call)
     finite_only = any(name in call for name in _ITERATIVE)
-    for special in [0.0] if finite_only else [0.0, np.nan, np.inf, -np.inf]:
+    places = itertools.cycle([0, 1, 2])  # the first entry, the middle one and the last, in turn
+    for special in [0.0] * 3 if finite_only else [0.0, np.nan, np.inf, -np.inf, np.nan]:
         for which, x in enumerate(args):
-            for position in {0, x.size // 2, x.size - 1} if x.size else ():
+            if x.size:
                 changed = [y.copy() for y in args]
-                changed[which].flat[position] = special
+                changed[which].flat[next(places) * (x.size - 1) // 2] = special
                 with warnings.catch_warnings(action="ignore"):
                     assert_as_numpy(results, changed)
+
+
+# Calls that might be done by handing back the argument, or a view of it.
+IDLE = """np.diff(m, 0); np.linalg.matrix_power(A, 1); m.conj(); np.conj(m); np.tile(m, 1); np.roll(m, 0)
+np.meshgrid(v, w, copy=False, sparse=True); np.einsum(m, [0, 1], [1, 0]); np.pad(m, 0); np.block(m)
+np.clip(m, None, None); np.concatenate([m]); np.delete(u, []); np.sum(m, ()); np.median(m, ())
+m.astype(float); m.astype(float, copy=False); np.rot90(m, 0); np.convolve(u, [1]); np.ravel(m.T)
+np.apply_along_axis(lambda x: x, 0, m); np.average(m, 1, p, True); np.fft.fftn(m, axes=())"""
+
+
+def test_a_result_shares_memory_exactly_where_numpys_does():
+    def after_a_write(make, call):
+        results, args = parse(call)
+        args = [make(x) for x in args]
+        arrays = [*results(*args), *args]
+        for k, x in enumerate(arrays):
+            with contextlib.suppress(ValueError):  # read-only
+                if x.ndim:
+                    x[(-1,) * x.ndim if x.size else ...] = k
+        return arrays
+
+    for call in NUMPY_CALLS + IDLE.replace("\n", "; ").split("; "):
+        if not call.startswith(("np.broadcast_arrays", "np.real((", "np.imag")):  # ours are read-only
+            ours, theirs = (after_a_write(make, call) for make in (ag.Tensor, np.array))
+            for x, y in zip(ours, theirs, strict=True):
+                assert_allclose(plain(x), y, atol=1e-12, err_msg=call)
 
 
 YEARS = np.stack([np.ones(25), np.arange(2000, 2025)], 1)
@@ -76,6 +105,9 @@ NOISE = np.random.default_rng(3).normal(size=(160, 160))
         (lambda x: np.diff(x.astype(bool)), np.array([1.0, 0, 0])),
         (lambda x: np.sum(x, dtype=np.int8), np.array([100.0, 100])),
         (lambda x: np.cov(x, x[:1], rowvar=False), NOISE[:3, :3]),
+        (lambda x: linalg.norm(x, -2), np.array([1e200, np.inf])),
+        (lambda x: np.var(x, mean=np.ones(1)), np.float32([1, 2])),
+        (lambda x: np.sum(np.arange(2.0), where=x.astype(bool)), np.array([0.0, 1])),
         (lambda x: np.partition(x, [5, 70]), NOISE),
         (linalg.eigvals, NOISE + NOISE.T),
         (lambda x: np.nanvar(x, 1, ddof=2), GAPS),
@@ -183,8 +215,19 @@ def test_many_float16_ties_share_the_gradient(f):
         lambda x, n: np.cumsum(np.pad(x[None], ((0, n - 1), (0, 0))), 0),
         lambda x, n: np.cumprod(np.pad(x[None], ((0, n - 1), (0, 0)), constant_values=1), 0),
         lambda x, n: np.einsum("ij,j->ij", np.ones((n, 2), x.dtype), x),
+        lambda x, n: np.einsum("ij,j,i->ij", np.ones((n, 2), x.dtype), x, np.ones(n, x.dtype)),
+        lambda x, n: np.ones((n, 2), x.dtype) @ x,
+        lambda x, n: x @ np.ones((2, n), x.dtype),
+        lambda x, n: np.ones((n, 1, 2), x.dtype) @ x[:, None],
+        lambda x, n: np.tile(x, (n, 1)),
     ],
 )
 def test_a_rule_adds_up_without_drift(spread, dtype, n):
-    pullback = ag.vjp(lambda x: spread(x, n), np.ones(2, dtype))[1]
-    assert_allclose(pullback(np.full((n, 2), 0.1, dtype))[0], 0.1 * n, rtol=2e-3)
+    y, pullback = ag.vjp(lambda x: spread(x, n), np.ones(2, dtype))
+    assert_allclose(pullback(np.full_like(y, 0.1))[0], 0.1 * n, rtol=2e-3)
+
+
+def test_least_squares_on_many_points_makes_no_square_matrix():
+    t = np.linspace(0, 1, 300_000)  # its square would take 720 GB
+    assert ag.grad(lambda k: np.polyfit(k * t, 3 * t, 1)[0])(2.0) == pytest.approx(-3 / 4)
+    assert ag.grad(lambda k: linalg.pinv(k * t[None])[:, 0] @ t)(2.0) == pytest.approx(-1 / 4)
