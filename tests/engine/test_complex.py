@@ -69,20 +69,22 @@ def test_the_table(call):
         with pytest.raises(REFUSALS):
             results(*[ag.Tensor(x, requires_grad=True) for x in args])
         return
-    f = real_loss(results)
     assert_values(results, args, 1e-12)
-    assert_slopes(f, args)
+    assert_slopes(real_loss(results), args)
 
-    gradient = ag.grad(f, range(len(args)))
-    narrow = [x.astype(np.complex64) for x in args]
+    def gradient(*xs):
+        values, pullback = ag.vjp(results, *xs)
+        return pullback(values)
+
+    expected, narrow = gradient(*args), [x.astype(np.complex64) for x in args]
     assert_values(results, narrow, 1e-4)
-    for single, double in zip(gradient(*narrow), gradient(*args), strict=True):
+    for single, double in zip(gradient(*narrow), expected, strict=True):
         assert_allclose(single, double.astype(np.complex64), 2e-3, 2e-4, strict=True)
 
     if not any(text in call for text in UNCOMPILED):
         compiled, others = ag.compile(gradient), [np.array(0.9 * x) for x in args]
-        compiled(*args)
-        for ours, eager in zip(compiled(*others), gradient(*others), strict=True):
+        compiled(*others), compiled(*others)  # the third call is the first replay
+        for ours, eager in zip(compiled(*args), expected, strict=True):
             assert_allclose(ours, eager, 1e-11, 1e-13, strict=True)
 
 

@@ -67,6 +67,8 @@ def assert_right_or_nan(factored, direct, a, v):
     for order in (1, 2, 3):
         found = along(factored, a, v, order)
         assert np.isnan(found) or np.isclose(found, along(direct, a, v, order), atol=1e-6), order
+        if np.isnan(found) and order == 2:  # the third is slow, and is built on this NaN
+            break
 
 
 @pytest.mark.parametrize("spectrum", SPECTRA)
@@ -113,9 +115,9 @@ def test_a_mask_of_the_data_is_replayed():
         return weighed(kept @ kept.T)
 
     compiled = ag.compile(ag.grad(projector))
-    for spectrum, is_defined in [([0, 1, 2, 3], True), ([1, 1, 2, 3], True), ([0, 1, 2, 2], False)]:
+    for spectrum in [(0, 1, 2, 3), (0, 1, 2, 3), (1, 1, 2, 3), (0, 1, 2, 2), (0, 0, 0, 2)]:
         a = np.diag(spectrum) * 1.0
-        assert np.isfinite(compiled(a)).all() == is_defined
+        assert np.isfinite(compiled(a)).all() == (spectrum.count(2) == 1)
         assert_allclose(compiled(a), ag.grad(projector)(a), atol=1e-12)
 
 

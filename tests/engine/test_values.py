@@ -61,7 +61,8 @@ def test_special_values(call):
 
 
 # Calls that might be done by handing back the argument, or a view of it.
-IDLE = """np.diff(m, 0); np.linalg.matrix_power(A, 1); m.conj(); np.conj(m); np.tile(m, 1); np.roll(m, 0)
+IDLE = """
+np.diff(m, 0); np.linalg.matrix_power(A, 1); m.conj(); np.conj(m); np.tile(m, 1); np.roll(m, 0)
 np.meshgrid(v, w, copy=False, sparse=True); np.einsum(m, [0, 1], [1, 0]); np.pad(m, 0); np.block(m)
 np.clip(m, None, None); np.concatenate([m]); np.delete(u, []); np.sum(m, ()); np.median(m, ())
 m.astype(float); m.astype(float, copy=False); np.rot90(m, 0); np.convolve(u, [1]); np.ravel(m.T)
@@ -79,8 +80,10 @@ def test_a_result_shares_memory_exactly_where_numpys_does():
                     x[(-1,) * x.ndim if x.size else ...] = k
         return arrays
 
-    for call in NUMPY_CALLS + IDLE.replace("\n", "; ").split("; "):
-        if not call.startswith(("np.broadcast_arrays", "np.real((", "np.imag")):  # ours are read-only
+    for call in NUMPY_CALLS + IDLE.strip().replace("\n", "; ").split("; "):
+        if not call.startswith(
+            ("np.broadcast_arrays", "np.real((", "np.imag")
+        ):  # ours are read-only
             ours, theirs = (after_a_write(make, call) for make in (ag.Tensor, np.array))
             for x, y in zip(ours, theirs, strict=True):
                 assert_allclose(plain(x), y, atol=1e-12, err_msg=call)
