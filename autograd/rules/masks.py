@@ -43,4 +43,6 @@ class Choosing(Masking, Elementwise):
 
     def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
         x, y = node.values[i], node.values[1 - i]
-        return masked(x, super().pull_back(settled(g), node, i), settled(used) & ~self.loses(x, y))
+        chosen = ~self.loses(x, y)
+        used = chosen if used is np.True_ else settled(used) & chosen
+        return masked(x, super().pull_back(settled(g), node, i), used)
