@@ -19,9 +19,9 @@ from .activations import (
     is_complex,
     is_squashed,
     log_softmax,
-    normalised_exp,
     shifted,
     sigmoid,
+    softmax,
     widened,
 )
 from .advice import warn, warning_once
@@ -95,7 +95,7 @@ def _surprise(z: Any, labels: Any) -> Any:
 def _softmax_again(z: Any) -> Any:
     """The forward pass has just done most of this, which is 5% of a small eager step."""
     seen, e, total = _latest_softmax
-    return e / total if seen is z else normalised_exp(z, -1)
+    return e / total if seen is z else softmax(z)
 
 
 def _weighted_surprise(z: Any, weights: Any) -> Any:
@@ -130,7 +130,7 @@ _cross_entropy_of_labels = _loss(
 _cross_entropy_of_weights = _loss(
     "cross_entropy",
     _weighted_surprise,
-    lambda g, z, y: g * (y.sum(-1, keepdims=True) * normalised_exp(z, -1) - y),
+    lambda g, z, y: g * (y.sum(-1, keepdims=True) * softmax(z) - y),
     lambda g, z, y: -g * log_softmax(z),
     per_row=True,
 )

@@ -99,10 +99,10 @@ class ChainRule:
         if rule is None and not step.used.all():  # the walk has cleared a NaN outside the mask
             g = masked(step.value, g, Symbol(step.used, Term("used")))
             rule = self._in_symbols(step, link, g, part)
-        shapes = f"{(rule is not None and rule.shapes) or step.value.shape} → {part.shape}"
-        shapes = shapes if step.value.shape or part.shape else ""
+        shapes = f"shape {part.shape}" if part.shape else ""
         if rule is None:
             return Line(_numbers(part), shapes)
+        shapes = f"{rule.shapes} → {part.shape}" if rule.shapes else shapes
         if len(in_full(part)) == 1:
             return Line(f"{rule.formula.within(SUM)} = {_numbers(part)}", shapes)
         return Line(rule.formula.text, f"{shapes}, of norm {norm(part)}")

@@ -14,7 +14,7 @@ from ..methods import ArrayMethods
 from ..tree import is_atom, tree_map
 from .formula import ATOM, LOOSE, POWER, PRODUCT, SIGNS, SUM, Term, infix, subscript, term, written
 
-LONGEST = 56  # characters; a longer rule explains nothing
+LONGEST = 66  # characters; a longer rule explains nothing
 # Where one of these changes nothing, it is left out.
 _SILENT = {"astype", "real", "copy", "reshape", "broadcast_to", "sum"}
 _SILENT |= {"with_value", "undefined_where"}
@@ -70,6 +70,8 @@ def _symbol(value: Value, name: str, args: Any, kwargs: Any) -> Symbol:
         return Symbol(value, first.formula, first.shapes)
     if name == "dot" and all(np.ndim(x) in (1, 2) for x in args):
         name = "matmul"
+    if name == "swapaxes" and value.ndim == 2 and (args[1] + args[2]) % 2:
+        name, args = "transpose", (first, None)
     shapes = ""
     if name in SIGNS and all(np.ndim(x) for x in args):
         shapes = f" {SIGNS[name].replace('×', '·')} ".join(str(np.shape(x)) for x in args)
@@ -100,8 +102,14 @@ def _on_paper(name: str, args: Sequence[Any], kwargs: Settings) -> Term:
             return written("sum", [x], {"axis": args[-1][0], **kwargs})
         case "scatter_add", [x]:
             return Term(f"zeros with {subscript(kwargs['places'][0])} += {x.text}", LOOSE)
+        case "scatter_add", _:
+            raise ValueError("Pieces from several places make no short formula.")
+        case "transpose", [x, Term("(0, 1)")]:
+            return x
         case "transpose", [x, Term("None" | "(1, 0)")]:
             return Term(f"{x.within(ATOM)}ᵀ")
+        case "reshape", _ if kwargs == {"order": "C"}:
+            return written(name, args, {})
         case "where", [condition, *branches]:
             return written(
                 name, [condition, *[0 if x.text == "False" else x for x in branches]], {}

@@ -79,7 +79,7 @@ def _aliased(g, out, x):
 )
 def test_a_rule_that_is_long_or_leaves_numpy_gives_its_numbers_alone(rule):
     y = ag.primitive(lambda x: -3 * x, rule)(leaf(np.ones(1), "x"))
-    assert working(y)[-1] == "∂L/∂x = [-3] | (1,) → (1,)"
+    assert working(y)[-1] == "∂L/∂x = [-3] | shape (1,)"
 
 
 def test_a_long_scalar_rule_keeps_its_local_derivative():
@@ -99,6 +99,11 @@ def test_arrays_show_the_rule_with_its_shapes():
     assert "broadcast_to(g / 3, (3,))" in working(np.mean(leaf([1.0, 2, 3], "x")))[1]
 
 
+def test_cross_entropy_shows_softmax_less_the_labels():
+    lines = working(nn.cross_entropy(leaf(np.eye(5), "z"), np.arange(5)))
+    assert "g / 5 · (softmax(z, -1) − (labels[..., None] == arange(5)))" in lines[1]
+
+
 def test_several_users_add_up():
     w = leaf(2.0, "w")
     assert working((w * 5).named("a") - w)[1:] == [
@@ -110,7 +115,7 @@ def test_several_users_add_up():
 
 def test_the_users_own_g_and_l_keep_their_meaning():
     lines = working((leaf([9.8, 1.6], "g") / leaf(2.0, "L")).named("ratio").sum())
-    assert "∂J/∂g = ∂J/∂ratio / L = [0.5, 0.5] | (2,) → (2,)" in lines
+    assert "∂J/∂g = ∂J/∂ratio / L = [0.5, 0.5] | shape (2,)" in lines
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -125,8 +130,8 @@ def test_a_write_sends_each_part_of_the_gradient_back():
     u = (leaf([1.0, 2.0], "x") * 1).named("u")
     u[0] = leaf(5.0, "a")
     assert working(u, [3, 4])[1:3] == [
-        "∂L/∂a = g[0] = 3 | (2,) → ()",
-        "∂L/∂u = (g with [0] = 0) = [0, 4] | (2,) → (2,)",
+        "∂L/∂a = g[0] = 3",
+        "∂L/∂u = (g with [0] = 0) = [0, 4] | shape (2,)",
     ]
 
 
