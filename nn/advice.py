@@ -49,6 +49,19 @@ def warning_once(f: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
+def along_axis(f: Callable[P, R]) -> Callable[P, R]:
+    """`f`, with a pointer for those who give it PyTorch's `dim=`."""
+
+    @functools.wraps(f)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        for theirs, ours in (("dim", "axis"), ("keepdim", "keepdims")):
+            if theirs in kwargs:
+                raise TypeError(f"nn.{f.__name__} takes {ours}=, as in NumPy, and not {theirs}=.")
+        return f(*args, **kwargs)
+
+    return call
+
+
 _FUNCTIONS = {
     "BCELoss": "binary_cross_entropy_with_logits",
     "BCEWithLogitsLoss": "binary_cross_entropy_with_logits",

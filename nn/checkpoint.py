@@ -37,10 +37,7 @@ def save(
     arrays |= {name: x.detach() if isinstance(x, Tensor) else x for name, x in buffers.items()}
     metadata = {_FORMAT: "1" if optimizer is None else "2"}
     if buffers:
-        kinds = {
-            name: "tensor" if isinstance(x, Tensor) else "array" for name, x in buffers.items()
-        }
-        metadata[_BUFFERS] = json.dumps(kinds)
+        metadata[_BUFFERS] = json.dumps({name: _kind(x) for name, x in buffers.items()})
     if optimizer is not None:
         arrays |= {_OPTIMIZER + name: x for name, x in optimizer.state_dict().items()}
         states = {name: rng.bit_generator.state for name, rng in model._find(np.random.Generator)}
@@ -65,7 +62,7 @@ def load(
         if name.startswith(_OPTIMIZER):
             moments[name.removeprefix(_OPTIMIZER)] = x
         elif name in kinds:
-            buffers[name] = Tensor(x) if kinds[name] == "tensor" else x
+            buffers[name] = _as_kind(x, kinds[name])
         else:
             weights[name] = x
     parameters = dict(model.named_parameters())
@@ -94,9 +91,17 @@ def _can_store(x: Any) -> bool:
     return x.dtype.kind in "biufc" and bool(x.dtype.itemsize <= 8)
 
 
+def _kind(x: Any) -> str:
+    return "tensor" if isinstance(x, Tensor) else "array" if isinstance(x, np.ndarray) else "scalar"
+
+
+def _as_kind(x: Any, kind: str) -> Any:
+    return Tensor(x) if kind == "tensor" else x if kind == "array" else x[()]
+
+
 def _buffers(model: Module) -> dict[str, Any]:
-    """The tensors and arrays of numbers that are no parameters, such as a running mean."""
-    found = model._find(Tensor | np.ndarray)
+    """The tensors, arrays and NumPy numbers that are no parameters, such as a running mean."""
+    found = model._find(Tensor | np.ndarray | np.number)
     return {
         name: x for name, x in found if not isinstance(x, Parameter) and x.dtype.kind in "biufc"
     }

@@ -238,6 +238,13 @@ def test_tensors_and_arrays_that_are_no_parameters_are_saved(tmp_path):
         nn.load(new, tmp_path / "w")
 
 
+def test_a_numpy_scalar_is_state_too(tmp_path):
+    trained, fresh = nn.Linear(1, 1), nn.Linear(1, 1)
+    trained.mean, fresh.mean = np.mean(np.float32([1, 2])), 0.0
+    nn.save(trained, tmp_path / "w"), nn.load(fresh, tmp_path / "w")
+    assert (type(fresh.mean), fresh.mean) == (np.float32, 1.5)
+
+
 def test_a_file_of_weights_alone_suits_a_model_with_more_state(tmp_path):
     model = Normalised(5.0)
     safetensors.numpy.save_file(model.state_dict(), tmp_path / "w", {"plaingrad_format": "1"})

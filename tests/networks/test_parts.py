@@ -119,6 +119,8 @@ def test_a_tensor_that_would_miss_training_and_checkpoints_is_named():
         (lambda: nn.save("path", nn.Linear(1, 1)), "model and then the path"),
         (lambda: nn.mse_loss(Z, Z, "avg"), "reduction"),
         (lambda: nn.Linear(3, 2)(Z), r"3 features.*\(3, 4\)"),
+        (lambda: nn.softmax(Z, dim=1), "axis="),
+        (lambda: nn.logsumexp(Z, keepdim=True), "keepdims="),
         (lambda: nn.MLP([4]), "an input and an output"),
         (lambda: nn.MLP([4, 0, 2]), "at least 1"),
         (lambda: nn.MLP([4, 3, 2], "swish"), "relu"),
