@@ -19,6 +19,25 @@ def scalar_expression():
     return (h * h + w).named("loss")
 
 
+def half_adder():
+    gate = nn.Perceptron([-2, -2], 3)
+    p = ag.Tensor(1.0, requires_grad=True, name="p")
+    q = ag.Tensor(0.0, requires_grad=True, name="q")
+
+    def nand(a, b):
+        return gate(np.stack([a, b]))
+
+    middle = nand(p, q)
+    return {"sum": nand(nand(p, middle), nand(q, middle)), "carry": nand(middle, middle)}
+
+
+def layer_loss():
+    rng = np.random.default_rng(0)
+    x = ag.Tensor(rng.normal(size=(32, 8)), name="x")
+    z = nn.Linear(8, 10, rng=rng)(x).named("z")
+    return nn.cross_entropy(z, rng.integers(0, 10, 32))
+
+
 def recurrent_loss():
     rng = np.random.default_rng(0)
     rnn = nn.RNN(8, 32, rng=rng)
@@ -28,10 +47,11 @@ def recurrent_loss():
 
 def xor_network():
     X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([[0], [1], [1], [0]])
-    model = nn.MLP([2, 3, 1], rng=6)
+    model = nn.MLP([2, 3, 1], rng=4)
     optimizer = nn.Adam(model.parameters(), 0.03)
     nn.fit(model, X, y, loss=nn.mse_loss, optimizer=optimizer, epochs=300, rng=0, progress=False)
     assert np.allclose(model(X).data, y, atol=0.01)
+    assert model.features([1, 0]).all()  # every hidden unit takes part
     return nn.draw(model, [1, 0], input_names=["p", "q"], output_names=["p XOR q"])
 
 
@@ -40,13 +60,19 @@ def main(folder):
     model = nn.MLP([784, 128, 10], rng=0)
     optimizer = nn.Adam(model.parameters())
     nn.fit(model, X, y, loss=nn.cross_entropy, optimizer=optimizer, epochs=1, rng=0, progress=False)
+    deep = nn.MLP([2, *[3] * 20, 1], "sigmoid", rng=0)
     drawings = {
         "scalar": ag.draw(scalar_expression()),
         "backward": ag.draw(scalar_expression(), backward=True),
+        "step": ag.draw(scalar_expression(), steps=True)[3],
+        "array_step": ag.draw(layer_loss(), steps=True)[2],
+        "half_adder": ag.draw(half_adder()),
         "mnist_loss": ag.draw(nn.cross_entropy(model(X[:32]), y[:32]).named("loss")),
         "rnn": ag.draw(recurrent_loss()),
         "xor": xor_network(),
-        "mnist_network": nn.draw(model, X[0], output_names=range(10)),
+        "symbols": nn.draw(nn.MLP([2, 3, 1], rng=0), labels="symbols"),
+        "vanishing": nn.draw(deep, [1, 0], target=[1], loss=nn.mse_loss),
+        "mnist_network": nn.draw(model, X[0], output_names=range(10), image_shape=(28, 28)),
     }
     OUT.mkdir(exist_ok=True)
     for name, drawing in drawings.items():

@@ -28,6 +28,7 @@ class Drawing:
         "negative": "#e69f00",
         "gradient": "#7b2d8e",
         "alarm": "#d40000",
+        "off": "#333333",
         "line": "#555555",
     }
 

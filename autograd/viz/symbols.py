@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import value_of
+from ..arrays import is_float, value_of
 from ..core import Function, Node, Op, Settings, Value
 from ..methods import ArrayMethods
 from ..tree import is_atom, tree_map
@@ -66,7 +66,10 @@ def _call(name: str, function: Function, args: Any, kwargs: Any) -> Any:
 
 def _symbol(value: Value, name: str, args: Any, kwargs: Any) -> Symbol:
     first = args[0]
-    if name in _SILENT and isinstance(first, Symbol) and np.array_equal(first._value, value):
+    is_rounding = name == "astype" and is_float(value)
+    if isinstance(first, Symbol) and (
+        is_rounding or (name in _SILENT and np.array_equal(first._value, value, equal_nan=True))
+    ):
         return Symbol(value, first.formula, first.shapes)
     if name == "dot" and all(np.ndim(x) in (1, 2) for x in args):
         name = "matmul"

@@ -47,6 +47,7 @@ class Canvas:
         self.ids = {column: f"c{k}" for k, column in enumerate(drawn)}
         self.labelled = self.few_enough_weights()
         self.places: dict[Column, dict[int, tuple[float, float]]] = {c: {} for c in drawn}
+        self.patches: list[Any] = []  # the middle and the size of each piece of text on white
         self.lay_out()
         self.edges()
 
@@ -71,9 +72,9 @@ class Canvas:
     def few_enough_weights(self) -> list[Column]:
         """The columns whose weights get a label."""
         counts = {column: len(self.weights(column)) for column in self.rows}
-        if self.labels == "none" or (
-            self.labels == "auto" and sum(counts.values()) > _MOST_LABELLED
-        ):
+        is_folded = any(column.role == "fold" for column in self.rows)
+        is_busy = is_folded or sum(counts.values()) > _MOST_LABELLED
+        if self.labels == "none" or (self.labels == "auto" and is_busy):
             return []
         return [column for column, n in counts.items() if 0 < n <= _MOST_LABELLED]
 
@@ -91,6 +92,7 @@ class Canvas:
         spacing = max(2.3 + 0.6 * (self.labels == "symbols"), top * 3.4 / len(heights))
         if most_labels:
             spacing = 5.4 if has_vectors else 4.6 if most_labels > 9 or below else 3.4
+            spacing += has_grads * 0.15 * most_labels * (1 + has_vectors)
         spacing = max(spacing, 4.0) if below else spacing
         self.bottom = -top - max((heights[c] + 1.2 for c in below), default=0)
         for k, column in enumerate(self.rows):
@@ -122,6 +124,7 @@ class Canvas:
         """Text on white, which hides the edges behind it."""
         look = {"shape": "box", "style": "filled", "color": "white", "margin": "0.02,0"}
         self.node(label, x, y, width="0", height="0", fontsize=fontsize, **look)
+        self.patches.append(((x, y), write.size(label, int(fontsize))))
 
     def notes(self, column: Column, i: int) -> list[str]:
         """The lines under a neuron: its gradient, and its bias."""
@@ -148,7 +151,7 @@ class Canvas:
         look["fillcolor"] = _COLOURS.get(column.role, _COLOURS["operation"])
         look["fontsize"] = "16" if self.labels == "symbols" else "12"
         if column.is_dead(i):
-            look |= {"fillcolor": "#333333", "fontcolor": "white"}
+            look |= {"fillcolor": _COLOURS["off"], "fontcolor": "white"}
         if np.ndim(column.values) == 2 and column.values.shape[1] > 1:
             look |= {"shape": "box", "style": "filled,rounded", "fixedsize": "false"}
         if column.grads is not None and np.any(column.grads[i]):
@@ -212,16 +215,17 @@ class Canvas:
         ends = np.array(
             [(self.places[column.sources[k][0]][j], self.places[column][i]) for k, i, j in weights]
         )
-        taken: list[Any] = []
         for n, (k, i, j) in enumerate(weights):
             source, w = column.sources[k][0], column.sources[k][1][i, j]
             is_symbol = self.labels == "symbols"
             lines = [write.parameter_symbols(column, i, j)[k] if is_symbol else write.numbers(w)]
             if column.deltas is not None:
                 lines.append(write.gradient(column.deltas[i] * source.values[j]))
-            size = (0.5 * w.size + 0.15 * len(lines), 0.05 + 0.2 * len(lines))
-            taken.append(_clearest(ends[n], np.delete(ends, n, 0), taken, size))
-            self.patch("<br/>".join(lines), taken[-1][0], taken[-1][1], "15" if is_symbol else "13")
+            label, points = "<br/>".join(lines), 15 if is_symbol else 13
+            x, y = _clearest(
+                ends[n], np.delete(ends, n, 0), self.patches, write.size(label, points)
+            )
+            self.patch(label, x, y, str(points))
 
     def strength(self, size: Any) -> float:
         """Where a gradient lies between the weakest layer's and the strongest's, by logarithms."""
@@ -272,16 +276,18 @@ class Canvas:
         self.graph.attr(label=label, fontname=Drawing.font, fontsize="13", pad="0.2")
 
 
-def _clearest(edge: Any, others: Any, labels: list[Any], size: tuple[float, float]) -> Any:
+def _clearest(edge: Any, others: Any, labels: list[Any], size: Any) -> Any:
     """The spot on `edge` where a label of this size is furthest from other edges and labels."""
     start, end = edge
     margin = (_RADIUS + 0.1 + size[0] / 2) / np.linalg.norm(end - start)
     along = np.linspace(margin, 1 - margin, 60)
     spots = start + along[:, None] * (end - start)
     room = 1.5 - 0.2 * abs(along - 0.5)  # in labels' heights; the middle is best if all are clear
+    across = spots[:, :1] + np.linspace(-size[0] / 2, size[0] / 2, 5)
     for other in others:
-        heights = np.interp(spots[:, 0], other[:, 0], other[:, 1], left=np.inf)
-        room = np.minimum(room, abs(spots[:, 1] - heights) / size[1])
-    for label in labels:
-        room -= 10 * np.maximum(0, 1.1 - (abs(spots - label) / size).max(1))  # any overlap is worse
+        heights = np.interp(across, other[:, 0], other[:, 1], left=np.inf)
+        room = np.minimum(room, abs(spots[:, 1:] - heights).min(1) / size[1])
+    for middle, its_size in labels:
+        apart = (abs(spots - middle) / ((size + its_size) / 2)).max(1)  # at 1 they just touch
+        room -= 10 * np.maximum(0, 1.15 - apart)  # any overlap is worse than a crossing edge
     return spots[room.argmax()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,12 @@ _MOST_PIXELS = 56  # along a side
 
 def text(words: str) -> str:
     return "<br/>".join(map(Drawing.escape, words.split("\n")))
+
+
+def size(label: str, points: int) -> Any:
+    """About how wide and high a label is, in inches."""
+    lines = [re.sub("<.*?>", "", line) for line in label.split("<br/>")]
+    return np.array([0.55 * max(map(len, lines)) + 0.3, 1.15 * len(lines)]) * points / 72
 
 
 def coloured(label: str, meaning: str) -> str:

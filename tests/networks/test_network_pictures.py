@@ -66,11 +66,32 @@ def test_labels_are_values_symbols_or_none():
     assert not {"1", "3", "b = 0"} & set(texts(nn.draw(model, [1, 1], labels="none")))
 
 
-def test_labels_do_not_overlap():
-    source = nn.draw(nn.MLP([4, 5], rng=0), labels="symbols").source
-    spots = np.array(re.findall(r'label=<w.*pos="(.*),(.*)!', source), float)
-    apart = (abs(spots[:, None] - spots) >= (0.55, 0.22)).any(-1)
-    assert apart.sum() == 20 * 19
+WITH_GRADIENTS = {"target": 0, "loss": nn.cross_entropy}
+
+
+@pytest.mark.parametrize(
+    ("sizes", "options"),
+    [
+        ([4, 5], {"labels": "symbols"}),
+        ([4, 5], {}),
+        ([4, 5], WITH_GRADIENTS),
+        ([3, 3, 3], WITH_GRADIENTS),
+        ([2, 4, 2], WITH_GRADIENTS),
+        ([3, 3, 3], {"labels": "symbols", **WITH_GRADIENTS}),
+        ([3] * 21, WITH_GRADIENTS),
+        ([3] * 21, {"labels": "values", **WITH_GRADIENTS}),
+        ([6, 3], {"group": 2, **WITH_GRADIENTS}),
+    ],
+)
+def test_labels_do_not_overlap(sizes, options):
+    drawing = nn.draw(nn.MLP(sizes, "sigmoid", rng=0), np.arange(sizes[0]) + 0.5, **options)
+    svg = ElementTree.fromstring(drawing._repr_svg_())
+    patches = svg.findall(".//{*}g[@class='node']/{*}polygon[@stroke='white']")
+    corners = np.array([re.findall(r"[-\d.]+", p.get("points"))[:8] for p in patches], float)
+    corners = corners.reshape(-1, 4, 2)
+    low, high = corners.min(1), corners.max(1)
+    overlap = np.minimum(high[:, None], high) - np.maximum(low[:, None], low)
+    assert (overlap > 0).all(-1).sum() == len(patches) > 10  # each meets only itself
 
 
 @pytest.mark.parametrize(
