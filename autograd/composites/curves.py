@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..arrays import as_floats, as_operand, cast
 from ..core import Value
-from ..rules.reduce import as_dtype, widened
+from ..rules.reduce import as_dtype, promoted
 from ..rules.shape import along
 from ..rules.steps import on_values, with_value
 from ..table import implements
@@ -29,7 +29,7 @@ def vander(x: Value, N: int | None = None, increasing: bool = False) -> Value:
     if x.ndim != 1:
         raise ValueError(f"np.vander takes a vector, not shape {x.shape}. Use np.ravel.")
     exponents = np.arange(len(x) if N is None else N)
-    powers = np.cumprod(np.where(exponents == 0, 1, widened(x, int)[:, None]), 1)
+    powers = np.cumprod(np.where(exponents == 0, 1, promoted(x, int)[:, None]), 1)
     return powers if increasing else powers[:, ::-1]
 
 
@@ -97,7 +97,7 @@ def linspace(
 
 @implements(np.interp)
 def interp(x: Value, xp: Value, fp: Value, left: Value = None, right: Value = None) -> Value:
-    x, xp, fp = (widened(as_operand(a), np.float64) for a in (x, xp, fp))
+    x, xp, fp = (promoted(as_operand(a), np.float64) for a in (x, xp, fp))
     if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
         raise ValueError(f"np.interp needs xp and fp of one length, not {xp.shape} and {fp.shape}.")
     value = on_values(np.interp)(x, xp, fp, left, right)

@@ -57,11 +57,10 @@ def clip(
     if (a_min is not None and min is not None) or (a_max is not None and max is not None):
         raise ValueError("np.clip got a bound twice. Give a_min and a_max, or min and max.")
     a = as_operand(a)
-    for ufunc, bound in zip(
-        [np.maximum] * 2 + [np.minimum] * 2, [a_min, min, a_max, max], strict=True
-    ):
-        a = a if bound is None else ufunc(a, bound)
-    return np.copy(a) if a_min is a_max is min is max is None else a
+    low = min if a_min is None else a_min
+    high = max if a_max is None else a_max
+    raised = np.copy(a) if low is None else np.maximum(a, low)
+    return raised if high is None else np.minimum(raised, high)
 
 
 @implements(np.select)

@@ -12,7 +12,7 @@ from ..core import Value
 from ..rules import linalg as factors
 from ..rules import spectra
 from ..rules.elementwise import is_complex, nonzero
-from ..rules.reduce import axes_of, merged_last, widened
+from ..rules.reduce import axes_of, merged_last, promoted
 from ..rules.steps import on_values, with_value
 from ..table import implements
 from .statistics import root, squared_size
@@ -75,7 +75,7 @@ def svd(a: Value, full_matrices: bool = True, compute_uv: bool = True) -> Value:
             "full_matrices=False."
         )
     u, v = spectra.singular_vectors(a)
-    return SVDResult(np.copy(u), spectra.singular_values(a), np.copy(factors.adjoint(v)))
+    return SVDResult(u, spectra.singular_values(a), factors.adjoint(v))
 
 
 @implements(linalg.qr)
@@ -107,7 +107,7 @@ def lstsq(a: Value, b: Value, rcond: float | None = None) -> tuple[Value, ...]:
     a, b = as_operand(a), as_operand(b)
     solution, residuals, rank, sizes = on_values(linalg.lstsq)(a, b, rcond)
     # LAPACK works in double precision, whose epsilon also replaces a cutoff outside (0, 1).
-    a, b, eps = widened(a, np.float64), widened(b, np.float64), np.finfo(np.float64).eps
+    a, b, eps = promoted(a, np.float64), promoted(b, np.float64), np.finfo(np.float64).eps
     x = linalg.pinv(a, eps * max(a.shape) if rcond is None else rcond if 0 < rcond < 1 else eps) @ b
     squares = np.atleast_1d(np.sum(squared_size(b - a @ x), 0))[: len(residuals)]
     return (

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import as_operand, cast, is_float
 from ..core import Function, Value
 from ..rules.elementwise import conj, is_complex, nonzero
-from ..rules.reduce import axes_of, count, only, widened
+from ..rules.reduce import axes_of, count, only, promoted
 from ..rules.steps import on_values, with_value
 from ..table import implements
 
@@ -27,7 +27,7 @@ def squared_size(x: Value) -> Value:
 def _summable(a: Value, dtype: Any) -> tuple[Value, Any]:
     """`a` in a dtype that its sum and count will not overflow, and the dtype of its mean."""
     dtype = np.dtype(np.result_type(as_operand(a).dtype, 1.0) if dtype is None else dtype)
-    return widened(cast(a, dtype)) if is_float(dtype) else cast(a, dtype), dtype
+    return promoted(cast(a, dtype)) if is_float(dtype) else cast(a, dtype), dtype
 
 
 def _per_entry(a: Value, axis: Any, keepdims: bool, where: Any, ddof: float = 0) -> Value:

@@ -10,7 +10,7 @@ from ..arrays import as_operand, cast
 from ..core import LONG_SUM, Op, Value
 from ..table import Joint, implements, rule
 from ..unused import Dropping
-from .reduce import widened
+from .reduce import promoted
 
 LONG_PRODUCT = 2**14  # terms; BLAS adds a vector's in one run, and 2 million drift 1% in float32
 
@@ -68,7 +68,7 @@ def _einsum_vjp(
     is_long = math.prod(lengths.values()) > LONG_PRODUCT * x.size
     # BLAS sums a product of two matrices in blocks, so only other long sums need double precision.
     of_matrices = len(pairs) == 1 and set(term) - set(result) and set(term) - set(pairs[0][0])
-    pairs.append((result, widened(g, np.float64 if is_long and not of_matrices else np.float32)))
+    pairs.append((result, promoted(g, np.float64 if is_long and not of_matrices else np.float32)))
     spare = (c for c in string.ascii_letters if c not in "".join(terms))
     wanted = ""
     for label, n in zip(term, x.shape, strict=True):

@@ -40,7 +40,7 @@ def merged_last(x: Value, axes: Axes) -> Value:
     return x.transpose((*others, *axes)).reshape((*[x.shape[i] for i in others], count(x, axes)))
 
 
-def widened(x: Value, at_least: Any = np.float32) -> Value:
+def promoted(x: Value, at_least: Any = np.float32) -> Value:
     """`x` fit for long sums and counts: float16 cannot add 1 to 2,048, and ends at 65,504."""
     return cast(x, np.promote_types(x.dtype, at_least))
 
@@ -76,7 +76,7 @@ def _extreme_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -> 
 
 
 def _logaddexp_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -> Value:
-    weights = widened(np.exp(gap(x, kept(out, x, axes))))
+    weights = promoted(np.exp(gap(x, kept(out, x, axes))))
     total = np.sum(weights, axes, keepdims=True)  # 1, unless huge or infinite values tie
     return kept(g, x, axes) * cast(weights / total, g.dtype)
 
@@ -169,7 +169,7 @@ def bincount(x: Value, weights: Value = None, minlength: int = 0) -> Value:
 
 def _cumsum_vjp(g: Value, out: Value, x: Value) -> Value:
     # A running sum is not pairwise, so it drifts even in float32.
-    return cast(np.cumsum(widened(g, np.float64)[..., ::-1], -1)[..., ::-1], g.dtype)
+    return cast(np.cumsum(promoted(g, np.float64)[..., ::-1], -1)[..., ::-1], g.dtype)
 
 
 def _cumprod_vjp(g: Value, out: Value, x: Value) -> Value:
