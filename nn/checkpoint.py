@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd import Tensor
+from autograd import Tensor, stop_gradient
 
 from .advice import warn
 from .module import Module, Parameter, check_fit
@@ -33,8 +33,7 @@ def save(
     _check_order(model)
     model._warn_of_hidden_parameters()
     buffers = _buffers(model)
-    arrays: dict[str, Any] = model.state_dict()
-    arrays |= {name: x.detach() if isinstance(x, Tensor) else x for name, x in buffers.items()}
+    arrays = model.state_dict() | stop_gradient(buffers)
     metadata = {_FORMAT: "1" if optimizer is None else "2"}
     if buffers:
         metadata[_BUFFERS] = json.dumps({name: _kind(x) for name, x in buffers.items()})

@@ -38,10 +38,9 @@ class History:
         for axes, (quantity, curves) in zip(grid[0], panels.items(), strict=True):
             for label, values in curves.items():
                 if values:
-                    style = ("C0" if label == "training" else "C1") + (
-                        ".-" if len(values) < 40 else "-"
-                    )
-                    axes.plot(range(1, len(values) + 1), values, style, label=label)
+                    color = "C0" if label == "training" else "C1"
+                    style = ".-" if len(values) < 40 else "-"
+                    axes.plot(range(1, len(values) + 1), values, style, color=color, label=label)
             axes.set(xlabel="epoch", ylabel=quantity)
             axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
             axes.legend()

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 import autograd as ag
 
-from . import evaluate
+from . import evaluate, mistakes
 from .activations import ACTIVATIONS
 from .advice import warning_once
 from .data import Seed, batches, checked_samples, checked_sets, positive
@@ -101,8 +101,8 @@ def fit(
     history, rng, lowest = History(), np.random.default_rng(rng), math.inf
     scheduled: Any = optimizer
     first_lr = scheduled.lr if rate else None
-    best = _snapshot(tensors)  # by validation loss with `patience`, and otherwise by training loss
-    first_weights, first_loss = {name: p.detach() for name, p in model.named_parameters()}, None
+    best = ag.stop_gradient(tensors)  # by validation loss with `patience`, or else by training loss
+    first_weights, first_loss = ag.stop_gradient(dict(model.named_parameters())), None
     optimizer.zero_grad()
     try:
         with _progress_bar(epochs * steps, progress) as bar, np.errstate(all="ignore"):
@@ -110,14 +110,14 @@ def fit(
                 if rate:
                     scheduled.lr = rate(epoch)
                 model.train()
-                start, total = _snapshot(tensors), 0.0
+                start, total = ag.stop_gradient(tensors), 0.0
                 for x, target in batches(X, y, batch_size, order, rng):
                     total += step(x, target).item() * len(x)
                     if first_loss is None:
                         first_loss = total / len(x)
-                        evaluate.warn_if_broadcasts(loss, first_outputs[0], y)
+                        mistakes.warn_if_broadcasts(loss, first_outputs[0], y)
                         if not (compile or own_parts):  # a traced output has no values to show
-                            evaluate.warn_if_squashed(model, loss, first_outputs[0], x)
+                            mistakes.warn_if_squashed(model, loss, first_outputs[0], x)
                     if not math.isfinite(total):
                         break
                     bar.update()
@@ -137,7 +137,7 @@ def fit(
                     if history.train_loss[-1] <= lowest:
                         best, lowest = start, history.train_loss[-1]
                 elif history.best_epoch == epoch:
-                    best = _snapshot(tensors)
+                    best = ag.stop_gradient(tensors)
                 if callback and callback(epoch, model, history):
                     break
                 if patience and epoch - (history.best_epoch or 0) >= patience:
@@ -149,8 +149,8 @@ def fit(
         optimizer.zero_grad()
         if rate:
             scheduled.lr = first_lr
-    if first_loss is not None and evaluate.is_far_above(history.train_loss[-1], first_loss):
-        evaluate.warn_if_worse(model, first_weights, loss, (X, y), batch_size)
+    if first_loss is not None and mistakes.is_far_above(history.train_loss[-1], first_loss):
+        mistakes.warn_if_worse(model, first_weights, loss, (X, y), batch_size)
     return history
 
 
@@ -183,10 +183,6 @@ def _all_state(model: Module, optimizer: Any) -> list[ag.Tensor]:
             )
         tensors += [*optimizer._params, *(t for state in optimizer._state for t in state)]
     return list({id(t): t for t in tensors}.values())
-
-
-def _snapshot(tensors: list[ag.Tensor]) -> list[ag.Tensor]:
-    return [t.detach() for t in tensors]
 
 
 def _restore(tensors: list[ag.Tensor], snapshot: list[ag.Tensor]) -> None:
