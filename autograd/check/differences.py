@@ -31,6 +31,7 @@ class Outcome(Enum):
     WRONG = "WRONG"
 
 
+RANKING = list(Outcome)
 SETTLED = {Outcome.FLAT, Outcome.TINY, Outcome.AGREES, Outcome.KINK}
 
 
@@ -80,9 +81,11 @@ def measure(line: Line, may_jump: bool) -> tuple[Outcome, Slope]:
     tried: list[Slope] = []
     for step in _ladder(abs(line.start)):
         tried.append(latest := Slope(line, step))
-        agrees = latest.confirms or latest.confirms_zero
-        if (may_jump or _holds_further_out(line)) if agrees else _is_proven_wrong(tried):
+        if (latest.confirms or latest.confirms_zero) and (may_jump or _holds_further_out(line)):
             break
+        witnesses = sum(s.is_sharp and s.refutes for s in tried)
+        if len(tried) > 2 and witnesses > 1 and _consistent(tried) == tried:
+            break  # two steps measure a mismatch sharply, and none disputes it
     slopes = [s for s in sorted(tried, key=lambda s: s.step) if math.isfinite(s.value + s.doubt)]
     if not slopes:
         return Outcome.UNDEFINED, tried[0]
@@ -112,12 +115,6 @@ def _holds_further_out(line: Line) -> bool:
     near, far = line.change(t) / t, line.change(2 * t) / (2 * t)
     error = abs(near - far) + line.noise / abs(t) + SLACK * abs(line.analytic)
     return not abs(near - line.analytic) > (4 * error if line.analytic else 0)
-
-
-def _is_proven_wrong(tried: list[Slope]) -> bool:
-    """A mismatch that two steps measure sharply, and that none disputes, needs no more evidence."""
-    witnesses = sum(s.is_sharp and s.refutes for s in tried)
-    return len(tried) > 2 and witnesses > 1 and len(_consistent(tried)) == len(tried)
 
 
 def _judge(line: Line, slopes: list[Slope]) -> tuple[Outcome, Slope]:
