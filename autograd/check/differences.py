@@ -90,13 +90,14 @@ def measure(line: Line, may_jump: bool) -> tuple[Outcome, Slope]:
     if not slopes:
         return Outcome.UNDEFINED, tried[0]
     outcome, best = _judge(line, slopes)
-    if may_jump or outcome not in (Outcome.FLAT, Outcome.TINY, Outcome.AGREES):
-        return outcome, best
     against = [s for s in slopes if s.step > best.step and s.is_rough and s.refutes]
-    if against and (lost := _rounded_away(line, against[0])):
-        return lost, min(against, key=lambda s: s.doubt)
-    if best.moved == 0 and line.noise > 1e-6:  # an output with such coarse last digits hides much
-        return Outcome.BLURRED, best
+    if outcome not in (Outcome.UNDEFINED, Outcome.WRONG) and best.allows and not may_jump:
+        if against:
+            outcome = _rounded_away(line, against[0]) or outcome
+        elif best.moved == 0 and line.noise > 1e-6:  # an output with such coarse digits hides much
+            outcome = Outcome.BLURRED
+    if outcome in (Outcome.LOST, Outcome.WRONG):  # show a long step: a short one is sharp by luck
+        best = ([s for s in slopes if s.is_sharp and s.refutes] or against or [best])[-1]
     return outcome, best
 
 

@@ -89,7 +89,9 @@ def test_a_long_scalar_rule_keeps_its_local_derivative():
 
 def test_arrays_show_the_rule_with_its_shapes():
     layer = nn.Linear(2, 3, rng=0)
-    lines = working(layer(ag.Tensor(np.full((5, 2), 1 + 1e-9), name="x")).named("z"), np.ones((5, 3)))
+    lines = working(
+        layer(ag.Tensor(np.full((5, 2), 1 + 1e-9), name="x")).named("z"), np.ones((5, 3))
+    )
     assert lines[0] == "g = ∂L/∂z = an array of norm 3.873 | shape (5, 3)"
     assert lines[1] == "∂L/∂weight = gᵀ @ x | (3, 5) @ (5, 2) → (3, 2), of norm 12.25"
     assert working(leaf([1.0, 2], "b") + np.ones((3, 2)), np.ones((3, 2)))[1].startswith(

@@ -279,15 +279,29 @@ def test_a_step_lost_to_rounding_is_no_zero_slope(f, x):
     assert not check(lambda x: f(x.detach().data), x)
 
 
+def test_the_slope_shown_for_a_lost_step_is_the_true_one():
+    assert "analytic 0, numeric 1 ±" in str(check(no_slope(lambda x: np.log(1 + x)), 0.0))
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_a_cut_through_a_float32_buffer_does_not_pass():
+@pytest.mark.parametrize("scale", [0, 1e-3, 1, 100])
+def test_a_cut_through_a_float32_buffer_does_not_pass(scale):
     buffer = ag.Tensor(np.zeros(3, np.float32))
 
     def f(x):
-        buffer.assign(x.data)
+        buffer.assign(1 + x.data)
         return np.sum(x * x + buffer)
 
-    assert not check(f, X)
+    assert not check(f, scale * X)
+
+
+def test_a_float32_model_that_casts_plain_inputs_raises_no_alarm():
+    model = nn.MLP([3, 4, 2], rng=0)
+    assert ag.gradcheck(lambda x: np.sum((model(x) - M[:, :2]) ** 2), M)
+
+
+def test_stop_gradient_is_a_cut():
+    assert "stop_gradient" in str(check(lambda x: x * ag.stop_gradient(x), X))
 
 
 def aliased(x):
