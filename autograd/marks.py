@@ -67,6 +67,10 @@ COMPILED = Cut(
 )
 
 
+def is_cut(x: Any) -> bool:
+    return Cut in x._marks
+
+
 def note_assignment(target: Any, value: Variable) -> None:
     """`target` takes the numbers of a tracked value, which is often meant and sometimes a trap."""
     sources: set[int] = set()

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .core import Node, Value
 from .drafts import settled
 from .tensor import Tensor
@@ -42,30 +44,61 @@ def twin(x: Tensor, state: State) -> Tensor:
     return other
 
 
-# A replay moves many values at once, and cannot afford a `State` for each.
+# A replay moves many values at once, and cannot afford a `State` for each. It tells how the
+# tensors at some positions change: "assigned", "written" into, or None for through `.data`.
+Changes = dict[int, str | None]
 
 
-def tracked_flags(tensors: Iterable[Tensor]) -> list[bool]:
-    return [x._tracked for x in tensors]
+def traits(tensors: Iterable[Tensor]) -> list[Any]:
+    """What can change about a tensor, beside its numbers, that a program relies on."""
+    return [(x._tracked, x._value.strides) for x in tensors]
 
 
-def take_values(tensors: Sequence[Tensor], reads: Iterable[tuple[int, bool]]) -> list[Value]:
+def layouts(grads: Iterable[Value]) -> list[Any]:
+    return [None if g is None else g.strides for g in grads]
+
+
+def are_entangled(tensors: Sequence[Tensor], changes: Changes) -> bool:
+    """Would a write into one of them reach another, or go through a view?"""
+    written = {tensors[i]._shared for i, change in changes.items() if change == "written"}
+    return bool(written) and any(x._view and x._shared in written for x in tensors)
+
+
+def take_values(
+    tensors: Sequence[Tensor], reads: Iterable[tuple[int, bool]], changes: Changes
+) -> list[Value]:
     """The values at those positions; where the flag is set, as buffers that may be overwritten."""
     values = []
     for i, overwritten in reads:
         x = tensors[i]
         if x._shared:
             x._catch_up()
-        if overwritten and (x._is_held_elsewhere() or x._value.base is not None):
-            x._value, x._lent = x._value.copy(), False  # a graph or a user holds the old one
-        values.append(settled(x._read() if x._lent and not overwritten else x._value))
+        if not overwritten:
+            values.append(settled(x._read() if x._lent else x._value))
+            continue
+        is_on_show = x._lent and changes[i] != "assigned"  # whoever holds `.data` is to see it
+        if not (is_on_show or _owns_its_buffer(x)):
+            x._value, x._lent = np.array(x._value), False
+        values.append(x._value)
     return values
 
 
-def put_values(tensors: Sequence[Tensor], places: Iterable[int], values: Iterable[Any]) -> None:
-    for i, value in zip(places, values, strict=False):
+def _owns_its_buffer(x: Tensor) -> bool:
+    return type(x._value) is np.ndarray and x._value.base is None and not x._is_held_elsewhere()
+
+
+def put_values(tensors: Sequence[Tensor], changes: Changes, values: Iterable[Any]) -> None:
+    for (i, change), value in zip(changes.items(), values, strict=False):
         x = tensors[i]
-        x._value, x._lent = value, False
+        if not x._lent or change == "assigned":
+            x._value, x._lent = value, False
+        elif value is not x._value:
+            x._value[...] = value
+        if x._shared and change == "assigned":
+            x._stand_alone()
+        elif x._shared and change == "written":
+            x._shared.writes += 1
+            x._shared.has_changed = True
 
 
 def take_grads(tensors: Sequence[Tensor], places: Iterable[int]) -> list[Value]:

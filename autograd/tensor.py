@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .arrays import as_constant, cast, freeze, is_float, keep, snapshot, to_array, value_of
-from .core import Box, Node, Value, Variable
+from .core import Box, Node, Op, Value, Variable
 from .drafts import Draft, settled
 from .foreign import foreign_advice
 from .gradients import gradients, seed_for, unshared
@@ -20,6 +20,7 @@ from .methods import ArrayMethods
 from .mode import MODE
 from .notes import NAMES, Leaf, name_of
 from .origin import user_place
+from .views import Handle
 
 _RETAINED: weakref.WeakKeyDictionary[Node, weakref.ref[Any]] = weakref.WeakKeyDictionary()
 _ADDING = threading.RLock()  # two threads must not both add to the same old `.grad`
@@ -66,10 +67,10 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
         if requires_grad:
             self.requires_grad = True
 
-    def _live(self, grad_use: str | None = None) -> Tensor:
+    def _live(self, use: str | None = None) -> Tensor:
         """The tensor that holds the value and the gradient. A trace has its own, to spoil none."""
         tracer = MODE.get().tracer
-        return tracer.shadow(self, grad_use) if tracer else self
+        return tracer.shadow(self, use) if tracer else self
 
     # Gradients
 
@@ -142,7 +143,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
 
     def detach(self) -> Tensor:
         """The same values, outside the graph."""
-        return wrap(self._read())
+        return wrap(self._read())._live()
 
     @property
     def name(self) -> str | None:
@@ -196,7 +197,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
         """Give a leaf a new value, of the same shape; it keeps its dtype."""
         if self._node.op:
             raise RuntimeError("Only a leaf can be assigned to. Use .detach() to make one.")
-        live = self._live()
+        live = self._live("assigned")
         live._value, live._lent = self._fitting(value, "value"), False
         if self._shared or self._marks:
             self._stand_alone()
@@ -224,12 +225,20 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
 
     # Views and writes
 
+    def _catch_up(self) -> None:
+        self._live()  # a trace first takes the view as it is now, not from its root
+        super()._catch_up()
+
+    def _write(self, op: Op, index: Any, value: Any) -> None:
+        self._live()  # a trace must know of the view, though only its root changes
+        super()._write(op, index, value)
+
     def _alias(self) -> Tensor:
         return wrap(self._live()._taken_back(), self._node, self._tracked)
 
     def _become(self, new: Tensor) -> None:
-        live = self._live()
-        if live._lent and type(live._value) is np.ndarray:  # whoever holds `.data` sees it too
+        live = self._live("written")
+        if live._lent:  # whoever holds `.data` sees it too
             live._value[...] = new._value
         else:
             live._value, live._lent = new._value, False
@@ -246,9 +255,9 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
         return not isinstance(self._value, (np.ndarray, Draft))
 
     def _layouts(self) -> str:
-        array = self._value._buffer if type(self._value) is Draft else self._value
-        if type(array) is not np.ndarray:
-            return "CF"
+        array = self._live()._value
+        if isinstance(array, Handle):
+            return {"F": "FC"}.get(layouts := array._layouts(), layouts)
         return "C" if array.flags.c_contiguous else "FC" if array.flags.f_contiguous else "CF"
 
     def _check_writable(self) -> None:

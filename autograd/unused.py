@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import cast, opaque, value_of
+from .arrays import blank, cast, value_of
 from .core import LONG_SUM, Box, Lazy, Node, Op, Value, fit_to, widened
-from .drafts import Draft, add_in_place, is_basic, settled, with_added
+from .drafts import add_in_place, is_basic, is_draft, settled, with_added
 from .table import Elementwise, Joint
 
 
@@ -158,7 +158,7 @@ def _summed(like: Value, whole: Value, pieces: list[tuple[Any, Value]]) -> Value
         return np.zeros(like.shape, like.dtype) if whole is None else whole
     places, parts = zip(*pieces, strict=True)
     would_drift = like.dtype in LONG_SUM and _most_repeats(places) > LONG_SUM[like.dtype]
-    if type(value_of(whole)) is Draft and not would_drift:  # what was filled is walked so too
+    if is_draft(whole) and not would_drift:  # what was filled is walked so too
         if not any(isinstance(x, Box) for x in (whole, *parts)):
             return whole.written(add_in_place, pieces)  # at once, in a third of the time
         for place, values in pieces:
@@ -175,6 +175,7 @@ def scatter_add(*parts: Value, places: Sequence[Any], shape: tuple[int, ...]) ->
     total = np.zeros(shape, dtype)
     if dtype in LONG_SUM:
         total = widened(total, _most_repeats(places))
+    total = blank(total)
     for part, place in zip(parts, places, strict=True):
         add_in_place(total, place, cast(part, total.dtype))
     return cast(total, dtype)
@@ -187,9 +188,7 @@ def _most_repeats(places: Any) -> int:
 
 
 identity = Moving(lambda x: x, lambda g, out, x: g, name="copy")
-scatter = Joining(
-    opaque(scatter_add, pure=True), lambda i, g, out, parts, places, shape: g[places[i]]
-)
+scatter = Joining(scatter_add, lambda i, g, out, parts, places, shape: g[places[i]])
 add_at = Moving(
     with_added,
     lambda g, out, x, index, values: g,

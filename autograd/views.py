@@ -234,7 +234,9 @@ def _written(root: Handle, steps: list[Function], op: Op, index: Any, value: Val
             new = _apply_write(setitem, parent, step.key, new)
         elif parent.shape:
             positions = step(np.arange(parent.size).reshape(parent.shape))
-            new = setitem(new, np.unravel_index(positions, parent.shape), parent)
+            # In NumPy 2.4, unravel_index gives wrong numbers for a long column, so it gets a row.
+            index = np.unravel_index(positions.reshape(-1), parent.shape)
+            new = setitem(new.reshape(-1), index, parent)
         else:
             new = new.reshape(())
     return new

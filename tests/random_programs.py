@@ -81,7 +81,9 @@ def _is_sound(line, values, name):
         values[argument].flags.writeable = False
     shapes = [np.shape(values[word]) for word in values if re.search(rf"\b{word}\b", line)]
     try:
-        if any(max(shape, default=0) > 1000 for shape in shapes) and ("@" in line or ".T" in line):
+        if any(max(shape, default=0) > 1000 for shape in shapes) and re.search(
+            r"@|\.T|\[\.\.\., 0", line
+        ):
             return False
         if _broadcast_size(shapes) > 4e5:
             return False

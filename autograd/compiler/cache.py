@@ -4,30 +4,29 @@ from __future__ import annotations
 
 import functools
 import itertools
+import threading
+from collections import Counter
 from types import MethodType
 from typing import Any
 
-import numpy as np
-
-from ..arrays import to_array
 from ..core import Function
 from ..mode import MODE
-from ..state import node_of
-from ..tensor import Tensor
-from ..tree import outline
+from .arguments import Arguments
 from .native import import_numba
-from .replay import Program, is_read_afresh
-from .traced import refuse
+from .program import Unfollowable, error_state
+from .recording import Recording
+from .replay import Eager, Program, eagerly
 
 MAX_PROGRAMS = 32
+PATIENCE = 64  # once the cache is full, a kind of call runs eagerly so often before it gets a place
 
 
 def compile(f: Function, *, native: bool = False) -> Compiled:
     """`f`, replayed as straight-line NumPy. It equals eager mode or raises `TraceError`.
 
-    Arrays, tensors and floats among the arguments, and the tensors that `f` closes over, are read
-    afresh at each call. Other Python values are frozen at tracing. The results are untracked.
-    With `native`, Numba turns each chain of elementwise arithmetic into one loop.
+    The arguments, and the tensors that `f` closes over, are read afresh at each call. Other values
+    that it closes over are frozen at tracing. The results are untracked. With `native`, Numba
+    turns each chain of elementwise arithmetic into one loop.
 
     >>> slope = ag.compile(ag.grad(lambda x: np.sum(np.sin(x))))
     >>> slope(np.zeros(2))
@@ -49,9 +48,11 @@ class Compiled:
     def __init__(self, f: Function, native: bool) -> None:
         functools.update_wrapper(self, f, updated=())
         self._f, self._native = f, native
-        self._programs: dict[Any, list[Program]] = {}
-        self._last: Program | None = None
+        self._programs: dict[Any, list[Program | Eager]] = {}
+        self._last: Program | Eager | None = None
+        self._misses: Counter[int] = Counter()
         self._clock = itertools.count()
+        self._lock = threading.Lock()
 
     @property
     def source(self) -> str:
@@ -62,56 +63,75 @@ class Compiled:
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self._f, self._native)  # a copy traces anew, and so follows its own `f`
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         mode = MODE.get()
-        if mode.differentiating or mode.watcher:  # whoever is looking on needs the graph
+        if mode.differentiating or mode.watcher or mode.tracer:  # they need to see inside
             return self._f(*args, **kwargs)
-        arrays: list[Any] = []
-        tensors: list[Tensor] = []
-        key: Any = (mode.recording, *kwargs)
-        for x in (*args, *kwargs.values()) if kwargs else args:
-            key += (_signature(x, arrays, tensors),)
-        for program in self._programs.get(key, ()):
-            if program.applies(tensors):
-                program.used, self._last = next(self._clock), program
-                if program.confirmed:
-                    return program.run(arrays, tensors)
-                return self._trace(key, args, kwargs, tensors, program)
-        return self._trace(key, args, kwargs, tensors, None)
+        try:
+            given = Arguments(args, kwargs)
+        except Unfollowable as reason:
+            self._last = Eager(str(reason))
+        else:
+            key = given.key, mode.recording is True, error_state()
+            for program in self._programs.get(key, ()):
+                if program.applies(given.tensors):
+                    program.used, self._last = next(self._clock), program
+                    if program.confirmed:
+                        return program.run(given, self._f, args, kwargs)
+                    return self._trace(key, given, args, kwargs, program)
+            if self._has_room(key):
+                return self._trace(key, given, args, kwargs, None)
+            self._last = Eager(f"it is called in more than {MAX_PROGRAMS} ways")
+        return eagerly(self._f, args, kwargs)
 
-    def _trace(self, key: Any, args: Any, kwargs: Any, tensors: list[Tensor], first: Any) -> Any:
-        program = Program(self._f, args, kwargs, tensors, self._native)
-        program.check_aliases(tensors)
-        if first is not None:
+    def _trace(self, key: Any, given: Arguments, args: Any, kwargs: Any, first: Any) -> Any:
+        """A real call. It makes a program, or confirms the one that the `first` call made."""
+        recording = Recording(self._f, args, kwargs, given.tensors)
+        if recording.obstacle:
+            self._keep(key, Eager(recording.obstacle), given, first)
+            return eagerly(self._f, args, kwargs)
+        program = Program(recording, self._native)
+        if given.objects and not _is_unchanged(given, args, kwargs):
+            self._keep(key, Eager("it changes an object among its arguments"), given, first)
+        elif first:
             first.confirm(program)
         else:
-            program.used, self._last = next(self._clock), program
-            self._programs.setdefault(key, []).append(program)
+            self._keep(key, program, given, None)
+        return program.finish(recording.values, recording.tensors, given.tensors)
+
+    def _has_room(self, key: Any) -> bool:
+        """Tracing costs as much as dozens of eager calls, so programs must not evict each other."""
+        with self._lock:
             entries = [(p.used, k, p) for k, variants in self._programs.items() for p in variants]
-            if len(entries) > MAX_PROGRAMS:
-                _, oldest, evicted = min(entries)
-                self._programs[oldest].remove(evicted)
-                self._programs = {k: variants for k, variants in self._programs.items() if variants}
-        return program.finish(vars(program).pop("traced_outputs"), [*tensors, *program.closure])
+            if len(entries) < MAX_PROGRAMS:
+                return True
+            if len(self._misses) > PATIENCE * MAX_PROGRAMS:
+                self._misses.clear()
+            self._misses[hash(key)] += 1
+            if self._misses[hash(key)] < PATIENCE:
+                return False
+            self._misses.clear()
+            _, its_key, oldest = min(entries, key=lambda entry: entry[0])
+            self._forget(its_key, oldest)
+            return True
+
+    def _keep(self, key: Any, program: Program | Eager, given: Arguments, replaced: Any) -> None:
+        program.used, program.objects, self._last = next(self._clock), given.objects, program
+        with self._lock:
+            self._forget(key, replaced)
+            self._programs[key] = [*self._programs.get(key, []), program]
+
+    def _forget(self, key: Any, program: Any) -> None:
+        others = [p for p in self._programs.pop(key, []) if p is not program]
+        if others:
+            self._programs[key] = others
 
 
-def _signature(x: Any, arrays: list[Any], tensors: list[Tensor]) -> Any:
-    """What a program may assume of the arguments. Those that it reads afresh are collected."""
-    kind = type(x)
-    if kind is np.ndarray:
-        arrays.append(x)
-        return x.shape, x.dtype
-    if isinstance(x, tuple | list | dict) or hasattr(kind, "__dataclass_fields__"):
-        return outline(lambda leaf: _signature(leaf, arrays, tensors), x)
-    if isinstance(x, Tensor):
-        if node_of(x).op and MODE.get().recording:
-            refuse("an argument with a graph behind it", "Its gradient would be lost. Detach it.")
-        known = [i for i, other in enumerate(tensors) if other is x]
-        tensors += [] if known else [x]
-        return kind, x.shape, x.dtype, *known
-    if is_read_afresh(x):
-        arrays.append(to_array(x, copy=None) if isinstance(x, np.ndarray) else x)
-        return kind, np.shape(x), np.result_type(x)
-    if kind.__hash__ is None or (hasattr(x, "__array__") and not isinstance(x, type)):
-        refuse(f"an argument of type {kind.__name__}", "Pass NumPy arrays, as .to_numpy() gives.")
-    return kind, x
+def _is_unchanged(given: Arguments, args: Any, kwargs: Any) -> bool:
+    try:
+        return bool(Arguments(args, kwargs).key == given.key)
+    except Unfollowable:
+        return False

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Function
+from ..drafts import is_basic, with_added
 from ..table import OPERATORS
 from .native import Loop, machine_code
-from .program import TraceError, Var, layout
+from .program import WRITES, TraceError, Var, invoke, layout
 from .schedule import AUGMENTED, BLOCK_BYTES, Plan, Run
 from .spelling import Speller
 
@@ -56,10 +57,7 @@ def _with_infinities(function: FunctionType) -> Function:
 
 def _guarded(function: Any, expected: Any, line: str) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
-        if isinstance(function, str):
-            result = getattr(args[0], function)(*args[1:], **kwargs)
-        else:
-            result = function(*args, **kwargs)
+        result = invoke(function, args, kwargs)
         if layout(result) != expected:
             raise TraceError(
                 f"compile cannot replay a result whose shape depends on the data, at {line}\nIt "
@@ -68,6 +66,10 @@ def _guarded(function: Any, expected: Any, line: str) -> Function:
         return result
 
     return call
+
+
+def _is_zeros(x: Var) -> bool:
+    return x.constant is not None and not x.constant.tobytes().strip(b"\0")
 
 
 def _indented(lines: list[str]) -> list[str]:
@@ -110,14 +112,31 @@ class _Writer(Speller):
     def call(self, step: Var) -> str:
         if not step.guard:
             return self.expression(step)
-        wish = getattr(step.function, "__name__", step.function)
         guarded = _guarded(step.function, *step.guard)
-        return self.expression(step, self.bind((step, "guard"), wish, guarded))
+        return self.expression(step, self.bind((step, "guard"), step.title, guarded))
 
     def line(self, run: Run) -> list[str]:
         for step in run.steps[:-1]:
             self.shown_as[step] = f"({self.call(step)})"
-        return [_tidy(self.statement(run.steps[-1]))]
+        step = run.steps[-1]
+        return [
+            *map(_tidy, self.write(step) if step.function in WRITES else [self.statement(step)])
+        ]
+
+    def write(self, step: Var) -> list[str]:
+        """Item assignment: into the array itself if nothing reads that later, or else a copy."""
+        x, index, values = step.args
+        if step in self.plan.overwrites:
+            self.inherit(step, x)
+            lines = []
+        elif isinstance(x, Var) and step.form == "C" and _is_zeros(x):
+            lines = [f"{self.name(step)} = np.zeros({x.shape}, {self.text(x.dtype)})"]
+        else:
+            lines = [f"{self.name(step)} = np.array({self.text(x)})"]
+        if step.function is with_added and not is_basic(index):
+            return [*lines, f"np.add.at{self.text((step, index, values))}"]
+        sign = "+=" if step.function is with_added else "="
+        return [*lines, f"{self.name(step)}[{self.index(index)}] {sign} {self.text(values)}"]
 
     def statement(self, step: Var, keep_name: bool = False) -> str:
         old = self.plan.overwrites.get(step)

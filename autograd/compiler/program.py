@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextvars
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -10,12 +12,19 @@ from typing import Any
 
 import numpy as np
 
+from ..drafts import Draft, with_added, with_items
 from ..table import OPERATORS
 from ..tree import is_atom, outline, tree_map
+
+WRITES = (with_items, with_added)
 
 
 class TraceError(RuntimeError):
     """The function does something that a replay could not repeat."""
+
+
+class Unfollowable(TraceError):
+    """The tracer cannot follow the function, which therefore runs eagerly. Users never see it."""
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -30,6 +39,7 @@ class Var:
     kwargs: dict[str, Any] = field(default_factory=dict)
     operands: Sequence[Var] = ()
     constant: Any = None
+    digest: Any = None  # equal for equal constants
     name: str | None = None
     phase: str = "forward"
     fresh: bool = False  # a new buffer, which shares memory with no operand
@@ -39,12 +49,25 @@ class Var:
     strict: bool = False  # does np.errstate make it raise at an overflow or a NaN?
 
     @property
+    def title(self) -> str:
+        """The name of its function or method."""
+        return str(getattr(self.function, "__name__", self.function))
+
+    @property
     def is_array(self) -> bool:
         return self.form not in ("scalar", "python")
 
     @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
     def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize if self.shape else 0
+        return self.size * self.dtype.itemsize if self.shape else 0
 
     @property
     def ufunc(self) -> Any:
@@ -57,8 +80,8 @@ class Var:
 
     @property
     def is_elementwise(self) -> bool:
-        if any(type(x) in (list, tuple, range) for x in self.args):
-            return False  # those broadcast too, but have no variable to tell their shape
+        if not all(isinstance(x, Var | np.generic | int | float | complex) for x in self.args):
+            return False  # a list broadcasts too, but has no variable to tell its shape
         return bool(self.ufunc) or self.function in (operator.pow, np.where)
 
 
@@ -66,10 +89,20 @@ def describe(value: Any) -> tuple[tuple[int, ...], Any, str]:
     """The shape, dtype and form of a variable that holds `value`."""
     if isinstance(value, tuple | list):
         return (), None, "python"
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | Draft):
         order = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "strided"
         return value.shape, value.dtype, order
     return (), np.result_type(value), "scalar" if isinstance(value, np.generic) else "python"
+
+
+def invoke(function: Any, args: Any, kwargs: Any) -> Any:
+    if isinstance(function, str):
+        return getattr(args[0], function)(*args[1:], **kwargs)
+    return function(*args, **kwargs)
+
+
+def piece(x: Any, index: Any) -> Any:
+    return x[index].copy("K")
 
 
 def nested(function: Callable[[Any], Any], x: Any) -> Any:
@@ -95,3 +128,19 @@ def layout(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [layout(item) for item in value]
     return getattr(value, "shape", ()), getattr(value, "dtype", type(value))
+
+
+def _variable_of_errstate() -> contextvars.ContextVar[Any]:
+    """NumPy keeps `np.errstate` in a context variable: in an empty context, the only one."""
+    context = contextvars.Context()
+    context.run(np.seterr, all="warn")
+    return next(iter(context))
+
+
+_ERRSTATE = _variable_of_errstate()
+_settings = functools.lru_cache(64)(lambda state: frozenset(np.geterr().items()))
+
+
+def error_state() -> frozenset[tuple[str, Any]]:
+    """The items of `np.geterr()`, which would itself take 5% of a small training step."""
+    return _settings(_ERRSTATE.get())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .program import Var
+from .program import WRITES, Var
 from .scalars import FEWEST, Formula, exact_formula, on_floats
 from .simplify import may_raise
 
@@ -147,6 +147,8 @@ def _with_long_lines(runs: list[Run], outputs: list[Any]) -> list[Run]:
 def _fits_into(user: Var, x: Var) -> bool:
     if x.name or may_raise(x) or x.errstate != user.errstate:
         return False
+    if x.function in WRITES or (user.function in WRITES and x is user.args[0]):
+        return False  # a write is a statement, and its target needs a name
     if x.function in (getattr, operator.getitem) and not x.fresh:
         return True
     return x.phase == user.phase and all(y.nbytes < SMALL_BYTES for y in (x, *x.operands))
@@ -181,7 +183,8 @@ def _buffers(
                     continue
                 new = successors.get(x)
                 is_update = step is new or (users[step] == [new] and users[step][0].ufunc)
-                is_worthwhile = run.kind != "line" or step.nbytes >= SMALL_BYTES
+                is_large = step.nbytes >= SMALL_BYTES
+                is_worthwhile = run.kind != "line" or is_large or step.function in WRITES
                 reads_well = step is new and step.function in AUGMENTED
                 if (is_worthwhile or reads_well) and (x.fresh or (is_update and i > last_risk)):
                     overwrites[step] = x
@@ -192,5 +195,7 @@ def _buffers(
 
 def _can_overwrite(step: Var, x: Var, run: Run) -> bool:
     is_alike = (x.shape, x.dtype, x.form) == (step.shape, step.dtype, step.form)
+    if step.function in WRITES:
+        return is_alike and x is step.args[0] and step.operands.count(x) == 1
     takes_out = bool(step.ufunc) or run.kind == "native"
     return takes_out and is_alike and bool(step.shape) and step.form in ("C", "F")

@@ -4,150 +4,258 @@ from __future__ import annotations
 
 import functools
 import operator
-import weakref
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 
-from ..arrays import as_constant
-from ..core import Box, Function, Lazy
+from ..arrays import as_constant, as_operand
+from ..core import Box, Function, Lazy, Op
+from ..dispatch import call_ufunc, fill_diagonal
+from ..drafts import Draft, is_basic, settled
+from ..foreign import foreign_advice
+from ..methods import ArrayMethods
 from ..mode import MODE
 from ..origin import user_line
 from ..table import OPERATORS
-from .program import TraceError, Var, nested
+from ..views import Handle, Indexing
+from .program import TraceError, Var, describe, invoke, nested
 
 _FACTS = (np.shape, np.ndim, np.size, np.result_type, np.isrealobj, np.iscomplexobj)
 _AS_OPERATOR = {ufunc: f for f, (_, ufunc) in OPERATORS.items() if ufunc is not np.power}
 _BLANKS = (np.zeros_like, np.ones_like, np.empty_like)
-_METHODS = """all any argmax argmin argsort clip conj cumprod cumsum diagonal dot flatten max mean
-min nonzero prod ravel repeat reshape round squeeze std sum swapaxes take
-trace transpose var""".split()  # noqa: SIM905
+_AS_INTEGER = "a size or a slice made"  # NumPy often tries this first, and then another way
 
 
 def refuse(problem: str, remedy: str) -> NoReturn:
-    raise TraceError(f"compile cannot replay {problem}, at {user_line()}\n{remedy}")
+    error = TraceError(f"compile cannot replay {problem}, at {user_line()}\n{remedy}")
+    tracer: Any = MODE.get().tracer
+    if tracer and not problem.startswith(_AS_INTEGER):
+        tracer.refusals.append(error)  # in case the function catches it, and goes another way
+    raise error
 
 
 def refuse_write() -> NoReturn:
     refuse(
-        "a write into an argument, a plain ndarray, a view or a part of an array",
-        "Make a new array (`a = a + b`, np.where), and keep state in a Tensor, with .assign().",
+        "a write into an argument or a plain ndarray, or one that a NumPy function makes",
+        "Write with `a[i] = b` into a .copy(), or into np.zeros(...) after `import autograd.numpy "
+        "as np`. Keep state in a Tensor.",
     )
 
 
 def concrete(x: Any) -> Any:
-    return x.value if isinstance(x, Traced) else x
+    """The array behind a stand-in. While it is being filled, that is a draft."""
+    if type(x) is not Traced:
+        return x
+    if x.tracer.is_open and MODE.get().tracer is not x.tracer:
+        x.tracer.give_up("another thread or a primitive's closure uses a traced value")
+    x._refresh()
+    return x._value
+
+
+def plain(x: Any) -> Any:
+    return settled(concrete(x))
+
+
+def owned(x: Any) -> Any:
+    """`x` as plain data that shares no memory with an argument or with a program."""
+    x = plain(x)
+    return np.array(x) if isinstance(x, np.ndarray) else x
 
 
 def apply(function: Any, *args: Any, **kwargs: Any) -> Any:
     tracer: Any = MODE.get().tracer
     if tracer:
         return tracer.call(function, args, kwargs)
-    return run(function, args, kwargs)  # it has outlived its trace, and is just an array
-
-
-def run(function: Any, args: Any, kwargs: Any) -> Any:
-    args, kwargs = nested(concrete, (args, kwargs))
-    if isinstance(function, str):
-        return getattr(args[0], function)(*args[1:], **kwargs)
-    return function(*args, **kwargs)
+    return invoke(function, *nested(plain, (args, kwargs)))  # it has outlived its trace
 
 
 def _escape(problem: str, convert: Function) -> Function:
     def method(self: Traced, *args: Any, **kwargs: Any) -> Any:
-        if MODE.get().tracer and self.var.constant is None:
+        if MODE.get().tracer and self.variable:
             refuse(
                 f"{problem} of a traced value, which changes from call to call",
-                "Use np.* functions and np.where on it, return it and look at it outside, or "
+                foreign_advice()
+                or "Use np.* functions and np.where on it, return it and look at it outside, or "
                 "move this code into an ag.primitive.",
             )
-        return convert(self.value, *args, **kwargs)
+        return convert(plain(self), *args, **kwargs)
 
     return method
 
 
-class Traced(Box):
-    """Variables never change: a copy is free, and `a += b` points `a` at a new variable."""
+class Traced(Handle):
+    """A handle on a variable, or on a constant. A write points it at a new one, as a tensor's does.
+
+    So variables never change, and a copy is free.
+    """
 
     _level = -1  # it is what a tensor holds
+    is_locked = False  # does it share memory with something that the trace cannot follow?
 
-    def __init__(self, value: Any, var: Var, tracer: Any) -> None:
-        self.value, self.var, self.tracer = value, var, tracer
-        self.family: Any = None  # the live stand-ins whose arrays share memory with this one
+    def __init__(self, value: Any, var: Var | None, tracer: Any) -> None:
+        self._value, self._variable, self.tracer = value, var, tracer
+        self.shape, self.dtype, self.form = describe(value)
 
-    shape = property(lambda self: self.var.shape)
-    dtype = property(lambda self: self.var.dtype)
-    ndim = property(lambda self: len(self.var.shape))
-    size = property(lambda self: np.size(self.value))
+    ndim = property(lambda self: len(self.shape))
+    size = property(lambda self: np.size(self._value))
     nbytes = property(lambda self: self.size * self.dtype.itemsize)
-    real = property(lambda self: apply(getattr, self, "real"))
-    imag = property(lambda self: apply(getattr, self, "imag"))
-    T = property(lambda self: apply(getattr, self, "T"))
-    mT = property(lambda self: apply(getattr, self, "mT"))
+    strides = property(lambda self: self._value.strides)
+
+    @property
+    def variable(self) -> Var | None:
+        self._refresh()
+        return self._variable
 
     @property  # type: ignore[misc]
     def __class__(self) -> type[Any]:
         """To a user's `isinstance` or `np.isscalar` it is what it holds, so they branch alike."""
-        return type(self.value)
+        return np.ndarray if type(self._value) is Draft else type(self._value)
 
     def _read(self) -> Any:
-        if not MODE.get().tracer:
-            return self.value
-        return self if self.var.constant is None else self.var.constant
+        return self if MODE.get().tracer and self.variable else concrete(self)
 
     def __len__(self) -> int:
-        return len(self.value)
+        return len(self._value)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
 
     def __repr__(self) -> str:
-        return f"traced({self.value})"
-
-    def __getattr__(self, name: str) -> Any:
-        if name in _METHODS:
-            return functools.partial(apply, name, self)
-        if name[0] != "_" and hasattr(np.ndarray, name):
-            refuse(f".{name} of a traced array", "Use np.* functions, which return new arrays.")
-        raise AttributeError(name)
-
-    def copy(self, order: Any = None) -> Any:
-        return Traced(self.value, self.var, self.tracer)
-
-    def astype(self, dtype: Any, *, copy: bool = True) -> Any:
-        if self.dtype == dtype and not isinstance(self.value, int | float):
-            return self.copy() if copy else self
         return (
-            apply("astype", self, dtype) if self.var.is_array else apply(np.dtype(dtype).type, self)
+            f"traced({plain(self)})" if self.tracer.is_open and self.variable else repr(plain(self))
         )
 
-    def _to_array(self, dtype: Any) -> Any:
-        cast = self if dtype is None else self.astype(dtype)
-        return cast.copy() if self.var.is_array else apply(np.array, cast)
+    def __getattr__(self, name: str) -> Any:
+        """It has the methods and properties that its value and a tensor have in common."""
+        if name[0] == "_" or not hasattr(self.__class__, name):
+            raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
+        if not MODE.get().tracer:
+            return getattr(plain(self), name)
+        if not hasattr(ArrayMethods, name):
+            if not self.variable:
+                raise self.tracer.give_up(f"it uses .{name} of an array that it has made")
+            refuse(f".{name} of a traced array", "Use np.* functions, which return new arrays.")
+        if isinstance(getattr(ArrayMethods, name), property):
+            return apply(getattr, self, name)
+        return functools.partial(apply, name, self)
+
+    # Copies
+
+    def copy(self, order: str = "C") -> Any:
+        is_in_order = order == self.form or (order == "K" and self.form != "strided")
+        if is_in_order or not self.shape:
+            return self._alias()
+        return apply("copy", self, order)
+
+    def __copy__(self, memo: Any = None) -> Any:
+        return self.copy("K")
+
+    __deepcopy__ = __copy__
+
+    def __pos__(self) -> Any:
+        return self.copy("K")
+
+    def astype(self, dtype: Any, *, copy: bool | None = True) -> Any:
+        if self._is_scalar():
+            is_same = self.form == "scalar" and self.dtype == dtype
+            return self if is_same else apply(np.dtype(dtype).type, self)
+        if self.dtype == dtype:
+            return self.copy("K") if copy else self
+        return apply("astype", self, dtype)
+
+    def _to_array(self, dtype: Any, copy: bool | None = True) -> Any:
+        cast = self.astype(self.dtype if dtype is None else dtype, copy=copy)
+        return apply(np.array, cast) if self._is_scalar() else cast
+
+    # Ways out of the trace
 
     def __bool__(self) -> bool:
-        if MODE.get().tracer and self.tracer.is_switch(self):
-            return bool(self.value)
+        if MODE.get().tracer and self.tracer.is_open and self.tracer.shadows.is_switch(self):
+            return bool(self._value)
         return self._branch()  # type: ignore[no-any-return]
 
     _branch = _escape("a branch on the truth", bool)
-    item, tolist = _escape(".item()", np.ndarray.item), _escape(".tolist()", lambda x: x.tolist())
-    __float__, __int__ = _escape("float()", float), _escape("int()", int)
+    item = _escape(".item()", lambda x, *index: x.item(*index))
+    tolist = _escape(".tolist()", lambda x: x.tolist())
+    __float__ = _escape("float()", float)
+    __complex__ = _escape("complex()", complex)
+    __int__ = _escape("int()", int)
     __round__ = _escape("round()", round)
-    __index__, __format__ = (
-        _escape("a size or a slice made", operator.index),
-        _escape("a print", format),
-    )
-    __array__ = _escape("a plain array made", lambda x, dtype=None, copy=None: np.array(x, dtype))
+    __hash__ = _escape("a dict key or a hash", hash)
+    __index__ = _escape(_AS_INTEGER, operator.index)
+    __format__ = _escape("a print", format)
+    __reduce_ex__ = _escape("a pickle", lambda x, protocol: x.__reduce_ex__(protocol))
+    _as_array = _escape("a plain array made", np.array)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        array = self._as_array(dtype)
+        array.flags.writeable = bool(copy) or not self.tracer.is_open  # a write would be lost
+        return array
+
+    # Views and writes. `Handle` does the work.
 
     def __getitem__(self, index: Any) -> Any:
-        return apply(operator.getitem, self, nested(_untensored, index))
+        index = nested(untensored, index)
+        result = apply(operator.getitem, self, index)
+        if type(result) is Traced and not result._is_scalar() and is_basic(index):
+            result._link(self, Indexing(index))  # type: ignore[arg-type]
+        return result
 
-    def __setitem__(self, index: Any, value: Any) -> NoReturn:
-        refuse_write()
+    def _write(self, op: Op, index: Any, value: Any) -> None:
+        if self._is_scalar():
+            raise TypeError(f"{self.__class__.__name__!r} object does not support item assignment")
+        if not MODE.get().tracer:
+            concrete(self)
+            refuse("a write into a stand-in outside its trace", "Take np.array(...) of it first.")
+        if type(value) in (list, tuple):
+            value = as_operand(value)
+        super()._write(op, nested(untensored, index), untensored(value))
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def _overwritten(self, result: Any) -> Traced:
+        """What `out=self` does with a ufunc's result."""
+        if not np.can_cast(result.dtype, self.dtype, "same_kind"):
+            raise TypeError(f"Cannot write {result.dtype} into an array of {self.dtype}.")
+        if np.broadcast_shapes(result.shape, self.shape) != self.shape:
+            raise ValueError(f"Cannot write shape {result.shape} into an array of {self.shape}.")
+        if self._shared or describe(self._value) != describe(concrete(result)):
+            self[...] = result
+        else:
+            self._check_writable()
+            self._become(result)
+        return self
+
+    def _alias(self) -> Traced:
+        return Traced(concrete(self), self._variable, self.tracer)
+
+    def _become(self, new: Any) -> None:
+        self._value, self._variable = concrete(new), getattr(new, "_variable", None)
+
+    def _is_scalar(self) -> bool:
+        return self.form in ("scalar", "python")
+
+    def _layouts(self) -> str:
+        return self.form if self.form in ("C", "F") else "CF"
+
+    def _check_writable(self) -> None:
+        if self.is_locked:
+            refuse_write()
+        if self.form == "strided" and self._shared:
+            raise self.tracer.give_up("it writes into an array that is in neither C nor F order")
+
+    def lock(self) -> None:
+        root: Any = self
+        while root._view:
+            root = root._view.parent
+        root.is_locked = True
+
+    # NumPy's calls
 
     def __abs__(self) -> Any:
-        return apply(abs if type(self.value) is float else np.abs, self)
+        return apply(abs if self.form == "python" else np.abs, self)
 
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other
@@ -155,56 +263,45 @@ class Traced(Box):
     def __rdivmod__(self, other: Any) -> Any:
         return other // self, other % self
 
-    def __pos__(self) -> Any:
-        return self.copy()
-
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         if any(map(_is_higher, args)):
             return NotImplemented
-        (out,) = kwargs.pop("out", [None])
-        if method == "at" or not isinstance(out, Traced | None) or (out is not None and kwargs):
+        if method == "at":
+            can_follow = ufunc in (np.add, np.subtract) and type(args[0]) is Traced
+            return call_ufunc(ufunc, method, args, kwargs) if can_follow else refuse_write()
+        out, *others = kwargs.pop("out", [None])
+        if others or (out is not None and kwargs):
             refuse_write()
         function = ufunc if method == "__call__" else getattr(ufunc, method)
-        kinds = {isinstance(concrete(x), np.ndarray | np.generic) for x in args}
-        if kinds == {True} and not kwargs:  # how `array * traced` arrives
-            function = _AS_OPERATOR.get(function, function)
+        if not kwargs and all(isinstance(x, np.ndarray | np.generic) for x in args):
+            function = _AS_OPERATOR.get(function, function)  # how `array * traced` arrives
         result = apply(function, *args, **kwargs)
-        return result if out is None else out._overwritten(result)
+        if out is None:
+            return result
+        if type(out) is Traced:
+            return out._overwritten(result)
+        if type(result) is Traced and result.variable:
+            refuse_write()
+        np.copyto(out, plain(result))
+        return out
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if any(issubclass(kind, Box) and kind is not Traced for kind in types):
             return NotImplemented
-        if function is np.array:  # how `to_array` asks for a copy
-            return self._to_array(args[1])
+        if function is np.array:  # how `to_array` asks
+            return self._to_array(*args[1:], **kwargs)
+        if function is np.fill_diagonal and args and type(args[0]) is Traced:
+            return fill_diagonal(*args, **kwargs)
         args = tuple(tuple(x) if isinstance(x, tuple) else x for x in args)  # named tuples
         if function in _FACTS:
-            return run(function, args, kwargs)
-        if function in _BLANKS and MODE.get().tracer:
-            blank = run(np.zeros_like if function is np.empty_like else function, args, kwargs)
-            return Traced(blank, self.tracer.constant(blank), self.tracer)
+            return invoke(function, *nested(concrete, (args, kwargs)))
+        if function in _BLANKS and (tracer := MODE.get().tracer):
+            function = np.zeros_like if function is np.empty_like else function
+            return tracer.blank(invoke(function, *nested(plain, (args, kwargs))))
         return apply(function, *args, **kwargs)
 
-    def _overwritten(self, result: Any) -> Traced:
-        if (
-            not isinstance(result, Traced)
-            or len(self.family or ()) > 1
-            or result.shape != self.shape
-        ):
-            refuse_write()
-        if not np.can_cast(result.dtype, self.dtype, "same_kind"):
-            raise TypeError(f"Cannot write {result.dtype} into an array of {self.dtype}.")
-        result = result._to_array(self.dtype)
-        self.value, self.var = result.value, result.var
-        return self
 
-    def shares_memory_with(self, base: Any) -> None:
-        if base.family is None:
-            base.family = weakref.WeakValueDictionary({id(base): base})
-        self.family = base.family
-        self.family[id(self)] = self
-
-
-def _untensored(x: Any) -> Any:
+def untensored(x: Any) -> Any:
     return as_constant(x) if _is_higher(x) else x
 
 
@@ -215,18 +312,18 @@ def _is_higher(x: Any) -> bool:
 def _define(function: Function) -> None:
     """Give `Traced` one operator, in its plain, reflected and in-place forms."""
 
-    def plain(*operands: Any) -> Any:
+    def direct(*operands: Any) -> Any:
         return NotImplemented if _is_higher(operands[-1]) else apply(function, *operands)
 
     def in_place(self: Traced, other: Any) -> Any:
-        if not self.var.is_array:
-            return plain(self, other)
+        if self._is_scalar() or not MODE.get().tracer:
+            return direct(self, other)
         if _is_higher(other):  # NumPy's call with out=, which a tensor refuses
             return OPERATORS[function][1](self, other, out=self)
-        return self._overwritten(plain(self, other))
+        return self._overwritten(direct(self, other))
 
     name = function.__name__.strip("_")
-    setattr(Traced, f"__{name}__", plain)
+    setattr(Traced, f"__{name}__", direct)
     if hasattr(operator, f"i{name}"):
         setattr(Traced, f"__r{name}__", lambda self, other: apply(function, other, self))
         setattr(Traced, f"__i{name}__", in_place)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_operand, cast, holds_boxes, is_float, to_array
+from ..arrays import as_operand, blank, cast, holds_boxes, is_float, to_array
 from ..core import Box, Function, Value
 from ..mode import MODE
 from ..tensor import Tensor, wrap
@@ -18,10 +18,9 @@ def _is_ours(x: Any) -> bool:
 
 def _writable(new: Value, as_tensor: bool = False) -> Value:
     """A new array as what can hold the values of the transforms that are at work."""
-    if type(new) is not np.ndarray or not is_float(new):
+    if type(new) is not np.ndarray or new.dtype.kind not in "fiubc":
         return new
-    mode = MODE.get()
-    return wrap(new) if as_tensor or mode.differentiating else new
+    return wrap(new) if is_float(new) and (as_tensor or MODE.get().differentiating) else blank(new)
 
 
 def _making(function: Function) -> Function:
@@ -78,10 +77,10 @@ def full_like(a: Any, fill_value: Any, *args: Any, **kwargs: Any) -> Value:
     """As `np.full_like`. The value may be a tensor."""
     if not (_is_ours(a) or _is_ours(fill_value)):
         return _writable(np.full_like(a, fill_value, *args, **kwargs))
-    blank = zeros_like(a, *args, **kwargs)
+    like = zeros_like(a, *args, **kwargs)
     if _is_ours(fill_value):
-        return full(blank.shape, fill_value, blank.dtype)
-    return _writable(np.full(blank.shape, fill_value, blank.dtype), isinstance(blank, Tensor))
+        return full(like.shape, fill_value, like.dtype)
+    return _writable(np.full(like.shape, fill_value, like.dtype), isinstance(like, Tensor))
 
 
 class Joiner:

@@ -15,10 +15,14 @@ from .reduce import promoted
 LONG_PRODUCT = 2**14  # terms; BLAS adds a vector's in one run, and 2 million drift 1% in float32
 
 
+def is_small_product(x: Value, y: Value) -> bool:
+    """On small matrices `dot` starts sooner than `@`, which is a tenth of a small RNN's time."""
+    return bool(x.ndim == y.ndim == 2 and x.size + y.size < 8192)
+
+
 def _product(x: Value, y: Value) -> Value:
-    """`x @ y`. On small matrices `dot` starts sooner, which is a tenth of a small RNN's time."""
-    is_small = type(x) is type(y) is np.ndarray and x.size + y.size < 8192
-    return x.dot(y) if is_small and x.ndim == y.ndim == 2 else x @ y
+    are_arrays = type(x) is type(y) and isinstance(x, np.ndarray)
+    return x.dot(y) if are_arrays and is_small_product(x, y) else x @ y
 
 
 def _in_halves(a: Value, b: Value) -> Value:

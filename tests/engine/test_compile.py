@@ -234,11 +234,10 @@ def through_a_view(x):
         (lambda x: np.clip(x * 3, -1, 1, x * 2), "write"),
         (lambda x: np.nan_to_num(x * 3, False), "write"),
         (lambda x: np.fill_diagonal(x[None], 0), "write"),
-        (lambda x: in_place((y := np.zeros_like(x))[1:]) or y, "write"),
-        (lambda x: in_place(np.split(y := x * 2, 2)[1]) or y, "write"),
+        (lambda x: in_place(x[1:]), "write"),
+        (lambda x: {0: 1.0}.get(x.argmax(), 2.0), "dict key"),
         (with_a_fallback, "caught exception"),
         (in_place, "write"),
-        (through_a_view, "write"),
     ],
 )
 def test_what_a_replay_could_not_repeat_is_refused(f, message):
@@ -257,6 +256,9 @@ def handed_back_in_a_tuple(x, s):
     "f",
     [
         handed_back_in_a_tuple,
+        lambda x, s: through_a_view(x),
+        lambda x, s: in_place((y := np.zeros_like(x))[1:]) or y,
+        lambda x, s: in_place(np.split(y := x * 2, 2)[1]) or y,
         lambda x, s: np.linspace(ag.Tensor(x, dtype=np.float32), s, 4).data,
         lambda x, s: in_place((y := x * 2).astype(float, copy=False)) or y,
         lambda x, s: x * s if np.isscalar(s) and isinstance(x, np.ndarray) else x + s,

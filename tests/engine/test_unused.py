@@ -55,7 +55,6 @@ def test_dropped_entries_have_derivatives_of_0_at_three_orders(drop):
         f = lambda x, slope=slope: np.sum(slope(x))  # noqa: E731
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("drop", DROPS.strip().replace("\n", "; ").split("; "))
 def test_it_holds_when_compiled(drop):
     compiled = ag.compile(ag.grad(summed(drop)))
@@ -63,7 +62,6 @@ def test_it_holds_when_compiled(drop):
         assert_allclose(compiled(X), [0, 0, *numpy.log(X[2:]) + 1])
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_compiled_mask_follows_the_data():
     compiled = ag.compile(ag.grad(summed("np.where(x > 0, y, 0)")))
     for _ in range(3):

@@ -91,12 +91,8 @@ def test_a_write_is_compiled_and_drawn(source):
     f = program(source)
     slope = ag.grad(lambda m: np.sum(f(m)))
     compiled = ag.compile(slope)
-    if source.startswith(("u.reshape", "u.ravel")):  # a replay may meet another layout
-        with pytest.raises(ValueError, match="layout"):
-            compiled(M)
-    else:
-        for m in (M, M + 1, M * 2, -M):
-            assert_allclose(compiled(m), slope(m))
+    for m in (M, M + 1, M * 2, -M):
+        assert_allclose(compiled(m), slope(m))
     assert ag.draw(f(ag.Tensor(M, requires_grad=True)).sum(), backward=True).source
 
 
