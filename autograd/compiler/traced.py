@@ -11,19 +11,19 @@ import numpy as np
 
 from ..arrays import as_constant, as_operand
 from ..core import Box, Function, Lazy, Op
-from ..dispatch import call_ufunc, fill_diagonal
+from ..dispatch import call_ufunc
 from ..drafts import Draft, is_basic, settled
 from ..foreign import foreign_advice
-from ..methods import ArrayMethods
 from ..mode import MODE
 from ..origin import user_line
-from ..table import OPERATORS
+from ..table import NUMPY, OPERATORS
 from ..views import Handle, Indexing
 from .program import TraceError, Var, describe, invoke, nested
 
 _FACTS = (np.shape, np.ndim, np.size, np.result_type, np.isrealobj, np.iscomplexobj)
 _AS_OPERATOR = {ufunc: f for f, (_, ufunc) in OPERATORS.items() if ufunc is not np.power}
 _BLANKS = (np.zeros_like, np.ones_like, np.empty_like)
+_WRITERS = (np.fill_diagonal, np.copyto)
 _AS_INTEGER = "a size or a slice made"  # NumPy often tries this first, and then another way
 
 
@@ -35,9 +35,9 @@ def refuse(problem: str, remedy: str) -> NoReturn:
     raise error
 
 
-def refuse_write() -> NoReturn:
+def refuse_write(how: str = "into an argument or a plain ndarray") -> NoReturn:
     refuse(
-        "a write into an argument or a plain ndarray, or one that a NumPy function makes",
+        f"a write {how}",
         "Write with `a[i] = b` into a .copy(), or into np.zeros(...) after `import autograd.numpy "
         "as np`. Keep state in a Tensor.",
     )
@@ -99,7 +99,8 @@ class Traced(Handle):
 
     ndim = property(lambda self: len(self.shape))
     size = property(lambda self: np.size(self._value))
-    nbytes = property(lambda self: self.size * self.dtype.itemsize)
+    itemsize = property(lambda self: self.dtype.itemsize)
+    nbytes = property(lambda self: self.size * self.itemsize)
     strides = property(lambda self: self._value.strides)
 
     @property
@@ -127,18 +128,14 @@ class Traced(Handle):
         )
 
     def __getattr__(self, name: str) -> Any:
-        """It has the methods and properties that its value and a tensor have in common."""
+        """It has all the methods and properties of its value."""
         if name[0] == "_" or not hasattr(self.__class__, name):
             raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
         if not MODE.get().tracer:
             return getattr(plain(self), name)
-        if not hasattr(ArrayMethods, name):
-            if not self.variable:
-                raise self.tracer.give_up(f"it uses .{name} of an array that it has made")
-            refuse(f".{name} of a traced array", "Use np.* functions, which return new arrays.")
-        if isinstance(getattr(ArrayMethods, name), property):
-            return apply(getattr, self, name)
-        return functools.partial(apply, name, self)
+        if callable(getattr(self.__class__, name)):
+            return functools.partial(apply, name, self)
+        return apply(getattr, self, name)
 
     # Copies
 
@@ -290,8 +287,8 @@ class Traced(Handle):
             return NotImplemented
         if function is np.array:  # how `to_array` asks
             return self._to_array(*args[1:], **kwargs)
-        if function is np.fill_diagonal and args and type(args[0]) is Traced:
-            return fill_diagonal(*args, **kwargs)
+        if function in _WRITERS and args and type(args[0]) is Traced and "where" not in kwargs:
+            return NUMPY[function](*args, **kwargs)
         args = tuple(tuple(x) if isinstance(x, tuple) else x for x in args)  # named tuples
         if function in _FACTS:
             return invoke(function, *nested(concrete, (args, kwargs)))
