@@ -70,9 +70,10 @@ def term(x: Any) -> Term:
         parts = ["" if n is None else term(n).text for n in (x.start, x.stop, x.step)]
         return Term(":".join(parts if parts[2] else parts[:2]))
     is_array = hasattr(x, "__array__") and not isinstance(x, type)
-    for make in (np.ones, np.arange) if is_array and np.ndim(x) == 1 and len(x) > 4 else ():
-        if np.array_equal(x, make(len(x))):
-            return Term(f"{make.__name__}({len(x)})")
+    if is_array and np.ndim(x) == 1 and len(x) > 4:
+        for name in ("ones", "arange"):
+            if np.array_equal(x, getattr(np, name)(len(x))):
+                return Term(f"{name}({len(x)})")
     if is_array and np.ndim(x):
         lines = in_full(x)
         return Term(lines[0] if len(lines) == 1 else f"array{np.shape(x)}")
