@@ -25,9 +25,11 @@ ARRAYS = """A.sum(); A.mean(0); A.max(-1, keepdims=True); np.cumsum(A, 0); A @ B
 np.stack([A, B]); np.concatenate([A, B]); A.astype(np.float32); A.astype(float); A.copy()
 np.zeros_like(A) + B; A[[0, 0, 1]]; np.ones(A.shape, A.dtype) * B; np.clip(A, -1, 1); A.flatten()
 A.T; A.ravel(); A.reshape(-1, 1); A[I]; A[I]; A[..., 0]; A[None]; A[...]; np.swapaxes(A, 0, -1)
-A.T.copy(); A - A[..., 0]; A[1:] - A[:-1]; A * A[::-1]; A + A.T; np.broadcast_to(A, B.shape)"""
+A.T.copy(); np.flip(A); A.real; np.split(A, [1])[1]
+A - A[..., 0]; A[1:] - A[:-1]; A * A[::-1]; A + A.T; np.broadcast_to(A, B.shape)"""
 WRITES = """A += B; A *= N; A -= A[::-1]; A /= B; A *= A; A[I] = B[I]; A[I] = N; A[I] += B[I]
-A[1:] = A[:-1]; A[A > 0.5] = N; A[0][0] = N; A.T[0] *= 2; A[[0, 0]] += 1"""
+A[1:] = A[:-1]; A[A > 0.5] = N; A[0][0] = N; A.T[0] *= 2; A[[0, 0]] += 1
+np.add.at(A, [0, 0], N); np.fill_diagonal(A, N); A.ravel()[I] = N; A[...] = B; A[-1] = A[0] * B[0]"""
 INDICES = ["0", "-1", "1:", ":-1", "::2", "::-1", "..., 0", ":, 1:", "0, 1", "1, ..."]
 
 
@@ -37,6 +39,9 @@ def _forms(text):
 
 def _inputs(rng, shape, dtypes, layout, special=False):
     arrays = [np.array(rng.normal(size=shape), dtype) for dtype in dtypes]
+    arrays = [
+        np.array(a + 1j * rng.normal(size=shape)) if a.dtype.kind == "c" else a for a in arrays
+    ]
     for array in arrays if special else ():
         places = rng.integers(0, array.size, 2)
         array.flat[places] = rng.choice([0.0, -0.0, np.inf, -np.inf, np.nan, 1e30], 2)
@@ -49,7 +54,7 @@ def make_program(seed):
     """Its source, and its arguments for several calls. Lines that NumPy refuses are left out."""
     choose, rng = random.Random(seed), np.random.default_rng(seed)
     shape = choose.choice(SHAPES)
-    dtypes = choose.choices([np.float64, np.float32], [3, 2], k=2)
+    dtypes = choose.choices([np.float64, np.float32, np.complex128], [6, 4, 1], k=2)
     layout = choose.choice([0, 0, 0, 1, 2])
     calls = [_inputs(rng, shape, dtypes, layout, special=i > 3) for i in range(6)]
     values = dict(zip("xys", calls[0], strict=True), np=np)
@@ -87,8 +92,9 @@ def _is_sound(line, values, name):
             return False
         if _broadcast_size(shapes) > 4e5:
             return False
-        exec(line, values)
-    except (ValueError, IndexError, TypeError):
+        with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
+            exec(line, values)
+    except (ValueError, IndexError, TypeError, np.exceptions.ComplexWarning):
         return False
     if name in values and not 0 < np.size(values[name]) <= 4e5:
         del values[name]
@@ -103,11 +109,11 @@ def _broadcast_size(shapes):
         return 0
 
 
-def _assert_same(ours, expected, exact):
+def _assert_same(ours, expected, tolerance):
     for a, b in zip(ours, expected, strict=True):
         assert type(a) is type(b), f"{type(a)} is not {type(b)}"
         scale = np.max(np.abs(b), initial=1, where=np.isfinite(b))
-        assert_allclose(a, b, rtol=0, atol=0 if exact else 1e-5 * scale, strict=True)
+        assert_allclose(a, b, rtol=0, atol=tolerance * scale, strict=True)
 
 
 def _with_gradients(f):
@@ -124,7 +130,7 @@ def _with_state(f, x):
 
     def step(x, y, s):
         results = f(state.detach().data, y, s)
-        fitting = [r for r in results if r.shape == x.shape]
+        fitting = [r for r in results if (r.shape, r.dtype.kind) == (x.shape, x.dtype.kind)]
         state.assign(state * 0.5 + (np.tanh(fitting[0]) if fitting else x))
         return *results[1:], state.detach().data
 
@@ -146,7 +152,7 @@ def check(seed, native=False):
             except (TypeError, ValueError, RuntimeError, UserWarning) as error:
                 refused.append(f"eager: {str(error)[:50]}")
             else:
-                _assert_same(map(np.asarray, values), map(np.asarray, f(*calls[0])), exact=False)
+                _assert_same(map(np.asarray, values), map(np.asarray, f(*calls[0])), 1e-5)
                 ways["gradient"] = lambda: _with_gradients(f)
             for way, make in ways.items():
                 try:
@@ -160,11 +166,14 @@ def check(seed, native=False):
 
 
 def _compare(compiled, eager, calls):
-    results = [
-        (compiled(*args), eager(*args)) for args in calls
-    ]  # all first: none may change later
+    # All the calls come first, since a later one must not change an earlier result.
+    results = [(compiled(*args), eager(*args)) for args in calls]
+    if "ran eagerly" in compiled.source:
+        raise ag.TraceError(compiled.source)
+    # Single numbers may go through Python's floats, or differ as NumPy's own operators and ufuncs do.
+    has_scalars = not calls[0][0].shape
     for ours, expected in results:
-        _assert_same(ours, expected, exact="math." not in compiled.source)
+        _assert_same(ours, expected, 1e-9 if has_scalars else 0)
 
 
 if __name__ == "__main__":

@@ -75,6 +75,7 @@ class Var:
         ufunc = OPERATORS[self.function][1] if self.function in OPERATORS else self.function
         if self.function is operator.pow:  # it takes shortcuts that np.power does not
             return None
+        ufunc = np.absolute if ufunc is abs else ufunc
         simple = isinstance(ufunc, np.ufunc) and ufunc.nout == 1 and not ufunc.signature
         return ufunc if simple and not self.kwargs else None
 

@@ -252,7 +252,7 @@ class Traced(Handle):
     # NumPy's calls
 
     def __abs__(self) -> Any:
-        return apply(abs if self.form == "python" else np.abs, self)
+        return apply(abs if self._is_scalar() else np.abs, self)
 
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other

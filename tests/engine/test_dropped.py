@@ -71,8 +71,7 @@ def test_a_dropped_entry_poisons_nothing(call, inner):
     first = ag.grad(lambda x: np.sum(np.sin(outer(inner(x)))))
     compiled = ag.compile(first)
     compiled(X), compiled(X)  # the third call is the first replay
-    with np.errstate(all="ignore"):
-        assert_allclose(compiled(1.1 * X), first(1.1 * X), equal_nan=False)
+    assert_allclose(compiled(1.1 * X), first(1.1 * X), equal_nan=False)
 
 
 @pytest.mark.parametrize(
