@@ -24,7 +24,8 @@ class Group:
 def grouped(steps: list[Step], budget: int, keep: Step | None) -> dict[Step, Group]:
     """Each step's group, in at most `budget` groups. The step to `keep` is not left out."""
     groups = {step: Group([step]) for step in steps}
-    if len(steps) <= budget:
+    held = {x for step in steps for x in step.held}
+    if len(steps) + len(held) <= budget:
         return groups
     operations = [step for step in steps if step.call]
     users = users_of(steps)

@@ -111,23 +111,25 @@ def _read_call(step: Step, step_of: Callable[[Argument, bool], Step]) -> None:
     pairs = zip(node.inputs, node.values, strict=True)
     args = tuple(Argument(x, value) if x else value for x, value in pairs)
     call = step.call = CALLS.get(node) or Call(node.op.name, args, node.settings, node.number)
+    uses = defaultdict(list)
+    for x in leaves((call.args, call.kwargs), is_atom):
+        if isinstance(x, Argument):
+            uses[x.node].append(x)
+
     inside, leaving = {node}, defaultdict(list)
     stack = [node]
     while stack:
         inner = stack.pop()
         for i in inner.edges:
             x = inner.inputs[i]
-            if x.number < call.start or not x.edges or CALLS.get(x) is call:  # or another result
+            is_another_result = CALLS.get(x) is call
+            if x in uses or x.number < call.start or not x.edges or is_another_result:
                 leaving[x].append((inner, i))
             elif x not in inside:
                 inside.add(x)
                 stack.append(x)
     step.nodes = sorted(inside, key=lambda inner: inner.number)
 
-    uses = defaultdict(list)
-    for x in leaves((call.args, call.kwargs), is_atom):
-        if isinstance(x, Argument):
-            uses[x.node].append(x)
     for source in uses | leaving:
         if edges := leaving.get(source):
             inner, i = edges[0]

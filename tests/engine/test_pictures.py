@@ -123,6 +123,19 @@ def test_a_loop_that_fills_an_array_is_cut_at_its_write():
     assert recurrences(u) == [["uₜ₊₁ = uₜ with [t + 1] = cos(uₜ[t])"]]
 
 
+def test_a_view_that_was_written_into_is_taken_again():
+    u = (leaf([1.0, 2.0, 3.0], "x") * 1).named("u")
+    view = u[:2]
+    u[0] = leaf(5.0, "a")
+    formulas = [box.formula for box in described(view.sum()).boxes]
+    assert formulas[-3:] == ["u with [0] = a", "u#2[:2]", "sum(v1)"]
+
+
+def test_a_deep_network_folds_by_its_layers():
+    y = nn.MLP([3] * 15, "tanh", rng=0)(np.ones(3))
+    assert recurrences(y) == [["v1ₜ₊₁ = tanh(Linear(v1ₜ))"]]
+
+
 def test_repeats_that_are_wired_differently_claim_no_recurrence():
     values = [leaf(1.0, "x")]
     for pick in np.random.default_rng(0).random(60):
