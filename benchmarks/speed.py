@@ -14,12 +14,14 @@ from pathlib import Path
 
 import numpy as np
 from tables import table
+from threadpoolctl import threadpool_info
 from workloads import WORKLOADS
 
 CONTENDERS = {
     "pytorch": "PyTorch",
     "eager": "eager",
     "compiled": "compiled",
+    "native": "native",
     "by_hand": "hand NumPy",
     "floor": "products alone",
     "jax_jit": "`jax.jit`",
@@ -65,6 +67,17 @@ def ratio(results, a, b, measure="times"):
     return float(np.median(np.divide(results[a][measure], results[b][measure])))
 
 
+def native_table(races):
+    rows = []
+    for workload, r in races.items():
+        cost = r["native"]["third"] - r["compiled"]["third"]
+        gain = np.median(np.subtract(r["compiled"]["times"], r["native"]["times"]))
+        steps = f"{cost / gain:,.0f}" if gain > 0 else "never"
+        rows.append([workload, ratio(r, "native", "jax_jit"), cost, steps])
+    rows.append(["geometric mean", statistics.geometric_mean(row[1] for row in rows), None, None])
+    table(["Native", "time / `jax.jit`", "seconds in Numba", "steps until it pays"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, help="contenders beside PyTorch")
@@ -93,6 +106,7 @@ def main():
         "the same, arrays only": ("by_hand", "arrays"),
         "time / `jax.jit`": ("jax_jit", "times"),
         "first result / `jax.jit`": ("jax_jit", "first"),
+        "third result / `jax.jit`": ("jax_jit", "third"),
         "time / micrograd": ("micro", "times"),
     }
     rows = {w: [ratio(r, "compiled", *c) for c in columns.values()] for w, r in races.items()}
@@ -100,6 +114,11 @@ def main():
     means = [None if None in c else statistics.geometric_mean(c) for c in zip(*steps, strict=True)]
     rows |= {"MLP steps, geometric mean": means} if steps else {}
     table(["Compiled", *columns], [[w, *row] for w, row in rows.items()])
+    if {"compiled", "native", "jax_jit"} <= pythons.keys():
+        native_table(races)
+    for library in threadpool_info():
+        if library["user_api"] == "blas":
+            print(f"NumPy's BLAS: {library['internal_api']}, {library.get('architecture')} kernels")
 
 
 if __name__ == "__main__":

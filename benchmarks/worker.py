@@ -45,11 +45,15 @@ def main(contender, workload):
     if build is None:
         return print("null", flush=True)
     work = build(*make_data())
-    start = time.perf_counter()
-    result = work()
-    first = time.perf_counter() - start
-    results = numbers(result) + [x for _ in range(4) for x in numbers(work())]
-    print(json.dumps({"first": first, "numbers": results}), flush=True)
+    results, seconds = [], []
+    for _ in range(5):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+        results += numbers(result)
+    # A compiled function first replays at its third call, and that is when Numba compiles.
+    greeting = {"first": seconds[0], "third": sum(seconds[:3]), "numbers": results}
+    print(json.dumps(greeting), flush=True)
     for line in sys.stdin:
         wants_memory = line.strip() == "memory"
         answer = peak_bytes(build, make_data()) if wants_memory else seconds_each(work, float(line))

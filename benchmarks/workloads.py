@@ -1,7 +1,7 @@
-"""The seven workloads, as data that every contender starts from.
+"""The eight workloads, as data that every contender starts from.
 
-A contender is a module with some of `chain`, `mlp`, `rnn` and `hvp`. Each takes this data and
-returns a function that does one unit of work and gives numbers to compare.
+A contender is a module with some of `chain`, `mlp`, `rnn`, `hvp` and `pde`. Each takes this data
+and returns a function that does one unit of work and gives numbers to compare.
 """
 
 import itertools
@@ -39,6 +39,17 @@ def rosenbrock(x):
     return (100.0 * (x[1:] - x[:-1] ** 2) ** 2 + (1.0 - x[:-1]) ** 2).sum()
 
 
+def _pde():
+    return tuple(np.random.default_rng(0).random((2, 100_000)))
+
+
+def misfit(u, target):
+    """How far one explicit step of a reaction-diffusion equation lands from the target."""
+    left, middle, right = u[:-2], u[1:-1], u[2:]
+    rate = 0.5 * (left - 2.0 * middle + right) + middle * (1.0 - middle) * (middle - 0.3)
+    return ((middle + 0.1 * rate - target[1:-1]) ** 2).sum()
+
+
 WORKLOADS = {
     "scalar chain": ("chain", lambda: (0.9, 0.1)),
     "2-16-16-2 SGD": ("mlp", lambda: _mlp([2, 16, 16, 2], 32, "sgd")),
@@ -47,4 +58,5 @@ WORKLOADS = {
     "784-1024-1024-10 SGD": ("mlp", lambda: _mlp([784, 1024, 1024, 10], 512, "sgd")),
     "RNN gradient": ("rnn", _rnn),
     "Rosenbrock HVP": ("hvp", _hvp),
+    "PDE step": ("pde", _pde),
 }

@@ -107,3 +107,18 @@ def hvp(x, v):
         return result
 
     return work
+
+
+def pde(u, target):
+    def work():
+        middle = u[1:-1]
+        g = 0.05 * (u[:-2] + u[2:]) + middle * (0.87 + middle * (0.13 - 0.1 * middle))
+        g -= target[1:-1]
+        result = np.zeros_like(u)
+        result[1:-1] = g * (1.74 + middle * (0.52 - 0.6 * middle))
+        g *= 0.1
+        result[:-2] += g
+        result[2:] += g
+        return result
+
+    return work

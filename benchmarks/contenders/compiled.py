@@ -6,6 +6,5 @@ import autograd as ag
 
 from . import eager
 
-chain, mlp, rnn, hvp = (
-    partial(f, prepare=ag.compile) for f in (eager.chain, eager.mlp, eager.rnn, eager.hvp)
-)
+WORK = eager.chain, eager.mlp, eager.rnn, eager.hvp, eager.pde
+chain, mlp, rnn, hvp, pde = (partial(f, prepare=ag.compile) for f in WORK)

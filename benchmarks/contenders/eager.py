@@ -1,7 +1,7 @@
 """plaingrad. `prepare` is applied to the function that does the work."""
 
 import numpy as np
-from workloads import CHAIN_LINKS, LR, rosenbrock
+from workloads import CHAIN_LINKS, LR, misfit, rosenbrock
 
 import autograd as ag
 import nn
@@ -52,3 +52,8 @@ def rnn(params, xs, h0, prepare=nn.identity):
 def hvp(x, v, prepare=nn.identity):
     work = prepare(ag.hvp(rosenbrock))
     return lambda: work(x, v)
+
+
+def pde(u, target, prepare=nn.identity):
+    work = prepare(ag.grad(misfit))
+    return lambda: work(u, target)

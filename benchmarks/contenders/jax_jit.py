@@ -3,7 +3,7 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-from workloads import BATCHES, rosenbrock
+from workloads import BATCHES, misfit, rosenbrock
 
 from . import pure
 
@@ -42,3 +42,8 @@ def rnn(params, xs, h0):
 def hvp(x, v):
     jax.config.update("jax_enable_x64", True)
     return _ready(lambda x, v: jax.jvp(jax.grad(rosenbrock), (x,), (v,))[1], x, v)
+
+
+def pde(u, target):
+    jax.config.update("jax_enable_x64", True)
+    return _ready(jax.grad(misfit), u, target)

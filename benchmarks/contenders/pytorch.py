@@ -1,7 +1,7 @@
 import itertools
 
 import torch
-from workloads import BATCHES, CHAIN_LINKS, LR, rosenbrock
+from workloads import BATCHES, CHAIN_LINKS, LR, misfit, rosenbrock
 
 
 def chain(x0, y0):
@@ -63,3 +63,8 @@ def hvp(x, v):
         return torch.autograd.grad(gradient, x, v)
 
     return work
+
+
+def pde(u, target):
+    u, target = torch.tensor(u, requires_grad=True), torch.tensor(target)
+    return lambda: torch.autograd.grad(misfit(u, target), u)
