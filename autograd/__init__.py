@@ -14,14 +14,14 @@ from .tensor import Tensor
 from .transforms.derivatives import (
     elementwise_grad,
     grad,
-    hessian,
     hvp,
-    jacobian,
     jvp,
     value_and_grad,
     vjp,
 )
+from .transforms.jacobians import hessian, jacobian
 from .transforms.trees import flatten, stop_gradient
+from .transforms.vmap import vmap
 from .tree import tree_map
 from .viz.drawing import Drawing
 from .viz.style import draw
@@ -51,6 +51,7 @@ __all__ = [
     "tree_map",
     "value_and_grad",
     "vjp",
+    "vmap",
 ]
 
 tensor.__class__ = habits.TensorModule

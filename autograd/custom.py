@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 from typing import Any
@@ -10,18 +11,20 @@ import numpy as np
 
 from .arrays import freeze, opaque, to_array
 from .core import Box, Function, Node, Op, Value
-from .mode import using
+from .mode import MODE, using
 from .origin import is_users
 from .table import Elementwise
 from .views import Handle
 
-_ON_ARRAYS = using(differentiating=False)  # so `autograd.numpy.zeros` gives an array
+_ON_ARRAYS = using(differentiating=False, batch=None)  # so `autograd.numpy.zeros` gives an array
 
 
 class Primitive(Op):
     """An operation whose rules a user wrote, and which are therefore checked."""
 
     pure = False
+    is_users = True
+    formula: Function  # the forward function as it was given
 
     def pull_back(self, g: Value, node: Node, i: int) -> Value:
         if i not in self.vjps:
@@ -29,13 +32,28 @@ class Primitive(Op):
                 f"{self.name} has no rule for operand {i}, which requires a gradient. Detach it, "
                 "or give ag.primitive one rule for each operand (None where there is no gradient)."
             )
-        part, shape = Op.pull_back(self, g, node, i), node.values[i].shape
+        if getattr(g, "_level", 0) >= 1:
+            part = self._for_a_batch(g, node, i)
+        else:
+            part = self.vjps[i](g, node.out, *node.values, **node.settings)
+        shape = node.values[i].shape
         if part.shape != shape and not _broadcasts(shape, part.shape):
             raise ValueError(
                 f"The VJP of {self.name} gave shape {part.shape} for operand {i}, which has shape "
                 f"{shape}. Return that shape, or one that it broadcasts to."
             )
         return part
+
+    def _for_a_batch(self, g: Value, node: Node, i: int) -> Value:
+        """Under `vmap` a pure rule takes all samples at once if it can, and else one by one."""
+        if self.pure:
+            with contextlib.suppress(Exception):  # if the rule is wrong, the loop raises too
+                return self.vjps[i](g._alias(), node.out, *node.values, **node.settings)
+
+        def of_a_sample(g: Value, out: Value, *values: Value) -> Value:
+            return self.pull_back(g, Node(self, out, values, node.settings), i)
+
+        return g._batch.each(of_a_sample, (g, node.out, *node.values), {})
 
 
 class ElementwisePrimitive(Primitive, Elementwise):
@@ -72,6 +90,7 @@ def primitive(
         raise TypeError("primitive takes a function, then a function or None for each operand.")
     elementwise = elementwise or (isinstance(forward, np.ufunc) and not forward.signature)
     label = name or str(getattr(forward, "__name__", "primitive"))
+    formula, may_draw = forward, not pure and not isinstance(forward, np.ufunc)
     if not pure:
         forward = _isolated(forward, label, label)
         vjps = tuple(
@@ -81,9 +100,15 @@ def primitive(
     elif is_users(forward):
         forward = _ON_ARRAYS(forward)
     op = (ElementwisePrimitive if elementwise else Primitive)(forward, *vjps, name=label)
-    op.pure = pure
+    op.pure, op.formula = pure, formula
+    op.is_users = not pure or any(map(is_users, filter(None, vjps)))
 
     def operation(*args: Any, **kwargs: Any) -> Any:
+        if batch := MODE.get().batch:
+            # Each sample has its own random numbers, as in a loop.
+            at_once = not may_draw or (elementwise and any(map(batch.maps, args)))
+            if not at_once or batch.is_tucked_into(args, kwargs):
+                return batch.each(operation, args, kwargs)
         for arg in args:
             if _is_operand(arg):
                 return op(*args, **kwargs)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from .core import Node, Value, Variable, next_number
+from .mode import MODE
 from .tree import is_atom, leaves, tree_map
 
 R = TypeVar("R")
@@ -60,6 +61,8 @@ def name_of(node: Node) -> str | None:
 
 def note_call(name: str, args: Any, kwargs: Any, start: int, result: Any) -> None:
     """Have pictures show this call, and not the operations that it is composed of."""
+    if MODE.get().batch:  # the graph is that of whole batches, which the call does not describe
+        return
     call = None
     for y in result if isinstance(result, (tuple, list)) else (result,):
         if isinstance(y, Variable) and y._node.edges and y._node.number > start:
@@ -76,6 +79,8 @@ def as_layer(name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any
     """
     start = next_number()
     y = function(*args, **kwargs)
+    if MODE.get().batch:
+        return y
     if isinstance(y, Variable) and y._node.edges and y._node.number > start:
         if len(args) == 1 and not kwargs and isinstance(args[0], Variable):
             given = [args[0]._node]

@@ -51,14 +51,28 @@ def on_constants(refusal: Refusal, function: Function, args: Any, kwargs: Any) -
     is_at_stake = not all(map(_is_constant, boxes))
     if is_at_stake or function.__name__ == "at":  # `at` ignores read-only flags
         raise refusal
+    if any(x._level >= 1 for x in boxes):
+        if "out" in kwargs:
+            raise refusal
+
+        def on_a_sample(*args: Any, **kwargs: Any) -> Any:
+            args, kwargs = tree_map(_locked, (args, kwargs), is_leaf=is_atom)
+            return function(*args, **kwargs)
+
+        return MODE.get().batch.each(on_a_sample, args, kwargs)
     args, kwargs = tree_map(_read_only, (args, kwargs), is_leaf=is_atom)
     return function(*args, **kwargs)
 
 
 def _is_constant(x: Box) -> bool:
-    """Is it a plain tensor, with plain values, that no gradient flows to?"""
+    """Is it a batch, or a plain tensor with plain values, that no gradient flows to?"""
     is_tracked = x._tracked and MODE.get().recording
-    return x._level == 0 and not is_tracked and not isinstance(value_of(x), Box)
+    is_plain = x._level == 0 and not isinstance(value_of(x), Box)
+    return not is_tracked and (is_plain or x._level >= 1)
+
+
+def _locked(x: Any) -> Any:
+    return np.broadcast_to(x, x.shape) if type(x) is np.ndarray else x  # a read-only view
 
 
 def _read_only(x: Any) -> Any:

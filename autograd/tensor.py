@@ -49,6 +49,11 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
     _grad: Value = None
     _marks: dict[type, Mark] = {}  # noqa: RUF012 (it is replaced, never changed)
 
+    def __new__(cls, data: Any = None, *args: Any, **kwargs: Any) -> Self:
+        if isinstance(data, Box) and data._level >= 1:  # under `vmap`, a tensor for each sample
+            return data._as_tensor(*args, **kwargs)  # type: ignore[attr-defined, no-any-return]
+        return _new(cls)
+
     def __init__(
         self,
         data: Any,
@@ -86,6 +91,8 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
                 "an input, and compute outside no_grad() and compile()."
             )
         seed = seed_for(value, as_constant(seed) if isinstance(seed, Box) else seed)
+        if MODE.get().batch:
+            raise TypeError("backward cannot keep samples apart. Use ag.vmap(ag.grad(f)).")
         warn_of_cuts([self])
         found = gradients([(self._node, seed)], keep=_RETAINED or ())
         given: set[int] = set()
@@ -206,6 +213,8 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
 
     def _fitting(self, value: Any, what: str) -> Value:
         value = settled(value._read()) if isinstance(value, Tensor) else to_array(value)
+        if type(value) is not np.ndarray and getattr(value, "_level", 0) >= 1:
+            raise TypeError(f"A tensor has one {what} for all samples. Return this from vmap.")
         old = self._value
         if value.shape != old.shape:
             raise ValueError(

@@ -51,7 +51,7 @@ def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
     return out if bias is None else out + bias
 
 
-_linear = primitive(
+_fused = primitive(
     _affine,
     lambda g, out, x, weight, *bias: np.dot(g, weight) if g.ndim == 2 else g @ weight,
     lambda g, out, x, weight, *bias: np.dot(_rows(g).T, _rows(x)),
@@ -59,6 +59,12 @@ _linear = primitive(
     name="linear",
     pure=True,
 )
+
+
+def _linear(x: Any, weight: Tensor, *bias: Tensor) -> Any:
+    if issubclass(type(x), Tensor):
+        return _fused(x, weight, *bias)
+    return sum(bias, x @ weight.T)  # under vmap, where the samples share one product each way
 
 
 def _as_input(layer: Module, x: Any, weight: Tensor, name: str = "input") -> Tensor:

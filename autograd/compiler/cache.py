@@ -68,7 +68,7 @@ class Compiled:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         mode = MODE.get()
-        if mode.differentiating or mode.watcher or mode.tracer:  # they need to see inside
+        if mode.differentiating or mode.watcher or mode.tracer or mode.batch:  # they look inside
             return self._f(*args, **kwargs)
         try:
             given = Arguments(args, kwargs)

@@ -20,7 +20,9 @@ def _writable(new: Value, as_tensor: bool = False) -> Value:
     """A new array as what can hold the values of the transforms that are at work."""
     if type(new) is not np.ndarray or new.dtype.kind not in "fiubc":
         return new
-    return wrap(new) if is_float(new) and (as_tensor or MODE.get().differentiating) else blank(new)
+    mode = MODE.get()
+    made = wrap(new) if is_float(new) and (as_tensor or mode.differentiating) else blank(new)
+    return mode.batch.repeat(made) if mode.batch and not mode.walking else made
 
 
 def _making(function: Function) -> Function:

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..arrays import as_constant, opaque
 from ..core import Box, Function, Op, Value
 from ..drafts import is_basic, with_items
+from ..mode import MODE
 from ..table import implements
 from ..unused import Dropping, Moving, Partial, Piece, scatter
 
@@ -90,6 +91,8 @@ def _mover(function: Function, **on_positions: Any) -> Op:
 
 def _move(op: Op, first: str, *args: Any, **kwargs: Any) -> Value:
     x, *rest = args if first not in kwargs else (kwargs.pop(first), *args)
+    if (batch := MODE.get().batch) and batch.is_tucked_into(rest, kwargs):
+        return batch.each(functools.partial(_move, op, first), (x, *rest), kwargs)
     return op(x, *[_constant(setting) for setting in rest], **kwargs)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import value_of
-from ..core import Function, Value
+from ..core import Function, Op, Value
+from ..mode import MODE
 from ..table import NUMPY, Elementwise, implements, rule
 from .elementwise import is_complex, nonzero, zero
 
@@ -31,9 +32,15 @@ STAIRCASES = {*_steps, _round, floor_divide, NUMPY[np.remainder], NUMPY[np.fmod]
 
 def on_values(function: Function) -> Function:
     """`function` as NumPy computes it, outside the graph."""
+    is_elementwise = isinstance(function, np.ufunc) and not function.signature
+    op = (Elementwise if is_elementwise else Op)(function)  # for `vmap` to take over
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        return function(*map(value_of, args), **{k: value_of(v) for k, v in kwargs.items()})
+        batch = MODE.get().batch
+        if batch and batch.is_tucked_into(args, kwargs):
+            return batch.each(call, args, kwargs)
+        run = op if batch else function
+        return run(*map(value_of, args), **{k: value_of(v) for k, v in kwargs.items()})
 
     return call
 

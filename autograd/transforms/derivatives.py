@@ -11,17 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import is_float, to_array
-from ..core import Function, Node, Value, next_number
-from ..gradients import Pullback, ancestors, unshared
-from ..marks import warn_of_cuts
-from ..mode import MODE, using
-from ..notes import Leaf
-from ..tensor import Tensor, wrap
-from ..tree import leaves, rebuild, tree_map
-from ..unused import identity
+from ..arrays import to_array
+from ..core import Function, next_number
+from ..gradients import ancestors
+from ..tensor import Tensor
+from ..tree import leaves, tree_map
+from .batched import innermost
+from .linearize import as_output, as_tensor, linearize, reaches_outside
 
-_DIFFERENTIATING = using(recording=True, differentiating=True)
 Argnums = int | Sequence[int]
 
 
@@ -32,59 +29,15 @@ def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
     >>> pullback(1.0)
     (array(5.), array(2.))
     """
-    start = next_number()
-    variables = tree_map(_variable, args)
-    inputs = [x._alias() for x in leaves(variables)]  # `f` may write into its arguments
-    result = _DIFFERENTIATING.run(f, *rebuild(variables, leaves(variables)))
-    outputs = as_output(None) if result is None else tree_map(as_output, result)
-    tensors = leaves(outputs)
-    from_seeds = Pullback(tensors, inputs, since=start)
-    warn_of_cuts(tensors, since=start)
-    nested = MODE.get().recording and any(_is_outside(node, start) for node in from_seeds.nodes)
-
-    def pullback(g: Any) -> Any:
-        recording = MODE.get().recording
-        seeds: list[Any] = []
-        tree_map(lambda y, seed: seeds.append(seed), outputs, g)
-        found = from_seeds(seeds, recorded=nested and recording)
-        if recording and (nested or any(isinstance(s, Tensor) and s._tracked for s in seeds)):
-            found = [g._alias() if isinstance(g, Tensor) else wrap(g) for g in found]
-            return rebuild(variables, found)
-        given: set[int] = set()
-        return rebuild(variables, [unshared(g, given) for g in found])
-
-    return outputs if nested else tree_map(lambda y: to_array(y._read()), outputs), pullback
+    return linearize(f, args)[:2]
 
 
-def _variable(x: Any) -> Tensor:
-    """A new node for an argument, which keeps this derivative apart from all those around it."""
-    is_array = type(x) is np.ndarray  # even without axes, and then it could be written into
-    x = x if isinstance(x, Tensor) else Tensor(x, requires_grad=True).detach()
-    if not is_float(x):
-        raise TypeError(f"Only floats have gradients, and this is {x.dtype}. Use .astype(float).")
-    value = np.asarray(x._read()) if is_array else x._read()
-    edges = (0,) if x._tracked and MODE.get().recording else ()
-    variable = wrap(value, Node(identity, value, (value,), {}, (x._node,), edges), True)
-    return variable.named(x.name) if x.name else variable
-
-
-def _is_outside(node: Node, start: int) -> bool:
-    """Could somebody want its gradient after the call? A parameter made inside may live on."""
-    return node.number < start or (type(node) is Leaf and node.owner() is not None)
-
-
-def as_output(y: Any) -> Tensor:
-    if y is None:
-        raise TypeError("The function returned None. Return the value to differentiate.")
-    output = y if isinstance(y, Tensor) else Tensor(y)
-    return output if output.requires_grad or is_float(output) else output.astype(float)
-
-
-def _vjp_at(f: Function, argnums: Argnums, args: Any, kwargs: Any) -> tuple[Any, Function]:
-    """`vjp` in the chosen arguments: one gradient for a number, a tuple for a sequence."""
-    single = not isinstance(argnums, Sequence)
-    chosen: list[Any] = list(argnums) if isinstance(argnums, Sequence) else [argnums]
-    if len({i % len(args) for i in chosen if -len(args) <= i < len(args)}) < len(chosen):
+def chosen(
+    f: Function, argnums: Argnums, args: tuple[Any, ...], kwargs: Any
+) -> tuple[Function, tuple[Any, ...]]:
+    """`f` as a function of the chosen arguments alone, and those."""
+    numbers = list(argnums) if isinstance(argnums, Sequence) else [argnums]
+    if len({i % len(args) for i in numbers if -len(args) <= i < len(args)}) < len(numbers):
         raise ValueError(
             f"argnums={argnums} must name different arguments among the {len(args)} given by "
             "position. Pass the arguments to differentiate by position."
@@ -92,12 +45,11 @@ def _vjp_at(f: Function, argnums: Argnums, args: Any, kwargs: Any) -> tuple[Any,
 
     def of_chosen(*values: Any) -> Any:
         full = list(args)
-        for i, value in zip(chosen, values, strict=True):
+        for i, value in zip(numbers, values, strict=True):
             full[i] = value
         return f(*full, **kwargs)
 
-    value, pullback = vjp(of_chosen, *[args[i] for i in chosen])
-    return value, (lambda g: pullback(g)[0]) if single else pullback
+    return of_chosen, tuple(args[i] for i in numbers)
 
 
 def value_and_grad(
@@ -112,14 +64,15 @@ def value_and_grad(
     """
 
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        value, pullback = _vjp_at(f, argnums, args, kwargs)
+        value, pullback, _ = linearize(*chosen(f, argnums, args, kwargs))
         if getattr(value, "size", None) != 1:
             found = f"shape {value.shape}" if hasattr(value, "shape") else type(value).__name__
             raise ValueError(
                 f"A gradient needs a scalar, but the function returned {found}. Reduce it with "
                 "np.sum, use jacobian or vjp, or pass has_aux=True to return (scalar, extras)."
             )
-        return value, pullback(None)
+        gradients = pullback(None)
+        return value, gradients if isinstance(argnums, Sequence) else gradients[0]
 
     def with_aux(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         start, aux = next_number(), None
@@ -141,8 +94,8 @@ def value_and_grad(
 def _released(aux: Any, start: int) -> Any:
     """`aux` with arrays for its tensors, unless they depend on a tracked one from outside."""
     tensors = [x for x in leaves(aux) if isinstance(x, Tensor)]
-    nodes = ancestors([x._node for x in tensors if x.requires_grad], newer_than=start)
-    if not tensors or (MODE.get().recording and any(_is_outside(node, start) for node in nodes)):
+    nodes = ancestors([innermost(x)._node for x in tensors if x.requires_grad], newer_than=start)
+    if not tensors or reaches_outside(nodes, start):
         return aux
     return tree_map(lambda x: to_array(x._read()) if isinstance(x, Tensor) else x, aux)
 
@@ -192,46 +145,8 @@ def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any,
     anywhere = tree_map(lambda y: np.ones(y.shape, y.dtype), value)
     derivative = vjp(pullback, anywhere)[1](tuple(tangents))[0]
     if any(isinstance(x, Tensor) for x in leaves(value)):
-        derivative = tree_map(lambda x: x if isinstance(x, Tensor) else wrap(x), derivative)
+        derivative = tree_map(as_tensor, derivative)
     return value, derivative
-
-
-def jacobian(f: Function, argnums: Argnums = 0) -> Function:
-    """A function that gives every partial derivative, in shape `output.shape + input.shape`.
-
-    >>> ag.jacobian(lambda x: x * x)(np.array([1.0, 2.0]))
-    array([[2., 0.],
-           [0., 4.]])
-    """
-
-    def partial_derivatives(*args: Any, **kwargs: Any) -> Any:
-        value, pullback = _vjp_at(f, argnums, args, kwargs)
-        outputs = leaves(value)
-
-        def block(which: int, y: Value) -> Any:
-            def row(k: int) -> Any:
-                seeds = [np.zeros(z.shape) for z in outputs]
-                seeds[which].flat[k : k + 1] = 1
-                return pullback(rebuild(value, seeds))
-
-            def join(*rows: Value) -> Value:
-                return np.stack(rows)[: y.size].reshape(y.shape + rows[0].shape)
-
-            return tree_map(join, *[row(k) for k in range(max(y.size, 1))])
-
-        return rebuild(value, [block(which, y) for which, y in enumerate(outputs)])
-
-    return partial_derivatives
-
-
-def hessian(f: Function, argnums: Argnums = 0) -> Function:
-    """A function that gives every second derivative.
-
-    >>> ag.hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
-    array([[6., 2.],
-           [2., 0.]])
-    """
-    return jacobian(jacobian(f, argnums), argnums)
 
 
 def hvp(f: Function) -> Function:

@@ -1,0 +1,139 @@
+"""Jacobians and Hessians: a pullback, mapped over the rows of an identity matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import cast
+from ..core import Function, Node, Value
+from ..mode import MODE
+from ..tensor import Tensor
+from ..tree import leaves, rebuild, tree_map
+from .derivatives import Argnums, chosen
+from .linearize import as_output, as_tensor, linearize
+from .trees import flatten
+from .vmap import vmap
+
+CHUNK = 1 << 17  # entries in the largest gradient of a chunk of rows, unless the result is huge
+
+
+def jacobian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
+    """A function that gives every partial derivative, in shape `output.shape + input.shape`.
+
+    >>> ag.jacobian(lambda x: x * x)(np.array([1.0, 2.0]))
+    array([[2., 0.],
+           [0., 4.]])
+    """
+
+    def partial_derivatives(*args: Any, **kwargs: Any) -> Any:
+        of_chosen, arguments = chosen(f, argnums, args, kwargs)
+        inputs = outputs = None
+
+        def real_vector(*variables: Any) -> Value:
+            nonlocal inputs, outputs
+            if any(x.dtype.kind == "c" for x in leaves(variables)):
+                raise TypeError(
+                    "jacobian and hessian need real arguments. Pass the real and imaginary parts "
+                    "apart, and join them inside the function; or use vjp or jvp."
+                )
+            inputs = tree_map(_blank, variables[0] if np.ndim(argnums) == 0 else variables)
+            result = of_chosen(*variables)
+            outputs = as_output(None) if result is None else tree_map(as_output, result)
+            return _vector([_as_reals(y) for y in leaves(outputs)])
+
+        value, pullback, nodes = linearize(real_vector, arguments)
+        matrix = _matrix(value, pullback, nodes, sum(x.size for x in leaves(inputs)))
+        return _blocks(as_tensor(matrix) if isinstance(value, Tensor) else matrix, outputs, inputs)
+
+    return partial_derivatives
+
+
+def hessian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
+    """A function that gives every second derivative.
+
+    >>> ag.hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
+    array([[6., 2.],
+           [2., 0.]])
+    """
+    return jacobian(jacobian(f, argnums), argnums)
+
+
+def _blank(x: Value) -> Value:
+    return np.broadcast_to(x.dtype.type(0), x.shape)
+
+
+def _as_reals(y: Value) -> Value:
+    return np.stack([y.real, y.imag]) if y.dtype.kind == "c" else y
+
+
+def _vector(tree: Any) -> Value:
+    parts = leaves(tree)
+    if len(parts) != 1:
+        return flatten(parts)[0]
+    return parts[0] if parts[0].ndim == 1 else parts[0].reshape(-1)  # no copy, and no node
+
+
+def _matrix(value: Value, pullback: Function, nodes: list[Node], n_inputs: int) -> Value:
+    """The Jacobian of a vector, by rows or by columns, whichever are fewer."""
+    widest = max([1, *[node.out.size for node in nodes if node.op]])
+    step = max(CHUNK, value.size * n_inputs // 16) // max(widest, n_inputs) or 1
+    # A user's rule may serve only the first order, and then it cannot be turned around.
+    if not 0 < n_inputs < value.size or any(getattr(node.op, "is_users", 0) for node in nodes):
+        return _rows(pullback, value, n_inputs, step)
+    # The pullback is linear, so its own pullback, taken anywhere, gives the columns.
+    with np.errstate(all="ignore"):
+        anywhere = np.ones(value.shape, value.dtype)
+        gradient, forward, _ = linearize(lambda g: _vector(pullback(g)), (anywhere,))
+    return _rows(forward, gradient, value.size, step).T
+
+
+def _rows(pullback: Function, y: Value, width: int, step: int) -> Value:
+    """The gradient of each entry of the vector `y`, `step` of them at a time."""
+    if y.size == 1:
+        return _vector(pullback(None))[None]
+
+    def chunk(start: int, only_nonzero: bool) -> Value:
+        seeds = np.eye(min(step, y.size - start), y.size, start, y.dtype)
+        return vmap(lambda seed: _vector(pullback(seed, only_nonzero=only_nonzero)))(seeds)
+
+    # A row does not involve the other entries of `y`, so their infinite slopes must not show in it
+    # as 0 * inf. Masks see to that, but take longer; so plain numbers try without them first.
+    starts = range(0, y.size or 1, step)
+    if type(y) is not np.ndarray or MODE.get().batch or MODE.get().tracer:
+        chunks = [chunk(start, True) for start in starts]
+        return np.concatenate(chunks) if chunks[1:] else chunks[0]
+    for start in starts:
+        with np.errstate(invalid="ignore"):
+            rows = chunk(start, False)
+        rows = chunk(start, True) if np.isnan(rows).any() else rows
+        if len(starts) == 1:
+            return rows
+        if start == 0:
+            matrix = np.empty((y.size, width), rows.dtype)
+        matrix[start : start + step] = rows
+    return matrix
+
+
+def _blocks(matrix: Value, outputs: Any, inputs: Any) -> Any:
+    """The matrix cut up: for each output, a tree like the inputs."""
+    top, trees = 0, []
+    for y in leaves(outputs):
+        is_complex = y.dtype.kind == "c"
+        bottom, left, blocks = top + y.size * (1 + is_complex), 0, []
+        for x in leaves(inputs):
+            block = cast(_part(matrix, top, bottom, left, left + x.size), x.dtype)
+            if is_complex:
+                block = block[: y.size] + block[y.size :] * 1j
+            blocks.append(block.reshape(y.shape + x.shape))
+            left += x.size
+        top = bottom
+        trees.append(rebuild(inputs, blocks))
+    return rebuild(outputs, trees)
+
+
+def _part(matrix: Value, top: int, bottom: int, left: int, right: int) -> Value:
+    is_all = matrix.shape == (bottom - top, right - left)
+    return matrix if is_all else matrix[top:bottom, left:right].copy()

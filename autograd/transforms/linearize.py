@@ -1,0 +1,136 @@
+"""One recorded call of a function, and the way back through it. Every derivative is built on it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import is_float, to_array
+from ..core import Function, Node, Value, next_number
+from ..gradients import Pullback, seed_for, unshared
+from ..labels import labels_of
+from ..marks import mark, warn_of_cuts
+from ..mode import MODE, using
+from ..notes import Leaf
+from ..tensor import Tensor, wrap
+from ..tree import leaves, rebuild, tree_map
+from ..unused import identity
+from .batched import batches_of, innermost, inside
+
+_DIFFERENTIATING = using(recording=True, differentiating=True)
+
+
+class Linearized(NamedTuple):
+    value: Any
+    pullback: Function  # from the value's gradient to a tuple with one for each argument
+    nodes: list[Node]  # those that lead to the value
+
+
+def linearize(f: Function, args: tuple[Any, ...]) -> Linearized:
+    return (_for_each_sample if MODE.get().batch else _recorded)(f, args)
+
+
+def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
+    start = next_number()
+    variables = tree_map(_variable, args)
+    inputs = [x._alias() for x in leaves(variables)]  # `f` may write into its arguments
+    nesting = rebuild(variables, inputs)  # and into their lists and dicts
+    result = _DIFFERENTIATING.run(f, *variables)
+    outputs = as_output(None) if result is None else tree_map(as_output, result)
+    tensors = leaves(outputs)
+    from_seeds = Pullback(tensors, inputs, since=start)
+    warn_of_cuts(tensors, since=start)
+    nested = reaches_outside(from_seeds.nodes, start)
+
+    def pullback(g: Any, *, only_nonzero: bool = False) -> Any:
+        recording = MODE.get().recording
+        seeds: list[Any] = []
+        tree_map(lambda y, seed: seeds.append(seed), outputs, g)
+        found = from_seeds(seeds, nested and recording, only_nonzero)
+        if recording and (nested or any(isinstance(s, Tensor) and s._tracked for s in seeds)):
+            return rebuild(nesting, map(as_tensor, found))
+        given: set[int] = set()
+        return rebuild(nesting, [inside(unshared, g, given) for g in found])
+
+    value = outputs if nested else tree_map(lambda y: to_array(y._read()), outputs)
+    return Linearized(value, pullback, from_seeds.nodes)
+
+
+def _for_each_sample(f: Function, args: tuple[Any, ...]) -> Linearized:
+    """Inside `vmap`. The graph is that of whole batches, whose samples never mix."""
+    args, outputs = tree_map(_handle, args), None
+
+    def on_batches(*variables: Any) -> Any:
+        nonlocal outputs
+        for batch in MODE.get().batch.nest:
+            batch.differentiated |= {x._node.number: True for x in leaves(variables)}
+        outputs = tree_map(_handle, f(*tree_map(_hidden_like, args, variables)))
+        return tree_map(innermost, outputs)
+
+    value, of_batches, nodes = _recorded(on_batches, tree_map(innermost, args))
+
+    def pullback(g: Any, **options: bool) -> Any:
+        seeds = tree_map(_seed_for_all, outputs, g)
+        return tree_map(_hidden_like, args, of_batches(seeds, **options))
+
+    return Linearized(tree_map(_hidden_like, outputs, value), pullback, nodes)
+
+
+def _handle(x: Any) -> Any:
+    """A mapped value as it is now, whatever is written into it later."""
+    return inside(lambda whole: whole, x)
+
+
+def _hidden_like(like: Any, whole: Value) -> Value:
+    for batch in batches_of(like):
+        whole = batch.hide(whole)
+    return whole
+
+
+def _seed_for_all(y: Any, seed: Any) -> Value:
+    for batch in reversed(batches_of(y)):
+        seed = batch.expose(seed_for(y, seed) if batch.maps(y) else seed)
+    return seed
+
+
+def _variable(x: Any) -> Tensor:
+    """A new node for an argument, which keeps this derivative apart from all those around it."""
+    if type(x) is np.ndarray and is_float(x):  # even without axes, it could be written into
+        return wrap(value := x.copy("K"), Node(identity, value, (value,), {}, (None,)), True)
+    if hasattr(x, "state_dict"):
+        raise TypeError(
+            "A model is no tree of arrays. Differentiate a function of model.state_dict(), and "
+            "call the model in it with nn.functional_call(model, params, x)."
+        )
+    labels = labels_of(x)
+    x = x if isinstance(x, Tensor) else Tensor(x, requires_grad=True).detach()
+    if not is_float(x):
+        raise TypeError(f"Only floats have gradients, and this is {x.dtype}. Use .astype(float).")
+    value = x._read()
+    edges = (0,) if x._tracked and MODE.get().recording else ()
+    variable = wrap(value, Node(identity, value, (value,), {}, (x._node,), edges), True)
+    if labels:
+        mark(variable, labels)
+    return variable.named(x.name) if x.name else variable
+
+
+def reaches_outside(nodes: list[Node], start: int) -> bool:
+    """Could somebody want one's gradient after the call that began at `start`?"""
+    return MODE.get().recording and any(is_outside(node, start) for node in nodes)
+
+
+def is_outside(node: Node, start: int) -> bool:
+    """Is it older than the call, or a parameter that was made inside and lives on?"""
+    return node.number < start or (type(node) is Leaf and node.owner() is not None)
+
+
+def as_tensor(x: Value) -> Value:
+    return x._alias() if isinstance(x, Tensor) else inside(wrap, x)
+
+
+def as_output(y: Any) -> Tensor:
+    if y is None:
+        raise TypeError("The function returned None. Return the value to differentiate.")
+    output = y if isinstance(y, Tensor) else Tensor(y)
+    return output if output.requires_grad or is_float(output) else output.astype(float)

@@ -1,0 +1,101 @@
+"""`vmap`: a function of one sample as a function of a batch."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import as_operand
+from ..core import Function, Value
+from ..drafts import settled
+from ..gradients import unshared
+from ..labels import labels_of
+from ..tensor import Tensor
+from ..tree import leaves, tree_map
+from . import batch_rules  # noqa: F401 (importing them fills the table)
+from .batched import Batch, Batched
+
+
+def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
+    """`f` for every sample along an axis of its arguments at once, with the results stacked.
+
+    `in_axes` is that axis, or one for each argument or for each part of a tree; None passes an
+    argument whole. Keyword arguments are mapped along axis 0. `out_axes` places the results' axis.
+
+    >>> ag.vmap(np.dot, in_axes=(0, None))(np.eye(2), np.array([3.0, 4.0]))
+    array([3., 4.])
+    """
+
+    @functools.wraps(f, updated=())
+    def mapped(*args: Any, **kwargs: Any) -> Any:
+        batch = Batch()
+
+        def sample(x: Any, axis: int) -> Batched:
+            whole = _batch_first(x, axis)
+            sizes.append(len(whole))
+            given.add(id(whole))
+            return Batched(whole, batch)
+
+        def result(y: Any, axis: int) -> Value:
+            whole = settled(batch.expose(y))
+            is_handle = isinstance(whole, Tensor | Batched)
+            whole = whole._alias() if is_handle else unshared(whole, given)
+            return np.moveaxis(whole, 0, axis) if axis else whole
+
+        sizes: list[int] = []
+        given: set[int] = set()  # the arrays that a result must not be
+        args = _along(in_axes, args, sample, batch, "in_axes")
+        kwargs = _along(0, kwargs, sample, batch, "in_axes")
+        if len(set(sizes)) != 1:
+            found = f"their sizes are {sizes}" if sizes else "none is mapped"
+            raise ValueError(
+                f"vmap needs mapped arguments of one batch size, but {found}. Name each one's "
+                "batch axis in in_axes, with None for those that all samples share."
+            )
+        batch.size = sizes[0]
+        return batch.run(lambda: _along(out_axes, f(*args, **kwargs), result, batch, "out_axes"))
+
+    return mapped
+
+
+def _along(axes: Any, tree: Any, convert: Function, batch: Batch, name: str) -> Any:
+    """`tree` with `convert(leaf, axis)` for each leaf. One axis serves a whole branch."""
+    if axes is None:
+        if any(map(batch.maps, leaves(tree))):
+            raise ValueError("out_axes is None for a result that is mapped. Give it an axis.")
+        return tree
+    if isinstance(axes, int | np.integer):
+        return tree_map(lambda x: convert(x, axes), tree)
+    if isinstance(axes, list | tuple) and isinstance(tree, list | tuple):
+        matches = len(axes) == len(tree)
+    else:
+        matches = isinstance(tree, type(axes)) and not isinstance(axes, float | str)
+    if not matches:
+        raise ValueError(
+            f"{name} has {axes!r} where the values are nested as {tree_map(lambda _: 0, tree)}. "
+            "Give an integer or None, or one for each of them."
+        )
+    return tree_map(
+        lambda branch, axis: _along(axis, branch, convert, batch, name),
+        tree,
+        axes,
+        is_leaf=lambda branch: branch is not tree,
+    )
+
+
+def _batch_first(x: Any, axis: int) -> Value:
+    if labels_of(x):
+        raise TypeError("vmap would lose the labels of pandas or xarray. Pass .to_numpy().")
+    x = as_operand(x)
+    if not -x.ndim <= axis < x.ndim:
+        raise ValueError(
+            f"vmap cannot map axis {axis} of an argument of shape {x.shape}. Pass arrays, not "
+            "lists, with a batch axis; in in_axes, None leaves an argument whole."
+        )
+    if isinstance(x, Tensor | Batched):
+        x._read()  # a view catches up with its base
+        x = x._alias()
+    return np.moveaxis(x, axis, 0) if axis else x
