@@ -11,6 +11,7 @@ from .custom import primitive
 from .mode import no_grad
 from .notes import as_layer
 from .tensor import Tensor
+from .transforms.checkpoint import checkpoint
 from .transforms.derivatives import (
     elementwise_grad,
     grad,
@@ -34,6 +35,7 @@ __all__ = [
     "Tensor",
     "TraceError",
     "as_layer",
+    "checkpoint",
     "compile",
     "detect_anomaly",
     "draw",

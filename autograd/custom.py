@@ -23,7 +23,7 @@ class Primitive(Op):
     """An operation whose rules a user wrote, and which are therefore checked."""
 
     pure = False
-    is_users = True
+    reverse_only = True  # forward derivatives turn a rule around, which a user's may not allow
     formula: Function  # the forward function as it was given
 
     def pull_back(self, g: Value, node: Node, i: int) -> Value:
@@ -101,7 +101,7 @@ def primitive(
         forward = _ON_ARRAYS(forward)
     op = (ElementwisePrimitive if elementwise else Primitive)(forward, *vjps, name=label)
     op.pure, op.formula = pure, formula
-    op.is_users = not pure or any(map(is_users, filter(None, vjps)))
+    op.reverse_only = not pure or any(map(is_users, filter(None, vjps)))
 
     def operation(*args: Any, **kwargs: Any) -> Any:
         if batch := MODE.get().batch:

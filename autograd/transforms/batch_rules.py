@@ -290,5 +290,5 @@ def primitive(op: Primitive, batch: Batch, /, *operands: Value, **settings: Any)
 
     rules = [None if i in op.constants else rule(i) for i in range(len(op.vjps))]
     lifted = Primitive(mapping(op, mapped), *rules, name=op.name)
-    lifted.pure, lifted.formula, lifted.is_users = True, lifted.forward, op.is_users
+    lifted.pure, lifted.formula, lifted.reverse_only = True, lifted.forward, op.reverse_only
     return lifted(*[_aligned(batch, x, 0) for x in operands], **settings)

@@ -80,8 +80,8 @@ def _matrix(value: Value, pullback: Function, nodes: list[Node], n_inputs: int) 
     """The Jacobian of a vector, by rows or by columns, whichever are fewer."""
     widest = max([1, *[node.out.size for node in nodes if node.op]])
     step = max(CHUNK, value.size * n_inputs // 16) // max(widest, n_inputs) or 1
-    # A user's rule may serve only the first order, and then it cannot be turned around.
-    if not 0 < n_inputs < value.size or any(getattr(node.op, "is_users", 0) for node in nodes):
+    reverse_only = any(getattr(node.op, "reverse_only", False) for node in nodes)
+    if reverse_only or not 0 < n_inputs < value.size:
         return _rows(pullback, value, n_inputs, step)
     # The pullback is linear, so its own pullback, taken anywhere, gives the columns.
     with np.errstate(all="ignore"):
