@@ -24,6 +24,8 @@ from .linearize import is_outside
 from .trees import flatten
 
 F = TypeVar("F", bound=Callable[..., Any])
+_NUMBERS = (np.ndarray, np.generic, int, float, complex)
+_UNSEEN = using(watcher=None, tracer=None, walking=False)
 
 
 def checkpoint(f: F) -> F:
@@ -95,9 +97,7 @@ class Run:
                         self.sources[parent] = value
                         self.users.append(node)
         # Equal results are not enough: any mask times 0 is 0, but each has its own gradient.
-        numbers = [
-            x for x in given.values() if isinstance(x, np.ndarray | np.generic | float | int)
-        ]
+        numbers = [x for x in given.values() if isinstance(x, _NUMBERS)]
         checksums = frozenset(zlib.crc32(np.asarray(x).tobytes()) for x in numbers)
         self.fingerprint = hash((checksums, *[node.number for node in self.sources]))
 
@@ -144,6 +144,3 @@ class Checkpoint(Masking):
         ends = set(stops.values())
         found = walk([(run.last, g)], ends, run.nodes | ends, wrap if recorded else None)
         return dict(enumerate(found[stop] for stop in stops.values()))
-
-
-_UNSEEN = using(watcher=None, tracer=None, walking=False)
