@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import freeze, opaque, to_array
+from .arrays import freeze, is_mapped, opaque, to_array
 from .core import Box, Function, Node, Op, Value
 from .mode import MODE, using
 from .origin import is_users
@@ -32,7 +32,7 @@ class Primitive(Op):
                 f"{self.name} has no rule for operand {i}, which requires a gradient. Detach it, "
                 "or give ag.primitive one rule for each operand (None where there is no gradient)."
             )
-        if getattr(g, "_level", 0) >= 1:
+        if is_mapped(g):
             part = self._for_a_batch(g, node, i)
         else:
             part = self.vjps[i](g, node.out, *node.values, **node.settings)
@@ -109,6 +109,8 @@ def primitive(
             at_once = not may_draw or (elementwise and any(map(batch.maps, args)))
             if not at_once or batch.is_tucked_into(args, kwargs):
                 return batch.each(operation, args, kwargs)
+            if pure and not any(map(is_mapped, args)):  # so a primitive inside it runs only once
+                return using(batch=None).run(operation, *args, **kwargs)
         for arg in args:
             if _is_operand(arg):
                 return op(*args, **kwargs)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import value_of
+from .arrays import is_mapped, value_of
 from .core import Box, Function
 from .mode import MODE
 from .tree import is_atom, leaves, tree_map
@@ -51,7 +51,7 @@ def on_constants(refusal: Refusal, function: Function, args: Any, kwargs: Any) -
     is_at_stake = not all(map(_is_constant, boxes))
     if is_at_stake or function.__name__ == "at":  # `at` ignores read-only flags
         raise refusal
-    if any(x._level >= 1 for x in boxes):
+    if any(map(is_mapped, boxes)):
         if "out" in kwargs:
             raise refusal
 
@@ -68,7 +68,7 @@ def _is_constant(x: Box) -> bool:
     """Is it a batch, or a plain tensor with plain values, that no gradient flows to?"""
     is_tracked = x._tracked and MODE.get().recording
     is_plain = x._level == 0 and not isinstance(value_of(x), Box)
-    return not is_tracked and (is_plain or x._level >= 1)
+    return not is_tracked and (is_plain or is_mapped(x))
 
 
 def _locked(x: Any) -> Any:

@@ -10,7 +10,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .arrays import as_constant, cast, freeze, is_float, keep, snapshot, to_array, value_of
+from .arrays import (
+    as_constant,
+    cast,
+    freeze,
+    is_float,
+    is_mapped,
+    keep,
+    snapshot,
+    to_array,
+    value_of,
+)
 from .core import Box, Node, Op, Value, Variable
 from .drafts import Draft, settled
 from .foreign import foreign_advice
@@ -50,8 +60,8 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
     _marks: dict[type, Mark] = {}  # noqa: RUF012 (it is replaced, never changed)
 
     def __new__(cls, data: Any = None, *args: Any, **kwargs: Any) -> Self:
-        if isinstance(data, Box) and data._level >= 1:  # under `vmap`, a tensor for each sample
-            return data._as_tensor(*args, **kwargs)  # type: ignore[attr-defined, no-any-return]
+        if is_mapped(data):  # under `vmap`, a tensor for each sample
+            return data._as_tensor(*args, **kwargs)  # type: ignore[no-any-return]
         return _new(cls)
 
     def __init__(
@@ -213,7 +223,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
 
     def _fitting(self, value: Any, what: str) -> Value:
         value = settled(value._read()) if isinstance(value, Tensor) else to_array(value)
-        if type(value) is not np.ndarray and getattr(value, "_level", 0) >= 1:
+        if is_mapped(value):
             raise TypeError(f"A tensor has one {what} for all samples. Return this from vmap.")
         old = self._value
         if value.shape != old.shape:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import as_operand, is_float, value_of
+from .arrays import as_operand, is_float, is_mapped, value_of
 from .core import Box, Function, Op, Value
 from .drafts import is_basic
 from .mode import MODE, using
@@ -160,7 +160,7 @@ class Handle(Box):
             new = using(recording=True).run(_written, root, steps, op, index, value_of(value))
         else:
             new = _written(root, steps, op, index, value)
-        if new._level >= 1 and new._level > root._level:
+        if is_mapped(new) and new._level > root._level:
             raise TypeError(
                 "This array is the same for the whole batch, so it cannot hold a mapped value. "
                 "Make it inside the mapped function, after `import autograd.numpy as np`."

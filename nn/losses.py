@@ -72,9 +72,9 @@ def _loss(name: str, each: Callable[..., Any], *vjps: Any, per_row: bool) -> Cal
 
 def _picked(scores: Any, labels: Any) -> Any:
     labels = checked_labels(labels, scores.shape[-1])
-    if labels.ndim == 1:
+    if labels.ndim == 1 and type(scores) is type(labels):  # a plain array takes no traced index
         return scores[np.arange(len(labels)), labels]
-    return scores[(*np.indices(labels.shape, sparse=True), labels)]
+    return np.take_along_axis(scores, labels[..., None], -1)[..., 0]
 
 
 def _weighted(weights: Any, terms: Any) -> Any:
@@ -178,7 +178,7 @@ def _over_classes(
     if given.shape != scores.shape:
         labels = labels_for(name, scores, given)
         if not isinstance(target, Tensor):
-            labels.name = "labels"
+            labels = labels.named("labels")
         return _apply(of_labels, scores, labels, reduction, cast=False)
     check_probabilities(given)
     return _apply(of_weights, scores, given, reduction)

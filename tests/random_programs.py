@@ -28,8 +28,8 @@ A.T; A.ravel(); A.reshape(-1, 1); A[I]; A[I]; A[..., 0]; A[None]; A[...]; np.swa
 A.T.copy(); np.flip(A); A.real; np.split(A, [1])[1]
 A - A[..., 0]; A[1:] - A[:-1]; A * A[::-1]; A + A.T; np.broadcast_to(A, B.shape)"""
 WRITES = """A += B; A *= N; A -= A[::-1]; A /= B; A *= A; A[I] = B[I]; A[I] = N; A[I] += B[I]
-A[1:] = A[:-1]; A[A > 0.5] = N; A[0][0] = N; A.T[0] *= 2; A[[0, 0]] += 1
-np.add.at(A, [0, 0], N); np.fill_diagonal(A, N); A.ravel()[I] = N; A[...] = B; A[-1] = A[0] * B[0]"""
+A[1:] = A[:-1]; A[A > 0.5] = N; A[0][0] = N; A.T[0] *= 2; A[[0, 0]] += 1; A[...] = B
+np.add.at(A, [0, 0], N); np.fill_diagonal(A, N); A.ravel()[I] = N; A[-1] = A[0] * B[0]"""
 INDICES = ["0", "-1", "1:", ":-1", "::2", "::-1", "..., 0", ":, 1:", "0, 1", "1, ..."]
 
 
@@ -170,7 +170,7 @@ def _compare(compiled, eager, calls):
     results = [(compiled(*args), eager(*args)) for args in calls]
     if "ran eagerly" in compiled.source:
         raise ag.TraceError(compiled.source)
-    # Single numbers may go through Python's floats, or differ as NumPy's own operators and ufuncs do.
+    # Single numbers may go through Python's floats, or differ as NumPy's operators and ufuncs do.
     has_scalars = not calls[0][0].shape
     for ours, expected in results:
         _assert_same(ours, expected, 1e-9 if has_scalars else 0)

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..origin import user_line
 from ..state import node_of
 from ..table import Elementwise
 from ..tensor import Tensor
+from ..transforms.batched import Batched, innermost
 from ..unused import dense
 
 _LINES: weakref.WeakKeyDictionary[Node, str] = weakref.WeakKeyDictionary()
@@ -46,10 +48,13 @@ class _Detector:
 
 
 def _inspect(node: Node, op: Op, result: Value, operands: Sequence[Value], when: str) -> None:
+    if np.isfinite(value_of(innermost(result))).all():
+        return
+    if type(result) is Batched:  # as in a Jacobian, whose rows are mapped
+        result._batch.each(partial(_inspect, node, op), (result, operands, when), {})
+        return
     result = np.asarray(value_of(result))
     made = ~np.isfinite(result)
-    if not made.any():
-        return
     numbers = [x for x in operands if hasattr(x, "ndim") or isinstance(x, int | float | complex)]
     arrays = [np.asarray(value_of(x)) for x in numbers]
     by_entry = isinstance(op, Elementwise) and np.broadcast(*arrays).shape == made.shape

@@ -26,16 +26,18 @@ def _writable(new: Value, as_tensor: bool = False) -> Value:
 
 
 def _making(function: Function) -> Function:
-    @functools.wraps(function, assigned=("__name__", "__qualname__", "__doc__"))
+    @functools.wraps(function, assigned=("__name__", "__qualname__"))
     def make(*args: Any, **kwargs: Any) -> Value:
+        """As NumPy's, but inside a transform the result can take that transform's values."""
         return _writable(function(*args, **kwargs))
 
     return make
 
 
 def _making_like(function: Function) -> Function:
-    @functools.wraps(function, assigned=("__name__", "__qualname__", "__doc__"))
+    @functools.wraps(function, assigned=("__name__", "__qualname__"))
     def make(a: Any, *args: Any, **kwargs: Any) -> Value:
+        """As NumPy's, but like a tensor or inside a transform, the result can take tensors."""
         a = as_operand(a) if holds_boxes(a) else a
         return _writable(function(a, *args, **kwargs), as_tensor=isinstance(a, Tensor))
 

@@ -276,7 +276,9 @@ def primitive(op: Primitive, batch: Batch, /, *operands: Value, **settings: Any)
 
     def mapping(function: Function, mapped: list[bool]) -> Function:
         def call(*wholes: Value, **settings: Any) -> Value:
-            again = Batch(size)
+            around = [x._batch for x in wholes if type(x) is Batched]
+            outer = max(around, key=lambda batch: batch.level, default=None)
+            again = using(batch=outer).run(Batch, size)  # the first `batch` is in the wholes now
             args = [Batched(x, again) if m else x for x, m in zip(wholes, mapped, strict=True)]
             return again.run(lambda: again.expose(function(*args, **settings)))
 

@@ -102,7 +102,7 @@ def _rows(pullback: Function, y: Value, width: int, step: int) -> Value:
     # A row does not involve the other entries of `y`, so their infinite slopes must not show in it
     # as 0 * inf. Masks see to that, but take longer; so plain numbers try without them first.
     starts = range(0, y.size or 1, step)
-    if type(y) is not np.ndarray or MODE.get().batch or MODE.get().tracer:
+    if type(y) is not np.ndarray or MODE.get().batch or MODE.get().watcher:
         chunks = [chunk(start, True) for start in starts]
         return np.concatenate(chunks) if chunks[1:] else chunks[0]
     for start in starts:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import is_mapped
 from ..core import Box as StandIn
 from ..core import Value
 from ..drafts import Draft
@@ -76,7 +77,7 @@ def _outputs(tree: Any) -> list[tuple[str | None, Tensor]]:
     for key, branch in tree.items() if isinstance(tree, dict) else [(None, tree)]:
         outputs += [(str(key) if y is branch is not tree else None, y) for y in leaves(branch)]
     for y in [y for _, y in outputs] or [tree]:
-        if isinstance(y, StandIn) and (y._level >= 1 or isinstance(save(y).value, StandIn)):
+        if isinstance(y, StandIn) and (is_mapped(y) or isinstance(save(y).value, StandIn)):
             raise TypeError("ag.draw cannot draw inside vmap or compile. Draw the result outside.")
         if not isinstance(y, Tensor):
             raise TypeError(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -23,7 +22,7 @@ _SILENT |= {"with_value", "undefined_where"}
 class Symbol(ArrayMethods["Symbol"]):
     """An array and its formula. It has the numbers too, so a rule can branch as it really did."""
 
-    _level = math.inf
+    _level = 0.5  # above a tensor, and no batch
 
     def __init__(self, value: Value, formula: Term, shapes: str = "") -> None:
         self._value = np.broadcast_to(value, np.shape(value))  # read-only: the graph shares it

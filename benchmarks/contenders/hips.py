@@ -2,11 +2,11 @@
 
 from functools import partial
 
-import autograd.numpy as anp
 import numpy as np
 from workloads import rosenbrock
 
 import autograd
+import autograd.numpy as anp
 
 from . import pure
 

@@ -76,3 +76,10 @@ def test_a_used_entry_is_reported_beside_an_unused_one_and_in_a_recorded_walk():
 def test_complex_values():
     with ag.detect_anomaly(), pytest.raises(ag.AnomalyError, match=r"\[1\].*from 0\+1j and 0\+0j"):
         1j / ag.Tensor([1j, 0])
+
+
+@pytest.mark.parametrize("derivative", [ag.jacobian(np.sqrt), ag.vmap(ag.grad(np.sqrt))])
+def test_an_infinite_slope_is_found_in_a_batch(derivative):
+    found = pytest.raises(ag.AnomalyError, match=r"sqrt made inf at \[1\] in the backward")
+    with ag.detect_anomaly(), np.errstate(all="ignore"), found:
+        derivative(np.array([4.0, 0.0]))
