@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 import sys
 from typing import Any
 
@@ -32,7 +33,7 @@ class Primitive(Op):
                 f"{self.name} has no rule for operand {i}, which requires a gradient. Detach it, "
                 "or give ag.primitive one rule for each operand (None where there is no gradient)."
             )
-        if is_mapped(g):
+        if type(g) is not np.ndarray and is_mapped(g):
             part = self._for_a_batch(g, node, i)
         else:
             part = self.vjps[i](g, node.out, *node.values, **node.settings)
@@ -131,7 +132,9 @@ def _isolated(function: Function, name: str, described: str) -> Function:
     """`function` on copies, so that what it overwrites or keeps is no part of any graph."""
 
     def call(*args: Any, **kwargs: Any) -> Value:
-        result = _ON_ARRAYS.run(function, *map(freeze, args), **(kwargs and freeze(kwargs)))
+        mode = MODE.get()
+        run = _ON_ARRAYS.run if mode.differentiating or mode.batch else operator.call
+        result = run(function, *map(freeze, args), **(kwargs and freeze(kwargs)))
         if result is None or isinstance(result, tuple):
             raise TypeError(f"{described} returned {type(result).__name__}. Return one array.")
         return to_array(result)

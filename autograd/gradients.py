@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
@@ -102,16 +103,14 @@ def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:
 
     A node that is not `newer_than` that number is listed, but what lies behind it is not.
     """
-    seen = {node.number: node for node in outputs}
-    stack = list(seen.values())
-    while stack:
-        node = stack.pop()
+    seen = set(outputs)
+    found = list(seen)
+    for node in found:  # which grows meanwhile
         for i in node.edges if node.number > newer_than else ():
-            parent = node.inputs[i]
-            if parent.number not in seen:
-                seen[parent.number] = parent
-                stack.append(parent)
-    return [seen[number] for number in sorted(seen)]
+            if (parent := node.inputs[i]) not in seen:
+                seen.add(parent)
+                found.append(parent)
+    return sorted(found, key=operator.attrgetter("number"))
 
 
 def unshared(array: Value, given: set[int]) -> Value:

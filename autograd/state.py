@@ -77,14 +77,11 @@ def take_values(
             values.append(settled(x._read() if x._lent else x._value))
             continue
         is_on_show = x._lent and changes[i] != "assigned"  # whoever holds `.data` is to see it
-        if not (is_on_show or _owns_its_buffer(x)):
+        is_buffer = type(x._value) is np.ndarray and x._value.base is None
+        if not is_on_show and (not is_buffer or x._is_held_elsewhere()):
             x._value, x._lent = np.array(x._value), False
         values.append(x._value)
     return values
-
-
-def _owns_its_buffer(x: Tensor) -> bool:
-    return type(x._value) is np.ndarray and x._value.base is None and not x._is_held_elsewhere()
 
 
 def put_values(tensors: Sequence[Tensor], changes: Changes, values: Iterable[Any]) -> None:

@@ -34,7 +34,7 @@ from .views import Handle
 
 _RETAINED: weakref.WeakKeyDictionary[Node, weakref.ref[Any]] = weakref.WeakKeyDictionary()
 _ADDING = threading.RLock()  # two threads must not both add to the same old `.grad`
-_new = object.__new__
+_new, _mode = object.__new__, MODE.get  # every operation calls these, so they are looked up once
 
 
 def wrap(value: Value, node: Node | None = None, tracked: bool = False) -> Tensor:
@@ -84,7 +84,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
 
     def _live(self, use: str | None = None) -> Tensor:
         """The tensor that holds the value and the gradient. A trace has its own, to spoil none."""
-        tracer = MODE.get().tracer
+        tracer = _mode().tracer
         return tracer.shadow(self, use) if tracer else self
 
     # Gradients
@@ -113,7 +113,9 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
                 if x is not None and x._tracked:
                     x = x._live("read")
                     g = g if x._grad is None else x._grad + g
-                    x._grad = unshared(cast(g, x.dtype) if is_float(x) else g, given)
+                    if g.dtype is not x._value.dtype and is_float(x):
+                        g = cast(g, x.dtype)
+                    x._grad = unshared(g, given)
 
     @property
     def grad(self) -> Any:
@@ -182,7 +184,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
         """The present value, as an array that will never change."""
         if self._shared and self._shared.has_changed:
             self._catch_up()
-        if self._lent or MODE.get().tracer:
+        if self._lent or _mode().tracer:
             return self._live()._taken_back()
         return self._value
 
@@ -223,7 +225,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
 
     def _fitting(self, value: Any, what: str) -> Value:
         value = settled(value._read()) if isinstance(value, Tensor) else to_array(value)
-        if is_mapped(value):
+        if type(value) is not np.ndarray and is_mapped(value):
             raise TypeError(f"A tensor has one {what} for all samples. Return this from vmap.")
         old = self._value
         if value.shape != old.shape:

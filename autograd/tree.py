@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 IsLeaf = Callable[[Any], bool] | None
 
 
-def _opened(tree: Any) -> tuple[Any, Sequence[Any]] | None:
-    """The keys and the items of a container, and None for a leaf."""
+@functools.lru_cache(256)
+def _is_container(kind: Any) -> bool:
+    is_built_in = issubclass(kind, (list, tuple, dict, slice, type(None)))
+    return is_built_in or hasattr(kind, "__dataclass_fields__")
+
+
+def _opened(tree: Any) -> tuple[Any, Sequence[Any]]:
+    """The keys and the items of a container."""
     kind = type(tree)
     if issubclass(kind, (list, tuple)):
         return range(len(tree)), tree
@@ -21,15 +28,15 @@ def _opened(tree: Any) -> tuple[Any, Sequence[Any]] | None:
         return (), ()
     if kind is slice:  # an index can hold arrays here too
         names: tuple[str, ...] = ("start", "stop", "step")
-    elif hasattr(kind, "__dataclass_fields__"):
-        names = tuple(field.name for field in dataclasses.fields(tree))
     else:
-        return None
+        names = tuple(field.name for field in dataclasses.fields(tree))
     return names, [getattr(tree, name) for name in names]
 
 
 def _closed(tree: Any, keys: Any, items: list[Any]) -> Any:
     """A container like `tree`, with other items."""
+    if type(tree) is tuple:
+        return tuple(items)
     if isinstance(tree, dict):
         return dict(zip(keys, items, strict=True))
     if isinstance(tree, (list, tuple)) and not hasattr(tree, "_fields"):
@@ -66,10 +73,9 @@ def tree_map(f: Callable[..., Any], tree: Any, *others: Any, is_leaf: IsLeaf = N
     >>> ag.tree_map(lambda p, g: p - 0.5 * g, {"w": [2.0, 4.0]}, {"w": [2.0, 2.0]})
     {'w': [1.0, 3.0]}
     """
-    opened = None if is_leaf and is_leaf(tree) else _opened(tree)
-    if opened is None:
+    if not _is_container(type(tree)) or (is_leaf and is_leaf(tree)):
         return f(tree, *others)
-    keys, items = opened
+    keys, items = _opened(tree)
     if not others:
         return _closed(tree, keys, [tree_map(f, item, is_leaf=is_leaf) for item in items])
     rows = zip(items, *[_matching(tree, keys, other) for other in others], strict=True)
@@ -78,10 +84,10 @@ def tree_map(f: Callable[..., Any], tree: Any, *others: Any, is_leaf: IsLeaf = N
 
 def outline(describe: Callable[[Any], Any], tree: Any, is_leaf: IsLeaf = None) -> Any:
     """The nesting of `tree` and a description of each leaf, as tuples that a dict can look up."""
-    opened = None if is_leaf and is_leaf(tree) else _opened(tree)
-    if opened is None:
+    if not _is_container(type(tree)) or (is_leaf and is_leaf(tree)):
         return describe(tree)
-    return type(tree), opened[0], *[outline(describe, item, is_leaf) for item in opened[1]]
+    keys, items = _opened(tree)
+    return type(tree), keys, *[outline(describe, item, is_leaf) for item in items]
 
 
 def leaves(tree: Any, is_leaf: IsLeaf = None) -> list[Any]:

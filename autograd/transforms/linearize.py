@@ -117,7 +117,8 @@ def _variable(x: Any) -> Tensor:
 
 def reaches_outside(nodes: list[Node], start: int) -> bool:
     """Could somebody want one's gradient after the call that began at `start`?"""
-    return MODE.get().recording and any(is_outside(node, start) for node in nodes)
+    sources = [node for node in nodes if node.number < start or not node.edges]
+    return MODE.get().recording and any(is_outside(node, start) for node in sources)
 
 
 def is_outside(node: Node, start: int) -> bool:
