@@ -73,7 +73,8 @@ def tree_map(f: Callable[..., Any], tree: Any, *others: Any, is_leaf: IsLeaf = N
     >>> ag.tree_map(lambda p, g: p - 0.5 * g, {"w": [2.0, 4.0]}, {"w": [2.0, 2.0]})
     {'w': [1.0, 3.0]}
     """
-    if not _is_container(type(tree)) or (is_leaf and is_leaf(tree)):
+    kind: Any = type(tree)
+    if not _is_container(kind) or (is_leaf and is_leaf(tree)):
         return f(tree, *others)
     keys, items = _opened(tree)
     if not others:
@@ -84,10 +85,11 @@ def tree_map(f: Callable[..., Any], tree: Any, *others: Any, is_leaf: IsLeaf = N
 
 def outline(describe: Callable[[Any], Any], tree: Any, is_leaf: IsLeaf = None) -> Any:
     """The nesting of `tree` and a description of each leaf, as tuples that a dict can look up."""
-    if not _is_container(type(tree)) or (is_leaf and is_leaf(tree)):
+    kind: Any = type(tree)
+    if not _is_container(kind) or (is_leaf and is_leaf(tree)):
         return describe(tree)
     keys, items = _opened(tree)
-    return type(tree), keys, *[outline(describe, item, is_leaf) for item in items]
+    return kind, keys, *[outline(describe, item, is_leaf) for item in items]
 
 
 def leaves(tree: Any, is_leaf: IsLeaf = None) -> list[Any]:

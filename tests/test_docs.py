@@ -45,7 +45,9 @@ def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text("utf-8")):
         target = page.parent / path
         assert target.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
+        if anchor:
+            text = target.read_text("utf-8").lower().replace("`", "")
+            assert f"# {anchor.replace('-', ' ')}\n" in text
 
 
 def test_the_list_of_numpy_calls_is_true():
