@@ -14,6 +14,7 @@ import numpy as np
 from .arrays import to_array, value_of
 from .core import Box, Function, Op, Value, Variable
 from .marks import MARKED, mark
+from .mode import MODE
 from .origin import warn
 from .rules.index import getitem
 from .table import Elementwise
@@ -113,6 +114,13 @@ def check_method(x: Any, name: str, args: Any, kwargs: Any) -> None:
             _warn(f"take ddof=1 in .{name}(), where NumPy takes 0")
         elif labels.axes[1:] and not args and "axis" not in kwargs:
             _warn(f"take the .{name}() of each column, where NumPy takes that of all entries")
+
+
+def check_data(x: Any) -> None:
+    """In xarray `.data` drops only the labels, and on a tensor it drops the gradient."""
+    labels, mode = labels_of(x), MODE.get()
+    if labels and not labels.are_pandas and mode.differentiating and mode.recording:
+        _warn("read .data as the bare array, whereas here it leaves the graph")
 
 
 def _warn(what: str) -> None:

@@ -25,6 +25,7 @@ from .core import Box, Node, Op, Value, Variable
 from .drafts import Draft, settled
 from .foreign import foreign_advice
 from .gradients import gradients, seed_for, unshared
+from .labels import check_data
 from .marks import Mark, note_assignment, unmark, warn_of_cuts
 from .methods import ArrayMethods
 from .mode import MODE
@@ -200,6 +201,8 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
     @property
     def data(self) -> NDArray[Any]:
         """The values. Writing to them changes this tensor, but no graph already recorded."""
+        if self._marks and self._tracked:
+            check_data(self)
         if self._shared:
             self._catch_up()
         live = self._live()

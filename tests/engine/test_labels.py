@@ -51,3 +51,11 @@ def test_the_same_number_comes_without(call):
     with warnings.catch_warnings(action="error"):
         value, _ = ag.value_and_grad(function(call))(X)
     assert_allclose(value, function(call)(X))
+
+
+def test_the_data_of_xarray_does_not_cut_the_gradient_in_silence():
+    with pytest.warns(UserWarning, match="leaves the graph"):
+        ag.grad(function("np.sum((x * xy).data)"))(X)
+    with warnings.catch_warnings(action="error"):
+        gradient = ag.grad(function("np.sum(x * xy.to_numpy())"))(X)
+    assert_allclose(gradient, [9, 12, 15])
