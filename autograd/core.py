@@ -1,8 +1,11 @@
 """Reverse mode, whole: operations, the graph that they leave, and the walk back through it.
 
-A rule `vjp(g, out, *operands)` takes the gradient `g` of an operation's result `out`, and gives
-the gradient of one operand. It is written with operators and `np.*` calls. Handed arrays it
-computes; handed variables it is recorded in turn, so one rule serves every order.
+A rule `vjp(g, out, *operands)`, for vector-Jacobian product, takes the gradient `g` of a result
+`out`, and gives that of one operand. It is written with operators and `np.*` calls. Handed arrays
+it computes; handed variables it is recorded in turn, so one rule serves every order.
+
+`Tensor` is the `Variable` that users meet. Its `x * y` calls `Op(np.multiply, ...)(x, y)`, and its
+`backward` calls `walk` with a gradient of 1. Values and gradients arrive here as NumPy's own.
 """
 
 from __future__ import annotations
@@ -50,7 +53,7 @@ class Op:
 class Box:
     """A value that gives operations a meaning of its own. The highest level goes first."""
 
-    _level: float = 0
+    _level: float = 0  # a batch of samples stands above the variables that it holds
     _tracked = False  # does a gradient flow to it?
 
     def _apply(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
@@ -86,9 +89,10 @@ class Mode:
 
 
 class Variable(Box):
-    """A handle on a value and on its node. Either may be replaced; neither is ever changed."""
+    """A handle on a value and on its node. A write points the handle at new ones."""
 
-    # A subclass may choose the mode, the class of its results, and how a constant is kept safe.
+    # A subclass may choose the mode (`no_grad` stops the recording), the class of its results,
+    # and how to keep a constant safe from a write before the walk.
     _mode: Function = Mode
     _wrap: Function = staticmethod(lambda *fields: Variable(*fields))
     _keep: Function = staticmethod(lambda constant, op=None, i=None: constant)
@@ -129,7 +133,7 @@ class Lazy:
     """A gradient that knows more than an array, as that of `x[i]` knows where it is zero."""
 
     __array_ufunc__ = None  # so `array + lazy` is left to it
-    pull_back: Function  # as an operation's, and used in its place
+    pull_back: Function  # it stands in for the operation's, to keep those zeros out of the rules
 
 
 class Pending:
@@ -164,8 +168,8 @@ def walk(
 ) -> dict[Node, Value]:
     """Given some outputs' gradients, find those of the leaves and of the nodes to `keep`.
 
-    It stays `within` those nodes, if given. With `wrap`, which makes a variable, the rules are
-    recorded, and so the gradients can be differentiated in turn.
+    Staying `within` some nodes skips the branches that nobody asked about. With `wrap`, which
+    makes a variable, the rules are recorded, and so the gradients can be differentiated in turn.
     """
     found = {}
     pending = Pending()
@@ -196,7 +200,7 @@ def with_variables(node: Node, wrap: Function) -> Node:
 
 def fit_to(operand: Value, g: Value) -> Value:
     """Give `g` the operand's shape and dtype. Broadcasting copied, so its reverse adds up."""
-    if type(g) is float64 is type(operand):
+    if type(g) is float64 is type(operand):  # two plain scalars
         return g
     if g.shape != operand.shape:
         g = widened(g, g.size // (operand.size or 1))
@@ -204,7 +208,7 @@ def fit_to(operand: Value, g: Value) -> Value:
             g = g.sum(tuple(range(g.ndim - operand.ndim)))
         if g.shape != operand.shape:
             g = g.sum(tuple(axis for axis, n in enumerate(operand.shape) if n == 1), keepdims=True)
-    if g.dtype is not operand.dtype and operand.dtype.kind in "fc":
+    if g.dtype is not operand.dtype and operand.dtype.kind in "fc":  # float or complex
         g = (g if operand.dtype.kind == "c" else g.real).astype(operand.dtype)
     return g
 
