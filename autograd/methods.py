@@ -21,6 +21,7 @@ from .labels import check_method
 from .marks import MARKED
 from .rules.elementwise import relu, sigmoid
 from .table import NUMPY, OPERATORS
+from .unused import identity
 from .views import Handle
 
 R = TypeVar("R")  # the class of results
@@ -96,6 +97,8 @@ class ArrayMethods(Handle, Generic[R]):
         return np.clip(self, min, max)  # type: ignore[no-any-return]
 
     def copy(self: Any, order: str = "C") -> R:
+        if not self.shape:
+            return identity(self)  # type: ignore[no-any-return]  # a scalar stays one
         return np.copy(self, order)  # type: ignore[no-any-return, call-overload]
 
     def flatten(self: Any, order: str = "C") -> R:

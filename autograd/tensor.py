@@ -278,6 +278,9 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
     def _is_scalar(self) -> bool:
         return not isinstance(self._value, (np.ndarray, Draft))
 
+    def _can_be_viewed(self) -> bool:
+        return type(self._node) is Leaf or not self._is_scalar()  # `Tensor(2.0)` is a 0-d array
+
     def _layouts(self) -> str:
         array = self._live()._value
         if isinstance(array, Handle):

@@ -66,11 +66,15 @@ class Handle(Box):
     _is_scalar: Function  # would it be one of NumPy's scalars, which are never views?
 
     def _layouts(self) -> str:
-        """The orders in memory that NumPy might have given it, the likeliest first."""
+        """How NumPy might have stored it, the likeliest first: in C or F order, or as a Scalar."""
         return "CF"
 
     def _check_writable(self) -> None:
         pass
+
+    def _can_be_viewed(self) -> bool:
+        """`ravel` and `[None]` give a view of an array, even a 0-d one, but a copy of a scalar."""
+        return not self._is_scalar()
 
     # Reading
 
@@ -80,7 +84,8 @@ class Handle(Box):
             self._refresh()
             source = self._alias()
         result = _highest(source, index)._apply(getitem, (source, index), {})
-        if not result._is_scalar() and (is_basic(index) or is_basic(_plain(index))):
+        is_array = not result._is_scalar() or _has_ellipsis(index)  # `u[0, ...]` is a 0-d view
+        if is_array and (is_basic(index) or is_basic(_plain(index))):
             result._link(self, Indexing(index))
         elif source is not self:
             self._warn_if_missed(index)
@@ -93,8 +98,9 @@ class Handle(Box):
         return root if steps else None
 
     def _link(self, parent: Handle, step: Function) -> None:
-        shared = self._shared = parent._shared = parent._shared or Shared()
-        self._view = View(parent, step, shared.writes, MODE.get().recording)
+        if parent._can_be_viewed():
+            shared = self._shared = parent._shared = parent._shared or Shared()
+            self._view = View(parent, step, shared.writes, MODE.get().recording)
 
     def _unlink(self) -> None:
         self._shared = self._view = self._missed = None
@@ -127,7 +133,7 @@ class Handle(Box):
             chain.append((root, root._view.step))
             root = root._view.parent
         steps: list[Function] = []
-        trials = [np.empty(root.shape, root.dtype, order) for order in root._layouts()]  # type: ignore[call-overload]
+        trials = [_empty(root, layout) for layout in root._layouts()]
         for child, step in reversed(chain):
             taken = [step(trial) for trial in trials]
             is_view = [np.may_share_memory(*pair) for pair in zip(taken, trials, strict=True)]
@@ -217,6 +223,10 @@ def _warn_of_change(place: Any) -> None:
     )
 
 
+def _empty(like: Handle, layout: Any) -> Any:
+    return like.dtype.type() if layout == "S" else np.empty(like.shape, like.dtype, layout)
+
+
 def _taken(x: Value, steps: list[Function]) -> Value:
     for step in steps:
         x = step(x)
@@ -260,6 +270,10 @@ def _fitted(value: Any, target: Handle, index: Any) -> Value:
         ndim = np.broadcast_to(0, target.shape)[_plain(index)].ndim
         value = value.reshape(value.shape[-ndim:] if ndim else ()) if value.ndim > ndim else value
     return value
+
+
+def _has_ellipsis(index: Any) -> bool:
+    return index is ... or (type(index) is tuple and any(part is ... for part in index))
 
 
 def _highest(box: Box, index: Any) -> Any:

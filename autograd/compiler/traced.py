@@ -142,7 +142,7 @@ class Traced(Handle):
     def copy(self, order: str = "C") -> Any:
         is_in_order = order == self.form or (order == "K" and self.form != "strided")
         if is_in_order or not self.shape:
-            return self._alias()
+            return Traced(plain(self), self._variable, self.tracer)  # no draft, as in eager mode
         return apply("copy", self, order)
 
     def __copy__(self, memo: Any = None) -> Any:

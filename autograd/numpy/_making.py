@@ -10,6 +10,7 @@ from ..arrays import as_operand, blank, cast, holds_boxes, is_float, to_array
 from ..core import Box, Function, Value
 from ..mode import MODE
 from ..tensor import Tensor, wrap
+from ..views import Handle
 
 
 def _is_ours(x: Any) -> bool:
@@ -18,10 +19,14 @@ def _is_ours(x: Any) -> bool:
 
 def _writable(new: Value, as_tensor: bool = False) -> Value:
     """A new array as what can hold the values of the transforms that are at work."""
-    if type(new) is not np.ndarray or new.dtype.kind not in "fiubc":
+    is_stand_in = isinstance(new, Box) and new._level < 0  # `compile`'s, for an array
+    if not (is_stand_in or type(new) is np.ndarray) or new.dtype.kind not in "fiubc":
         return new
     mode = MODE.get()
-    made = wrap(new) if is_float(new) and (as_tensor or mode.differentiating) else blank(new)
+    if is_float(new) and (as_tensor or mode.differentiating):
+        made = wrap(new)
+    else:
+        made = new if is_stand_in else blank(new)
     return mode.batch.repeat(made) if mode.batch and not mode.walking else made
 
 
@@ -66,6 +71,8 @@ def array(object: Any, dtype: Any = None, *, copy: Any = True, **options: Any) -
     missing_axes = options.get("ndmin", 0) - x.ndim
     if missing_axes > 0:
         x = x.reshape((1,) * missing_axes + x.shape)
+    if isinstance(x, Handle) and not x._can_be_viewed():  # a scalar becomes a 0-d array
+        return np.copy(x)  # type: ignore[call-overload]
     is_new = holds_boxes(object)
     return np.copy(x, options.get("order") or "K") if copy and not is_new else x
 

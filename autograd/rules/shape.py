@@ -13,6 +13,7 @@ from ..table import implements
 from ..unused import Joining, Moving, identity
 
 _in_c_order = Moving(lambda x: x.copy(), lambda g, out, x: g, name="copy")
+_as_array = Moving(np.copy, lambda g, out, x: g)
 _astype = Moving(lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g, None, name="astype")
 _broadcast_to = Moving(np.broadcast_to, lambda g, out, x, shape: g, None)
 _reshape = Moving(
@@ -31,6 +32,8 @@ _transpose = Moving(
 
 @implements(np.copy)
 def copy(a: Value, order: str = "K") -> Value:
+    if not np.ndim(a):
+        return _as_array(a)  # even a scalar's copy is an array
     return _in_c_order(a) if order == "C" else identity(a)  # values never change, so can be shared
 
 

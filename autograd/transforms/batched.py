@@ -218,9 +218,15 @@ class Batched(ArrayMethods[Any]):
         self._whole = self._batch.expose(new)
 
     def _is_scalar(self) -> bool:
-        return not self.shape
+        is_view_of_an_array = not self.shape and self.base is not None and self.base.shape
+        return not (self.shape or is_view_of_an_array)
+
+    def _can_be_viewed(self) -> bool:
+        return True
 
     def _layouts(self) -> str:
+        if not self.shape:
+            return "CS"  # a batch of 0-d arrays looks like a batch of scalars
         whole = self._whole
         while type(whole) is Batched:
             whole = whole._whole

@@ -47,7 +47,8 @@ def peak_bytes(work):
     return peak
 
 
-@pytest.mark.parametrize("seed", range(120))
+# The later seeds write into a scalar's ravel, square a filled array, and pull one back.
+@pytest.mark.parametrize("seed", [*range(120), 599, 728, 2029, 5000902])
 def test_random_programs(seed):
     refused = random_programs.check(seed, native=seed % 12 == 0)
     assert not [reason for reason in refused if not reason.startswith("eager")]

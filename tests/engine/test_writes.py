@@ -96,6 +96,60 @@ def test_a_write_is_compiled_and_drawn(source):
     assert ag.draw(f(ag.Tensor(M, requires_grad=True)).sum(), backward=True).source
 
 
+def replayed(f, x):
+    compiled = ag.compile(f)
+    return [compiled(x + shift) for shift in (3, 2, 1, 0)][-1]
+
+
+@pytest.mark.parametrize("view", ["a.ravel()", "a[None]", "np.atleast_1d(a)"])
+@pytest.mark.parametrize(
+    ("number", "is_written"),
+    [
+        ("x * 2", False),
+        ("(x * 2).copy()", False),
+        ("np.copy(x * 2)", True),
+        ("np.array(x * 2).copy()", True),
+        ("np.asarray(x * 2)", True),
+        ("(x * 2)[...]", True),
+    ],
+)
+def test_a_scalar_is_copied_where_a_0d_array_is_viewed(number, is_written, view):
+    def f(x):
+        names = {"np": np, "x": x}
+        exec(f"a = {number}; {view}[0] = x * 5", names)
+        return names["a"] * 1
+
+    x = numpy.float64(1.5)
+    slope = 5 if is_written else 2
+    assert f(x) == replayed(f, x) == slope * x
+    assert ag.value_and_grad(f)(x) == replayed(ag.value_and_grad(f), x) == (slope * x, slope)
+    with pytest.raises(ValueError, match="a view or to a copy"):
+        ag.vmap(f)(numpy.ones(2))
+
+
+def test_one_entry_with_an_ellipsis_is_a_view_under_vmap():
+    def f(x):
+        u = x * 1
+        first, second = u[0, ...], u[1, ...]
+        first[...] = x[2]
+        second += x[3]
+        return u
+
+    assert_array_equal(ag.vmap(f)(M), [f(row) for row in M])
+
+
+@pytest.mark.parametrize("make", [np.zeros_like, np.ones_like, np.empty_like])
+def test_an_array_made_like_the_argument_is_filled_under_every_transform(make):
+    def f(x):
+        u = make(x)
+        u[1] = x[0] * x[2]
+        return u.sum()
+
+    expected = M[:, [2, 1, 0, 3]] * [1, 0, 1, 0]
+    assert_allclose(replayed(ag.grad(f), M[0]), expected[0])
+    assert_allclose(replayed(ag.vmap(ag.grad(f)), M), expected)
+
+
 def test_an_earlier_graph_keeps_its_values(either_way):
     x = ag.Tensor([1.0, 2.0], requires_grad=True)
     u = x * 1
