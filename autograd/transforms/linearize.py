@@ -104,10 +104,11 @@ def _variable(x: Any) -> Tensor:
             "call the model in it with nn.functional_call(model, params, x)."
         )
     labels = labels_of(x)
+    is_0d_array = isinstance(x, np.ndarray) and not x.shape  # `Tensor` would make it a scalar
     x = x if isinstance(x, Tensor) else Tensor(x, requires_grad=True).detach()
     if not is_float(x):
         raise TypeError(f"Only floats have gradients, and this is {x.dtype}. Use .astype(float).")
-    value = x._read()
+    value = np.copy(x._read()) if is_0d_array else x._read()
     edges = (0,) if x._tracked and MODE.get().recording else ()
     variable = wrap(value, Node(identity, value, (value,), {}, (x._node,), edges), True)
     if labels:

@@ -127,6 +127,16 @@ def test_a_scalar_is_copied_where_a_0d_array_is_viewed(number, is_written, view)
         ag.vmap(f)(numpy.ones(2))
 
 
+def test_a_0d_argument_stays_an_array_when_compiled():
+    def f(x):
+        a = x.copy()
+        a.ravel()[0] = x * 5
+        return a
+
+    compiled = ag.compile(ag.grad(f))
+    assert [compiled(numpy.array(x)) for x in (1.0, 2.0, 3.0, 4.0)] == [5] * 4
+
+
 def test_one_entry_with_an_ellipsis_is_a_view_under_vmap():
     def f(x):
         u = x * 1
