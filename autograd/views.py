@@ -181,6 +181,8 @@ class Handle(Box):
         if not self._is_scalar():
             if result.dtype != self.dtype and np.can_cast(result.dtype, self.dtype, "same_kind"):
                 result = result.astype(self.dtype)  # as NumPy, which writes in place, must
+            if result._is_scalar():
+                result = np.copy(result)  # a 0-d array stays one, so it can still have views
             self._miss_a_change()
             result._is_rebound = True
         return result

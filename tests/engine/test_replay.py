@@ -47,8 +47,9 @@ def peak_bytes(work):
     return peak
 
 
-# The later seeds write into a scalar's ravel, square a filled array, and pull one back.
-@pytest.mark.parametrize("seed", [*range(120), 599, 728, 2029, 5000902])
+# The later seeds write into a scalar's ravel, square a filled array, pull one back,
+# and view a 0-d array after `+=`.
+@pytest.mark.parametrize("seed", [*range(120), 599, 728, 2029, 5000902, 9001755])
 def test_random_programs(seed):
     refused = random_programs.check(seed, native=seed % 12 == 0)
     assert not [reason for reason in refused if not reason.startswith("eager")]
