@@ -85,6 +85,8 @@ def test_a_notebook_is_stored_with_its_outputs_and_its_claims_hold(path, tmp_pat
             answered = re.sub(r"(?m)^\w+ = \.\.\.(  #.*)?$", solution[1], exercise.source)
             solved.append(nbformat.v4.new_code_cell(answered))
     notebook.cells += solved
-    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    resources = {"metadata": {"path": tmp_path}}
+    # A busy kernel can send one printed line in two pieces.
+    NotebookClient(notebook, resources=resources, coalesce_streams=True).execute()
     assert len(solved) >= 2
     assert [cell.outputs[0].text for cell in solved] == ["Right.\n"] * len(solved)
