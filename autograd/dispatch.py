@@ -18,7 +18,8 @@ from .refusals import USE_OUR_NUMPY, Refusal, no_rule, numpy_name, on_constants,
 from .table import NUMPY, Elementwise, implements
 from .tree import is_atom, leaves
 from .unused import add_at
-from .views import Handle, link_views
+from .view_calls import link_views
+from .views import Handle
 
 _UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
     (np.add, "reduce"): np.sum,

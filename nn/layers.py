@@ -11,17 +11,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, primitive
 
-from .activations import (
-    LONG_SUM,
-    Activation,
-    as_function,
-    elementwise,
-    floats,
-    is_float,
-    name_of,
-    step,
-)
+from .activations import Activation, as_function, elementwise, name_of, step
 from .data import Seed, positive
+from .dtypes import LONG_SUM, floats, is_float
 from .module import Module, Parameter
 
 

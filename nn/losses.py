@@ -13,18 +13,9 @@ from numpy.typing import ArrayLike
 
 from autograd import Tensor, primitive
 
-from .activations import (
-    check_real,
-    elementwise,
-    is_complex,
-    is_squashed,
-    log_softmax,
-    shifted,
-    sigmoid,
-    softmax,
-    widened,
-)
+from .activations import elementwise, is_squashed, log_softmax, shifted, sigmoid, softmax
 from .advice import warn, warning_once
+from .dtypes import check_real, is_complex, widened
 from .targets import (
     ORDER,
     as_dtype_of,

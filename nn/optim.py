@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from autograd import Tensor, no_grad, primitive
 
 from . import settings
-from .activations import is_complex, widened
 from .advice import warn
+from .dtypes import is_complex, widened
 from .module import check_fit
 
 

@@ -14,8 +14,8 @@ from typing import Any
 
 import autograd as ag
 
-from .activations import floats
 from .advice import is_ours
+from .dtypes import floats
 from .module import Module, check_fit
 
 Twins = dict[int, Any]  # by the id of the original
