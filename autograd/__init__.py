@@ -2,14 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from . import habits, tensor
 from .check.anomaly import AnomalyError, detect_anomaly
 from .check.gradcheck import GradcheckError, GradcheckReport, gradcheck
 from .compiler.cache import compile
 from .compiler.program import TraceError
-from .custom import primitive
+from .messages import spellings as _spellings
 from .mode import no_grad
-from .notes import as_layer
+from .ops.calls import as_layer
 from .tensor import Tensor
 from .transforms.checkpoint import checkpoint
 from .transforms.derivatives import (
@@ -21,11 +20,12 @@ from .transforms.derivatives import (
     vjp,
 )
 from .transforms.jacobians import hessian, jacobian
+from .transforms.primitive import primitive
 from .transforms.trees import flatten, stop_gradient
 from .transforms.vmap import vmap
 from .tree import tree_map
+from .viz.draw import draw
 from .viz.drawing import Drawing
-from .viz.style import draw
 
 __all__ = [
     "AnomalyError",
@@ -56,6 +56,6 @@ __all__ = [
     "vmap",
 ]
 
-tensor.__class__ = habits.TensorModule
-if not TYPE_CHECKING:  # where it would make every name look right
-    __getattr__ = habits.missing_name
+if not TYPE_CHECKING:  # where these would make wrong names look right
+    __getattr__ = _spellings.missing_name
+    tensor = _spellings.lowercase_tensor

@@ -10,28 +10,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .arrays import (
-    as_constant,
-    cast,
-    freeze,
-    is_float,
-    is_mapped,
-    keep,
-    snapshot,
-    to_array,
-    value_of,
-)
 from .core import Box, Node, Op, Value, Variable
-from .drafts import Draft, settled
-from .foreign import foreign_advice
-from .gradients import gradients, seed_for, unshared
-from .labels import check_data
-from .marks import Mark, note_assignment, unmark, warn_of_cuts
-from .methods import ArrayMethods
+from .guards.guard import Guard, unguard
+from .guards.lost_gradients import note_assignment, warn_of_lost_gradients
+from .guards.pandas_labels import check_data
+from .messages.conversions import library_advice
+from .messages.places import user_place
 from .mode import MODE
-from .notes import NAMES, Leaf, name_of
-from .origin import user_place
-from .views import Handle
+from .ndarray.methods import ArrayMethods
+from .ndarray.views import Handle
+from .ops.buffers import Version, settled
+from .ops.calls import NAMES, Leaf, name_of
+from .ops.copies import freeze, keep, snapshot
+from .ops.operands import as_constant, cast, is_float, is_mapped, to_array, value_of
+from .ops.pullback import gradients, seed_for, unshared
 
 _RETAINED: weakref.WeakKeyDictionary[Node, weakref.ref[Any]] = weakref.WeakKeyDictionary()
 _ADDING = threading.RLock()  # two threads must not both add to the same old `.grad`
@@ -58,7 +50,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
     _mode, _wrap, _keep = MODE.get, staticmethod(wrap), staticmethod(keep)
     _lent: bool | None = None  # has `.data` handed `_value` to the user, who may change it?
     _grad: Value = None
-    _marks: dict[type, Mark] = {}  # noqa: RUF012 (it is replaced, never changed)
+    _guards: dict[type, Guard] = {}  # noqa: RUF012 (it is replaced, never changed)
 
     def __new__(cls, data: Any = None, *args: Any, **kwargs: Any) -> Self:
         if is_mapped(data):  # under `vmap`, a tensor for each sample
@@ -104,7 +96,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
         seed = seed_for(value, as_constant(seed) if isinstance(seed, Box) else seed)
         if MODE.get().batch:
             raise TypeError("backward cannot keep samples apart. Use ag.vmap(ag.grad(f)).")
-        warn_of_cuts([self])
+        warn_of_lost_gradients([self])
         found = gradients([(self._node, seed)], keep=_RETAINED or ())
         given: set[int] = set()
         with _ADDING:
@@ -201,7 +193,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
     @property
     def data(self) -> NDArray[Any]:
         """The values. Writing to them changes this tensor, but no graph already recorded."""
-        if self._marks and self._tracked:
+        if self._guards and self._tracked:
             check_data(self)
         if self._shared:
             self._catch_up()
@@ -221,7 +213,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
             raise RuntimeError("Only a leaf can be assigned to. Use .detach() to make one.")
         live = self._live("assigned")
         live._value, live._lent = self._fitting(value, "value"), False
-        if self._shared or self._marks:
+        if self._shared or self._guards:
             self._stand_alone()
         if isinstance(value, Tensor) and value._tracked and MODE.get().recording:
             note_assignment(self, value)
@@ -244,8 +236,8 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
 
     def _stand_alone(self) -> None:
         self._unlink()
-        if self._marks:
-            unmark(self)
+        if self._guards:
+            unguard(self)
 
     # Views and writes
 
@@ -276,7 +268,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
                 self.retain_grad()
 
     def _is_scalar(self) -> bool:
-        return not isinstance(self._value, (np.ndarray, Draft))
+        return not isinstance(self._value, (np.ndarray, Version))
 
     def _can_be_viewed(self) -> bool:
         return type(self._node) is Leaf or not self._is_scalar()  # `Tensor(2.0)` is a 0-d array
@@ -309,7 +301,7 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
         value = settled(self._read())
         if self._node.op:
             lost = "A copy or pickle would lose this tensor's graph. Use .detach() first."
-            raise TypeError(foreign_advice() or lost)
+            raise TypeError(library_advice() or lost)
         state = {key: item for key, item in vars(self).items() if key not in _TRANSIENT}
         state.update(_value=value, _grad=freeze(self.grad), name=self.name)
         return _new, (type(self),), state
@@ -330,4 +322,4 @@ class Tensor(Variable, ArrayMethods["Tensor"]):
         return text + (")" if self.name is None else f", name={self.name!r})")
 
 
-_TRANSIENT = ("_node", "_lent", "_shared", "_view", "_missed", "_marks", "_level", "_apply")
+_TRANSIENT = ("_node", "_lent", "_shared", "_view", "_missed", "_guards", "_level", "_apply")

@@ -12,10 +12,10 @@ from nbclient import NotebookClient
 
 import autograd as ag
 import nn
-from autograd.foreign import IN_OUR_SCIPY
-from autograd.refusals import numpy_name
+from autograd.messages.conversions import IN_OUR_SCIPY
+from autograd.ndarray.refusals import numpy_name
+from autograd.ops.table import NUMPY
 from autograd.scipy import special
-from autograd.table import NUMPY
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

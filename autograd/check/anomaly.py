@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import value_of
 from ..core import Node, Op, Value
+from ..messages.places import user_line
 from ..mode import MODE, using
-from ..origin import user_line
-from ..state import node_of
-from ..table import Elementwise
+from ..ndarray.saving import node_of
+from ..ops.operands import value_of
+from ..ops.table import Elementwise
+from ..ops.unused import dense
 from ..tensor import Tensor
 from ..transforms.batched import Batched, innermost
-from ..unused import dense
 
 _LINES: weakref.WeakKeyDictionary[Node, str] = weakref.WeakKeyDictionary()
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from ..core import Function
-from ..drafts import is_basic, with_added
-from ..table import OPERATORS
+from ..ops.buffers import is_basic, with_added
+from ..ops.table import OPERATORS
 from .native import Loop, machine_code
 from .program import WRITES, TraceError, Var, invoke, layout
 from .schedule import AUGMENTED, BLOCK_BYTES, Plan, Run

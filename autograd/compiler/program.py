@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..drafts import Draft, with_added, with_items
-from ..table import OPERATORS
+from ..ops.buffers import Version, with_added, with_items
+from ..ops.table import OPERATORS
 from ..tree import is_atom, outline, tree_map
 
 WRITES = (with_items, with_added)
@@ -90,7 +90,7 @@ def describe(value: Any) -> tuple[tuple[int, ...], Any, str]:
     """The shape, dtype and form of a variable that holds `value`."""
     if isinstance(value, tuple | list):
         return (), None, "python"
-    if isinstance(value, np.ndarray | Draft):
+    if isinstance(value, np.ndarray | Version):
         order = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "strided"
         return value.shape, value.dtype, order
     return (), np.result_type(value), "scalar" if isinstance(value, np.generic) else "python"

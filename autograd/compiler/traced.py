@@ -9,15 +9,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..arrays import as_constant, as_operand
 from ..core import Box, Function, Lazy, Op
-from ..dispatch import call_ufunc
-from ..drafts import Draft, is_basic, settled
-from ..foreign import foreign_advice
+from ..messages.conversions import library_advice
+from ..messages.places import user_line
 from ..mode import MODE
-from ..origin import user_line
-from ..table import NUMPY, OPERATORS
-from ..views import Handle, Indexing
+from ..ndarray.dispatch import call_ufunc
+from ..ndarray.views import Handle, Indexing
+from ..ops.buffers import Version, is_basic, settled
+from ..ops.operands import STAND_IN, as_constant, as_operand, takes_over
+from ..ops.table import NUMPY, OPERATORS
 from .program import TraceError, Var, describe, invoke, nested
 
 _FACTS = (np.shape, np.ndim, np.size, np.result_type, np.isrealobj, np.iscomplexobj)
@@ -44,7 +44,7 @@ def refuse_write(how: str = "into an argument or a plain ndarray") -> NoReturn:
 
 
 def concrete(x: Any) -> Any:
-    """The array behind a stand-in. While it is being filled, that is a draft."""
+    """The array behind a stand-in. While it is being filled, that is a version."""
     if type(x) is not Traced:
         return x
     if x.tracer.is_open and MODE.get().tracer is not x.tracer:
@@ -75,7 +75,7 @@ def _escape(problem: str, convert: Function) -> Function:
         if MODE.get().tracer and self.variable:
             refuse(
                 f"{problem} of a traced value, which changes from call to call",
-                foreign_advice()
+                library_advice()
                 or "Use np.* functions and np.where on it, return it and look at it outside, or "
                 "move this code into an ag.primitive.",
             )
@@ -90,7 +90,7 @@ class Traced(Handle):
     So variables never change, and a copy is free.
     """
 
-    _level = -1  # it is what a tensor holds
+    _level = STAND_IN
     is_locked = False  # does it share memory with something that the trace cannot follow?
 
     def __init__(self, value: Any, var: Var | None, tracer: Any) -> None:
@@ -111,7 +111,7 @@ class Traced(Handle):
     @property  # type: ignore[misc]
     def __class__(self) -> type[Any]:
         """To a user's `isinstance` or `np.isscalar` it is what it holds, so they branch alike."""
-        return np.ndarray if type(self._value) is Draft else type(self._value)
+        return np.ndarray if type(self._value) is Version else type(self._value)
 
     def _read(self) -> Any:
         return self if MODE.get().tracer and self.variable else concrete(self)
@@ -142,7 +142,7 @@ class Traced(Handle):
     def copy(self, order: str = "C") -> Any:
         is_in_order = order == self.form or (order == "K" and self.form != "strided")
         if is_in_order or not self.shape:
-            return Traced(plain(self), self._variable, self.tracer)  # no draft, as in eager mode
+            return Traced(plain(self), self._variable, self.tracer)  # no version, as in eager mode
         return apply("copy", self, order)
 
     def __copy__(self, memo: Any = None) -> Any:
@@ -303,7 +303,7 @@ def untensored(x: Any) -> Any:
 
 
 def _is_higher(x: Any) -> bool:
-    return isinstance(x, Lazy) or (isinstance(x, Box) and x._level > Traced._level)
+    return isinstance(x, Lazy) or takes_over(x)
 
 
 def _define(function: Function) -> None:

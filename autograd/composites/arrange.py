@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..arrays import as_operand, cast, freeze
 from ..core import Function, Value
+from ..ops.copies import freeze
+from ..ops.operands import as_operand, cast
+from ..ops.table import implements
 from ..rules.shape import along
-from ..table import implements
 from ..tree import leaves, rebuild
 
 

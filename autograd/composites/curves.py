@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..arrays import as_floats, as_operand, cast
 from ..core import Value
+from ..ops.operands import as_floats, as_operand, cast
+from ..ops.table import implements
 from ..rules.reduce import as_dtype, promoted
 from ..rules.shape import along
 from ..rules.steps import on_values, with_value
-from ..table import implements
 
 
 def horner(coefficients: Any, x: Value) -> Value:

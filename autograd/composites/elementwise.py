@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_operand, cast, freeze
 from ..core import Value
+from ..ops.copies import freeze
+from ..ops.operands import as_operand, cast
+from ..ops.table import implements
 from ..rules.elementwise import imag, is_complex, real
 from ..rules.steps import on_values, with_value
-from ..table import implements
 from .curves import horner
 
 implements(np.real)(lambda val: real(val) if is_complex(val) else val)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..core import Function, Op, Value
+from ..ops.table import implements
 from ..rules import fft as rules
-from ..table import implements
 
 
 def _along_one_axis(op: Op) -> Function:

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy import linalg
 
-from ..arrays import as_floats, as_operand, freeze
 from ..core import Value
+from ..ops.copies import freeze
+from ..ops.operands import as_floats, as_operand
+from ..ops.table import implements
 from ..rules import linalg as factors
 from ..rules import spectra
 from ..rules.elementwise import is_complex, nonzero
 from ..rules.reduce import axes_of, merged_last, promoted
 from ..rules.steps import on_values, with_value
-from ..table import implements
 from .statistics import root, squared_size
 
 EigResult = namedtuple("EigResult", "eigenvalues eigenvectors")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..arrays import as_operand
 from ..core import Value
+from ..ops.operands import as_operand
+from ..ops.table import implements
 from ..rules.elementwise import conj
 from ..rules.products import full_convolution
-from ..table import implements
 
 
 @implements(np.tensordot)

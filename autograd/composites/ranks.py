@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_operand, cast, freeze
 from ..core import Function, Value
+from ..ops.copies import freeze
+from ..ops.operands import as_operand, cast
+from ..ops.table import implements
 from ..rules.reduce import axes_of, count, merged_last
 from ..rules.steps import on_values, with_value
-from ..table import implements
 
 
 @implements(np.sort)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_operand, cast, is_float
 from ..core import Function, Value
+from ..ops.operands import as_operand, cast, is_float
+from ..ops.table import implements
 from ..rules.elementwise import conj, is_complex, nonzero
 from ..rules.reduce import axes_of, count, only, promoted
 from ..rules.steps import on_values, with_value
-from ..table import implements
 
 
 def root(total: Value, order: float = 2) -> Value:

@@ -5,8 +5,8 @@ from types import ModuleType
 from typing import Any
 
 from ..core import Function
-from ..dispatch import with_lists_joined
-from ..table import NUMPY
+from ..ndarray.dispatch import with_lists_joined
+from ..ops.table import NUMPY
 
 
 class TakingLists:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_operand, blank, cast, holds_boxes, is_float, to_array
 from ..core import Box, Function, Value
 from ..mode import MODE
+from ..ndarray.views import Handle
+from ..ops.operands import as_operand, cast, holds_boxes, is_float, is_stand_in, to_array
+from ..ops.tracing import blank
 from ..tensor import Tensor, wrap
-from ..views import Handle
 
 
 def _is_ours(x: Any) -> bool:
@@ -19,14 +20,13 @@ def _is_ours(x: Any) -> bool:
 
 def _writable(new: Value, as_tensor: bool = False) -> Value:
     """A new array as what can hold the values of the transforms that are at work."""
-    is_stand_in = isinstance(new, Box) and new._level < 0  # `compile`'s, for an array
-    if not (is_stand_in or type(new) is np.ndarray) or new.dtype.kind not in "fiubc":
+    if not (is_stand_in(new) or type(new) is np.ndarray) or new.dtype.kind not in "fiubc":
         return new
     mode = MODE.get()
     if is_float(new) and (as_tensor or mode.differentiating):
         made = wrap(new)
     else:
-        made = new if is_stand_in else blank(new)
+        made = new if is_stand_in(new) else blank(new)
     return mode.batch.repeat(made) if mode.batch and not mode.walking else made
 
 

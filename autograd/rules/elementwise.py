@@ -9,10 +9,10 @@ import operator
 
 import numpy as np
 
-from ..arrays import cast
 from ..core import Value
-from ..table import NUMPY, Elementwise, implements, rule
-from ..unused import Dropping
+from ..ops.operands import cast
+from ..ops.table import NUMPY, Elementwise, implements, rule
+from ..ops.unused import Dropping
 from .masks import Choosing
 
 LN2, LN10 = math.log(2), math.log(10)  # Python floats, which leave float32 as it is

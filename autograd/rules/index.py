@@ -8,12 +8,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..arrays import as_constant, opaque
 from ..core import Box, Function, Op, Value
-from ..drafts import is_basic, with_items
 from ..mode import MODE
-from ..table import implements
-from ..unused import Dropping, Moving, Partial, Piece, scatter
+from ..ops.buffers import is_basic, with_items
+from ..ops.operands import as_constant
+from ..ops.table import implements
+from ..ops.tracing import opaque
+from ..ops.unused import Dropping, Moving, Partial, Piece, scatter
 
 getitem = Moving(
     operator.getitem,
@@ -38,7 +39,7 @@ def _written_vjp(g: Value, out: Value, values: Value, index: Any, x: Value) -> V
     return g[index] if is_basic(index) else np.where(_last_writes(index, x.shape), g[index], False)
 
 
-# The values come first, so that their gradient is read from a draft before it is cleared there.
+# The values come first, so that their gradient is read from a version before it is cleared there.
 setitem: Op = Dropping(
     lambda values, index, x: with_items(x, index, values),
     _written_vjp,

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy import linalg
 
-from ..arrays import opaque
 from ..core import Function, Op, Value
-from ..unused import ReadsUsed
+from ..ops.tracing import opaque
+from ..ops.unused import ReadsUsed
 from .elementwise import conj, is_complex
 from .reduce import product_of_others
 

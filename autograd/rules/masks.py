@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..core import Function, Node, Value
-from ..drafts import settled
-from ..table import Elementwise
-from ..unused import Masking, masked
+from ..ops.buffers import settled
+from ..ops.table import Elementwise
+from ..ops.unused import Masking, masked
 
 
 class Combining(Masking):

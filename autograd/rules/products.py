@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_operand, cast
 from ..core import LONG_SUM, Op, Value
-from ..table import Joint, implements, rule
-from ..unused import Dropping
+from ..ops.operands import as_operand, cast
+from ..ops.table import Joint, implements, rule
+from ..ops.unused import Dropping
 from .reduce import promoted
 
 LONG_PRODUCT = 2**14  # terms; BLAS adds a vector's in one run, and 2 million drift 1% in float32

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..arrays import as_operand, cast, is_float
 from ..core import Function, Op, Value
-from ..table import implements
-from ..unused import Dropping, Moving
+from ..ops.operands import as_operand, cast, is_float
+from ..ops.table import implements
+from ..ops.unused import Dropping, Moving
 from .elementwise import gap
 from .masks import Combining
 from .steps import on_values

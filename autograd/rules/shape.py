@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..arrays import as_operand, cast, check_numeric, is_float, value_of
 from ..core import Value
-from ..table import implements
-from ..unused import Joining, Moving, identity
+from ..ops.operands import as_operand, cast, check_numeric, is_float, value_of
+from ..ops.table import implements
+from ..ops.unused import Joining, Moving, identity
 
 _in_c_order = Moving(lambda x: x.copy(), lambda g, out, x: g, name="copy")
 _as_array = Moving(np.copy, lambda g, out, x: g)

@@ -8,9 +8,9 @@ import numpy as np
 # The ufuncs themselves. The public `zeta` wraps one, as do the others under SCIPY_ARRAY_API=1.
 from scipy.special import _ufuncs
 
-from ..arrays import cast
 from ..core import Function, Value
-from ..table import rule
+from ..ops.operands import cast
+from ..ops.table import rule
 from .elementwise import zero
 
 ROOT_PI, ROOT_2PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)

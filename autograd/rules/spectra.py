@@ -9,7 +9,7 @@ import numpy as np
 from numpy import linalg
 
 from ..core import Op, Value
-from ..unused import ReadsUsed
+from ..ops.unused import ReadsUsed
 from .elementwise import conj, is_complex
 from .linalg import (
     adjoint,

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import value_of
 from ..core import Function, Op, Value
 from ..mode import MODE
-from ..table import NUMPY, Elementwise, implements, rule
+from ..ops.operands import value_of
+from ..ops.table import NUMPY, Elementwise, implements, rule
 from .elementwise import is_complex, nonzero, zero
 
 

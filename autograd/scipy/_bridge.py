@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_floats, opaque
 from ..core import Box, Function, Op, Value, next_number
-from ..notes import note_call
+from ..ops.calls import note_call
+from ..ops.operands import as_floats
+from ..ops.tracing import opaque
 
 
 def names_of(module: ModuleType) -> Callable[[str], Any]:

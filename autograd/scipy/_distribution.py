@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.stats
 
-from ..arrays import cast
 from ..core import Function, Value
+from ..ops.operands import cast
 from ._bridge import instead_of, is_plain, reals
 
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from ..arrays import as_floats, as_operand, opaque, value_of
 from ..core import Op, Value
+from ..ops.operands import as_floats, as_operand, value_of
+from ..ops.tracing import opaque
 from ..rules.elementwise import nonzero
 from ._bridge import instead_of, names_of, require
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from ..arrays import as_floats, as_operand
 from ..core import Value
+from ..ops.operands import as_floats, as_operand
 from ..rules.elementwise import nonzero
 from ..rules.special import ufuncs
 from ._bridge import instead_of, names_of, nan_where, reals, require

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.stats
 
-from ..arrays import value_of
 from ..core import Function, Op, Value
+from ..ops.operands import value_of
 from ..rules import special
 from ..rules.special import ufuncs
 from . import _multivariate

@@ -1,1 +1,1 @@
-"""Functions that take a function and give another: `grad` and its relatives, and `vmap`."""
+"""Functions that take a function and give another, such as `grad`, `vmap` and `primitive`."""

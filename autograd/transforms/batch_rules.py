@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..arrays import as_operand
 from ..core import Function, Node, Op, Value, fit_to
-from ..custom import Primitive
-from ..drafts import is_basic
 from ..mode import MODE, using
+from ..ops.buffers import is_basic
+from ..ops.operands import as_operand
+from ..ops.table import Elementwise
 from ..rules.index import getitem
-from ..table import Elementwise
 from ..tensor import Tensor
 from ..tree import is_atom, leaves, tree_map
 from .batched import RULES, Batch, Batched, apply
+from .primitive import Primitive
 
 
 def batches(*operations: Any) -> Callable[[Function], Function]:

@@ -9,16 +9,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..arrays import as_operand, to_array, value_of
 from ..core import Function, Node, Op, Settings, Value, next_number
-from ..drafts import settled
-from ..foreign import foreign_advice
-from ..methods import ArrayMethods
+from ..messages.conversions import library_advice
 from ..mode import MODE, using
-from ..table import Elementwise
+from ..ndarray.methods import ArrayMethods
+from ..ops.buffers import settled
+from ..ops.operands import FIRST_BATCH, as_operand, to_array, value_of
+from ..ops.table import Elementwise
+from ..ops.unused import Moving
 from ..tensor import Tensor
 from ..tree import is_atom, leaves, tree_map
-from ..unused import Moving
 
 # How operations run on a whole batch, by their name or their class. All others loop over it.
 RULES: dict[Any, Function] = {}
@@ -28,7 +28,7 @@ class Batch:
     """One call of a mapped function. A later one has a higher level, and so wraps the earlier."""
 
     def __init__(self, size: int = 0) -> None:
-        self.size, self.level, self.outer = size, next_number() + 1, MODE.get().batch
+        self.size, self.level, self.outer = size, FIRST_BATCH + next_number(), MODE.get().batch
         self.nest: list[Batch] = [self, *self.outer.nest] if self.outer else [self]
         # By their numbers: does a `grad` inside this batch reach through the node?
         self.differentiated: dict[int, bool] = {}
@@ -145,7 +145,7 @@ def _refusal(problem: str, remedy: str) -> Any:
     def refuse(self: Batched, *args: Any, **kwargs: Any) -> NoReturn:
         self._all()  # which says so if it has escaped
         raise TypeError(
-            foreign_advice()
+            library_advice()
             or f"Under vmap a mapped value differs from sample to sample, so {problem}. {remedy}"
         )
 

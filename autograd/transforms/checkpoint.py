@@ -9,16 +9,16 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..arrays import snapshot
 from ..core import Function, Node, Value, Variable, next_number, walk
-from ..gradients import ancestors
-from ..marks import CUTS
+from ..guards.lost_gradients import LOST
+from ..messages.places import definition
 from ..mode import MODE, using
-from ..origin import definition
+from ..ndarray.views import Handle
+from ..ops.copies import snapshot
+from ..ops.pullback import ancestors
+from ..ops.unused import Masking, Partial, identity
 from ..tensor import Tensor, wrap
 from ..tree import leaves, tree_map
-from ..unused import Masking, Partial, identity
-from ..views import Handle
 from .batched import innermost, inside
 from .linearize import is_outside
 from .trees import flatten
@@ -57,8 +57,8 @@ def checkpoint(f: F) -> F:
         run = Run(result, start)
         op = Checkpoint(run, lambda start: as_now.run(lambda: Run(again(), start)), definition(f))
         joint = op(*[wrap(value, node, True) for node, value in run.sources.items()])
-        for node in filter(CUTS.__contains__, run.nodes if CUTS else ()):
-            CUTS[joint._node] = CUTS[node]
+        for node in filter(LOST.__contains__, run.nodes if LOST else ()):
+            LOST[joint._node] = LOST[node]
         outputs = iter(run.unflatten(inside(lambda _: joint, run.vector)))
         return tree_map(lambda y: next(outputs) if _tracked(y) else y, result)
 

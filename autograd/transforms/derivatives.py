@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import to_array
 from ..core import Function, next_number
-from ..gradients import ancestors
+from ..ops.operands import to_array
+from ..ops.pullback import ancestors
 from ..tensor import Tensor
 from ..tree import leaves, tree_map
 from .batched import innermost

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import cast
 from ..core import Function, Node, Value
 from ..mode import MODE
+from ..ops.operands import cast
 from ..tensor import Tensor
 from ..tree import leaves, rebuild, tree_map
 from .derivatives import Argnums, chosen

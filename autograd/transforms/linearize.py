@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import is_float, to_array
 from ..core import Function, Node, Value, next_number
-from ..gradients import Pullback, seed_for, unshared
-from ..labels import labels_of
-from ..marks import mark, warn_of_cuts
+from ..guards.guard import guard
+from ..guards.lost_gradients import warn_of_lost_gradients
+from ..guards.pandas_labels import labels_of
 from ..mode import MODE, using
-from ..notes import Leaf
+from ..ops.calls import Leaf
+from ..ops.operands import is_float, to_array
+from ..ops.pullback import Pullback, seed_for, unshared
+from ..ops.unused import identity
 from ..tensor import Tensor, wrap
 from ..tree import leaves, rebuild, tree_map
-from ..unused import identity
 from .batched import batches_of, innermost, inside
 
 _DIFFERENTIATING = using(recording=True, differentiating=True)
@@ -40,7 +41,7 @@ def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
     outputs = as_output(None) if result is None else tree_map(as_output, result)
     tensors = leaves(outputs)
     from_seeds = Pullback(tensors, inputs, since=start)
-    warn_of_cuts(tensors, since=start)
+    warn_of_lost_gradients(tensors, since=start)
     nested = reaches_outside(from_seeds.nodes, start)
 
     def pullback(g: Any, *, only_nonzero: bool = False) -> Any:
@@ -112,7 +113,7 @@ def _variable(x: Any) -> Tensor:
     edges = (0,) if x._tracked and MODE.get().recording else ()
     variable = wrap(value, Node(identity, value, (value,), {}, (x._node,), edges), True)
     if labels:
-        mark(variable, labels)
+        guard(variable, labels)
     return variable.named(x.name) if x.name else variable
 
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..arrays import as_operand, cast
 from ..core import Value
+from ..ops.operands import as_operand, cast
 from ..tensor import Tensor
 from ..tree import leaves, rebuild, tree_map
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_operand
 from ..core import Function, Value
-from ..drafts import settled
-from ..gradients import unshared
-from ..labels import labels_of
+from ..guards.pandas_labels import labels_of
+from ..ops.buffers import settled
+from ..ops.operands import as_operand
+from ..ops.pullback import unshared
 from ..tensor import Tensor
 from ..tree import leaves, tree_map
 from . import batch_rules  # noqa: F401 (importing them fills the table)

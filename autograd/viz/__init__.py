@@ -1,2 +1,5 @@
-"""Pictures of the graph. `steps` reads it, `layers` and `fold` shorten it, `describe` puts it into
-words with the help of `chain` and `recurrence`, `style` writes DOT, and `drawing` renders that."""
+"""Pictures of the graph.
+
+`draw` is the way in. `steps` reads the graph, `layers` and `fold` shorten it, `describe` puts it
+into words with the help of `chain` and `recurrence`, `style` writes DOT, and `drawing` renders it.
+"""

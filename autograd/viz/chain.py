@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import Node, Value
+from ..ops.unused import masked
 from ..rules.elementwise import conj, is_complex
-from ..unused import masked
 from .formula import PRODUCT, SUM, Term, in_full, norm, shortened, term
 from .steps import Link, Step
 from .symbols import LONGEST, Dresser, Symbol

@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import is_mapped
-from ..core import Box as StandIn
 from ..core import Value
-from ..drafts import Draft
-from ..notes import Argument, name_of
+from ..ndarray.saving import save
+from ..ops.buffers import Version
+from ..ops.calls import Argument, name_of
+from ..ops.operands import is_mapped, is_stand_in
 from ..rules.elementwise import is_complex
-from ..state import save
 from ..tensor import Tensor
 from ..tree import leaves, tree_map
 from .chain import ChainRule, Line
@@ -30,7 +29,9 @@ _UNRECORDED = "Nothing was recorded: set requires_grad=True, and compute outside
 
 
 @dataclass
-class Box:
+class Card:
+    """The text in one box of the picture."""
+
     kind: str  # input, parameter, operation, output or omitted
     name: str
     formula: str = ""
@@ -38,7 +39,7 @@ class Box:
     value: list[str] = field(default_factory=list)  # lines
     grad: list[str] = field(default_factory=list)
     alarm: str = ""  # that it holds the first value that is not finite
-    held: list[Box] = field(default_factory=list)  # a layer's parameters
+    held: list[Card] = field(default_factory=list)  # a layer's parameters
     repeats: int = 0
     recurrence: list[str] = field(default_factory=list)
     loops: bool = False  # does one repeat feed the next?
@@ -56,7 +57,7 @@ class Arrow:
 
 @dataclass
 class Picture:
-    boxes: list[Box]
+    boxes: list[Card]
     arrows: list[Arrow]
     caption: str = ""
     working: list[Line] = field(default_factory=list)  # the chain rule at this step
@@ -77,7 +78,7 @@ def _outputs(tree: Any) -> list[tuple[str | None, Tensor]]:
     for key, branch in tree.items() if isinstance(tree, dict) else [(None, tree)]:
         outputs += [(str(key) if y is branch is not tree else None, y) for y in leaves(branch)]
     for y in [y for _, y in outputs] or [tree]:
-        if isinstance(y, StandIn) and (is_mapped(y) or isinstance(save(y).value, StandIn)):
+        if is_mapped(y) or (isinstance(y, Tensor) and is_stand_in(save(y).value)):
             raise TypeError("ag.draw cannot draw inside vmap or compile. Draw the result outside.")
         if not isinstance(y, Tensor):
             raise TypeError(
@@ -116,7 +117,7 @@ class Description:
 
     def _first_non_finite(self) -> tuple[Step | None, str]:
         # A large array that is being filled holds only what other steps have made.
-        steps = [step for step in self.steps if type(step.value) is not Draft]
+        steps = [step for step in self.steps if type(step.value) is not Version]
         for step in steps:
             is_finite = np.isfinite(step.value)
             if not is_finite.all() and np.any(step.used & ~is_finite):
@@ -204,11 +205,11 @@ class Description:
         sums = [f"sum(seed · {name})" for name in names] if self.is_seeded else names
         return letter, f", and {letter} stands for {shortened(sums, ' + ')}"
 
-    def _box(self, group: Group) -> Box:
+    def _box(self, group: Group) -> Card:
         if group.omitted:
             kinds = Counter(x.call.name if x.call else "leaf" for x in group.steps).most_common(3)
             notes = [", ".join(f"{n:,} {name}" for name, n in kinds), "raise max_nodes to see more"]
-            return Box("omitted", f"{len(group.steps):,} nodes left out", notes=notes)
+            return Card("omitted", f"{len(group.steps):,} nodes left out", notes=notes)
         step = group.steps[-1]
         box = _plain_box(step, self.titles[group])
         if any(x.is_output for x in group.steps):
@@ -224,7 +225,7 @@ class Description:
                 box.alarm += f", in repeat {group.steps.index(self.alarm) // group.period + 1}"
         return box
 
-    def _describe_block(self, box: Box, group: Group) -> None:
+    def _describe_block(self, box: Card, group: Group) -> None:
         ends = group.steps[group.period - 1 :: group.period]
         names = [step.call.name for step in group.steps[: group.period] if step.call]
         box.repeats, box.formula = len(ends), shortened(names, " → ", most=6)
@@ -247,9 +248,9 @@ class Description:
         return self.names.get(x.node) or (named(str(name)) if name else term(x.value))
 
 
-def _plain_box(step: Step, name: str) -> Box:
+def _plain_box(step: Step, name: str) -> Card:
     kind = "operation" if step.call else "parameter" if step.tracked else "input"
-    box = Box(kind, name, value=_value(np.asarray(step.value)), grad=in_brief(step.grad))
+    box = Card(kind, name, value=_value(np.asarray(step.value)), grad=in_brief(step.grad))
     box.notes = [f"shape {step.value.shape}"] if step.value.shape else []
     used, size = np.count_nonzero(step.used), step.value.size
     if used < size:

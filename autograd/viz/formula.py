@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import Settings, Value
-from ..notes import Call
-from ..table import OPERATORS
+from ..ops.calls import Call
+from ..ops.table import OPERATORS
 from ..tree import is_atom, tree_map
 from .drawing import Drawing
 

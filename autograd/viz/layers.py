@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..notes import Argument, Call, Layer, layer_of
+from ..ops.calls import Argument, Call, Layer, layer_of
 from .steps import Link, Step, users_of
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..notes import Argument, name_of
+from ..ops.calls import Argument, name_of
 from ..tree import is_atom, leaves
 from .fold import Group
 from .formula import ATOM, SUM, Term, named, term, written_with

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import value_of
 from ..core import Node, Value, walk
-from ..gradients import seed_for
-from ..notes import CALLS, Argument, Call, name_of
+from ..ndarray.saving import node_of
+from ..ops.calls import CALLS, Argument, Call, name_of
+from ..ops.operands import value_of
+from ..ops.pullback import seed_for
+from ..ops.unused import Partial, dense
 from ..rules.elementwise import conj
-from ..state import node_of
 from ..tensor import Tensor
 from ..tree import is_atom, leaves
-from ..unused import Partial, dense
 
 
 class Link(NamedTuple):

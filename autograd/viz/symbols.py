@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import is_float, value_of
 from ..core import Function, Node, Op, Settings, Value
-from ..methods import ArrayMethods
+from ..ndarray.methods import ArrayMethods
+from ..ops.operands import GUARDED, is_float, value_of
 from ..tree import is_atom, tree_map
 from .formula import ATOM, LOOSE, POWER, PRODUCT, SIGNS, SUM, Term, infix, subscript, term, written
 
@@ -22,7 +22,7 @@ _SILENT |= {"with_value", "undefined_where"}
 class Symbol(ArrayMethods["Symbol"]):
     """An array and its formula. It has the numbers too, so a rule can branch as it really did."""
 
-    _level = 0.5  # above a tensor, and no batch
+    _level = GUARDED  # above a tensor, and no batch
 
     def __init__(self, value: Value, formula: Term, shapes: str = "") -> None:
         self._value = np.broadcast_to(value, np.shape(value))  # read-only: the graph shares it

@@ -1,0 +1,1 @@
+"""Warnings that follow a tensor through operations, for what its numbers cannot show."""

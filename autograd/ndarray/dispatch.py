@@ -1,0 +1,188 @@
+"""From a NumPy call on a tensor to its entry in the table, or to a clear refusal."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from typing import Any
+
+import numpy as np
+
+from .. import composites, rules  # noqa: F401 (importing them fills the table)
+from ..core import Box, Function, Op, next_number
+from ..guards.pandas_labels import call_by_position, is_labelled, with_labels
+from ..ops.calls import note_call
+from ..ops.operands import as_operand, cast, holds_boxes, is_float
+from ..ops.table import NUMPY, Elementwise, implements
+from ..ops.unused import add_at
+from ..tree import is_atom, leaves
+from .refusals import USE_OUR_NUMPY, Refusal, no_rule, numpy_name, on_constants, unsupported
+from .view_calls import link_views
+from .views import Handle
+
+_UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
+    (np.add, "reduce"): np.sum,
+    (np.multiply, "reduce"): np.prod,
+    (np.maximum, "reduce"): np.max,
+    (np.minimum, "reduce"): np.min,
+    (np.logical_and, "reduce"): np.all,
+    (np.logical_or, "reduce"): np.any,
+    (np.add, "accumulate"): np.cumsum,
+    (np.multiply, "accumulate"): np.cumprod,
+}
+_OF_SEQUENCES = {np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack}
+_OF_SEQUENCES |= {np.select, np.linalg.multi_dot}
+_LISTS = {list, tuple}
+
+
+def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+    try:
+        return _call_function(function, args, kwargs)
+    except Refusal as refusal:
+        return on_constants(refusal, function, args, kwargs)
+
+
+def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: Any) -> Any:
+    try:
+        return _call_ufunc(ufunc, method, inputs, dict(kwargs))
+    except Refusal as refusal:
+        return on_constants(refusal, getattr(ufunc, method), inputs, kwargs)
+
+
+def _call_function(function: Function, args: Any, kwargs: Any) -> Any:
+    if isinstance(kwargs.get("out"), Handle):
+        return _written_to(kwargs["out"], function, args, kwargs)
+    implementation = NUMPY.get(function)
+    if implementation is None:
+        raise no_rule(function)
+    positional, keywords = _parameters(implementation)
+    if len(args) > positional or (keywords is not None and not kwargs.keys() <= keywords):
+        args, kwargs = _supported(function, args, kwargs, positional, keywords or set())
+    if kwargs.get("out") is not None:
+        raise unsupported(function, "out")
+    args, kwargs = with_lists_joined(function, args, kwargs)
+
+    start = next_number()
+    if any(map(is_labelled, args)):
+        result = call_by_position(function.__name__, implementation, args, kwargs)
+    else:
+        result = implementation(*args, **kwargs)
+    note_call(function.__name__, args, kwargs, start, result)
+    link_views(function, args, kwargs, result)
+    return result
+
+
+def with_lists_joined(function: Function, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """The arguments, with each nested list of tensors as the one tensor that NumPy would make."""
+    if _LISTS.isdisjoint(map(type, (*args, *kwargs.values()))) or function is np.block:
+        return args, kwargs
+    join = _items_joined if function in _OF_SEQUENCES else _joined
+    return [join(x) for x in args], {name: join(x) for name, x in kwargs.items()}
+
+
+def _joined(x: Any) -> Any:
+    if holds_boxes(x) and any(isinstance(y, Box) and is_float(y) for y in leaves(x, is_atom)):
+        return as_operand(x)
+    return x  # integers in a tuple are more likely a shape
+
+
+def _items_joined(x: Any) -> Any:
+    return type(x)(map(_joined, x)) if type(x) in _LISTS else x
+
+
+def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: Any) -> Any:
+    if "out" in kwargs:
+        if ufunc.nout > 1 or not isinstance(kwargs["out"][0], Handle):
+            raise unsupported(ufunc, "out")
+        return _written_to(kwargs["out"][0], getattr(ufunc, method), inputs, kwargs)
+    if method == "at" and ufunc in (np.add, np.subtract):
+        target, index, values = inputs
+        values = values if ufunc is np.add else -as_operand(values)
+        return _writable(target, f"{numpy_name(ufunc)}.at")._write(add_at, index, values)
+    if (ufunc, method) in _UFUNC_METHODS:
+        function = _UFUNC_METHODS[ufunc, method]  # NumPy's would not see a tensor in where=
+        return call_function(None, function, None, [as_operand(*inputs)], {"axis": 0, **kwargs})
+    if method == "reduce" and ufunc.reduce in NUMPY:
+        return _call_function(ufunc.reduce, inputs, kwargs)
+    if method == "outer":
+        x, y = map(as_operand, inputs)
+        return ufunc(np.reshape(x, np.shape(x) + (1,) * np.ndim(y)), y, **kwargs)
+    if method != "__call__":
+        raise no_rule(getattr(ufunc, method))
+    if ufunc not in NUMPY and "scipy.special" in sys.modules:
+        from ..rules import special  # noqa: F401 (only now, since SciPy is optional and slow to load)
+    if ufunc not in NUMPY:
+        raise no_rule(ufunc)
+    if isinstance(NUMPY[ufunc], Elementwise):
+        inputs = with_labels(inputs)
+    dtype = kwargs.pop("dtype", None)
+    if dtype is not None:
+        if not is_float(np.dtype(dtype)):
+            raise unsupported(ufunc, "dtype")
+        return ufunc(*(cast(x, dtype) for x in inputs), **kwargs)
+    if type(inputs[0]) is complex and getattr(inputs[-1], "dtype", None) == np.float64:
+        inputs = (np.complex128(inputs[0]), *inputs[1:])  # 1j * np.float64(2) has no dtype
+    if isinstance(NUMPY[ufunc], Op) and not kwargs:
+        return NUMPY[ufunc](*[as_operand(x) if holds_boxes(x) else x for x in inputs])
+    for name in kwargs.keys() - (_parameters(NUMPY[ufunc])[1] or set()):
+        raise unsupported(ufunc, name)
+    return _call_function(ufunc, inputs, kwargs)
+
+
+def _written_to(out: Handle, function: Function, args: Any, kwargs: Any) -> Handle:
+    if isinstance(getattr(function, "__self__", None), np.ufunc) and "where" in kwargs:
+        raise unsupported(function.__self__, "where")  # type: ignore[attr-defined]
+    copyto(out, function(*args, **{key: x for key, x in kwargs.items() if key != "out"}))
+    return out
+
+
+@implements(np.copyto)
+def copyto(dst: Any, src: Any, casting: Any = "same_kind") -> None:
+    is_bare = type(src) in (int, float, complex)  # and so it adapts to the other's dtype
+    kind = np.result_type(dst.dtype, src) if is_bare else as_operand(src).dtype
+    if not np.can_cast(kind, dst.dtype, casting):
+        raise TypeError(f"An array of {dst.dtype} cannot hold {kind}. Use .astype on one of them.")
+    _writable(dst, "np.copyto")[...] = src
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
+    target, val = _writable(a, "np.fill_diagonal"), as_operand(val).reshape(-1)
+    sources = np.full(a.shape, -1)
+    np.fill_diagonal(sources, np.arange(len(val)), wrap)  # NumPy shows which value goes where
+    index = np.nonzero(sources >= 0)
+    target[index] = val[sources[index]]
+
+
+def _writable(target: Any, name: str) -> Handle:
+    if not isinstance(target, Handle):
+        raise Refusal(f"{name} cannot write a tensor into a plain ndarray. {USE_OUR_NUMPY}")
+    return target
+
+
+@functools.cache
+def _parameters(implementation: Function) -> tuple[int, set[str] | None]:
+    """How many arguments it takes by position, and which by keyword (None for any)."""
+    spec = inspect.getfullargspec(implementation)
+    keywords = None if spec.varkw else {*spec.args, *spec.kwonlyargs}
+    return sys.maxsize if spec.varargs else len(spec.args), keywords
+
+
+def _supported(
+    function: Function, args: Any, kwargs: Any, positional: int, keywords: set[str]
+) -> tuple[Any, Any]:
+    """The call without the arguments that only repeat NumPy's defaults; others must be ours."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:  # before NumPy 2.4, functions written in C have no signature
+        parameters = inspect.Signature().parameters
+    names = [*parameters, *["out"] * len(args)]
+    kept = {}
+    for name, value in [*zip(names[positional:], args[positional:], strict=False), *kwargs.items()]:
+        default = parameters[name].default if name in parameters else None
+        if name in keywords:
+            kept[name] = value
+        elif value is not default and not (isinstance(value, str) and value == default):
+            raise unsupported(function, name)
+    return args[:positional], kept

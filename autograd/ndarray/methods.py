@@ -1,0 +1,292 @@
+"""The attributes, methods and operators that make a box feel like an ndarray.
+
+Each defers to NumPy's function of the same name, and so reaches the one table.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from ..core import Box, Function, Lazy, Op, Settings, Value
+from ..guards.pandas_labels import check_method
+from ..messages.spellings import ATTRIBUTES, check_keywords, missing_attribute
+from ..ops.operands import GUARDED, as_constant, to_array
+from ..ops.table import NUMPY, OPERATORS
+from ..ops.unused import identity
+from ..rules.elementwise import relu, sigmoid
+from . import signatures as like
+from .dispatch import call_function, call_ufunc
+from .views import Handle
+
+R = TypeVar("R")  # the class of results
+_NO_SETTINGS: Settings = {}
+# Beside these a box takes an operation over at once: the dispatch would take as long again.
+_PLAIN = {float, int, np.ndarray, np.float64, np.float32}
+
+
+def _method(function: Function) -> Any:
+    @functools.wraps(function, assigned=("__name__",))
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            check_keywords(function.__name__, kwargs)
+        if self._level == GUARDED:
+            check_method(self, function.__name__, args, kwargs)
+        return function(self, *args, **kwargs)
+
+    method.__doc__ = f"The same as `np.{function.__name__}`."
+    return method
+
+
+class ArrayMethods(Handle, Generic[R]):
+    _value: Value
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._value.shape  # type: ignore[no-any-return]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._value.dtype  # type: ignore[no-any-return]
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return int(self._value.size)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def T(self) -> R:
+        return self.transpose()
+
+    @property
+    def mT(self) -> R:
+        return self.swapaxes(-1, -2)
+
+    @property
+    def real(self: Any) -> R:
+        return np.real(self)  # type: ignore[no-any-return]
+
+    @property
+    def imag(self: Any) -> R:
+        return np.imag(self)  # type: ignore[no-any-return]
+
+    def reshape(self: Any, *shape: like.Shape, order: str = "C", copy: bool | None = None) -> R:
+        result = np.reshape(self, shape[0] if len(shape) == 1 else shape, order=order)  # type: ignore[call-overload]
+        return result.copy() if copy else result  # type: ignore[no-any-return]
+
+    def transpose(self: Any, *axes: like.Shape | None) -> R:
+        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)  # type: ignore[return-value, arg-type]
+
+    def clip(self: Any, min: Any = None, max: Any = None) -> R:
+        return np.clip(self, min, max)  # type: ignore[no-any-return]
+
+    def copy(self: Any, order: str = "C") -> R:
+        if not self.shape:
+            return identity(self)  # type: ignore[no-any-return]  # a scalar stays one
+        return np.copy(self, order)  # type: ignore[no-any-return, call-overload]
+
+    def flatten(self: Any, order: str = "C") -> R:
+        return np.copy(self.ravel(order))  # type: ignore[return-value]
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> R:
+        return NUMPY[np.astype](self, dtype, copy=copy)  # type: ignore[no-any-return]
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def relu(self) -> R:
+        """`max(x, 0)`, with the slope 0 at 0."""
+        return relu(self)  # type: ignore[no-any-return]
+
+    def sigmoid(self) -> R:
+        """`1 / (1 + exp(-x))`, without overflow."""
+        return sigmoid(self)  # type: ignore[no-any-return]
+
+    def numpy(self) -> np.ndarray[Any, Any]:
+        """A copy of the values, outside the graph."""
+        return to_array(self._read())  # type: ignore[no-any-return]
+
+    def conj(self: Any) -> R:
+        return np.conj(self) if self.dtype.kind == "c" else self  # type: ignore[no-any-return]
+
+    conjugate = conj
+
+    def tolist(self) -> Any:
+        """The values as nested Python lists, outside the graph."""
+        return self._read().tolist()
+
+    def item(self, *index: Any) -> Any:
+        """The one value, as a Python number outside the graph."""
+        return self._read().item(*index)
+
+    sum: like.Total[R] = _method(np.sum)
+    prod: like.Total[R] = _method(np.prod)
+    mean: like.Total[R] = _method(np.mean)
+    max: like.Extreme[R] = _method(np.max)
+    min: like.Extreme[R] = _method(np.min)
+    var: like.Spread[R] = _method(np.var)
+    std: like.Spread[R] = _method(np.std)
+    cumsum: like.Running[R] = _method(np.cumsum)
+    cumprod: like.Running[R] = _method(np.cumprod)
+    trace: like.Diagonal[R] = _method(np.trace)
+    diagonal: like.Diagonal[R] = _method(np.diagonal)
+    dot: like.Binary[R] = _method(np.dot)
+    round: like.Round[R] = _method(np.round)
+    ravel: like.Ravel[R] = _method(np.ravel)
+    squeeze: like.Running[R] = _method(np.squeeze)
+    swapaxes: like.Swap[R] = _method(np.swapaxes)
+    repeat: like.Repeat[R] = _method(np.repeat)
+    take: like.Take[R] = _method(np.take)
+    exp: like.Unary[R] = _method(np.exp)
+    expm1: like.Unary[R] = _method(np.expm1)
+    log: like.Unary[R] = _method(np.log)
+    log1p: like.Unary[R] = _method(np.log1p)
+    sin: like.Unary[R] = _method(np.sin)
+    cos: like.Unary[R] = _method(np.cos)
+    tan: like.Unary[R] = _method(np.tan)
+    tanh: like.Unary[R] = _method(np.tanh)
+    sinh: like.Unary[R] = _method(np.sinh)
+    cosh: like.Unary[R] = _method(np.cosh)
+    sqrt: like.Unary[R] = _method(np.sqrt)
+    abs: like.Unary[R] = _method(np.abs)
+
+    # These give plain arrays, which carry no gradient.
+    argmax: like.Extreme[Any] = _method(np.argmax)
+    argmin: like.Extreme[Any] = _method(np.argmin)
+    argsort: like.Sort[Any] = _method(np.argsort)
+    any: like.Extreme[Any] = _method(np.any)
+    all: like.Extreme[Any] = _method(np.all)
+    nonzero: like.Unary[Any] = _method(np.nonzero)
+
+    # The operators are made from their table, below.
+    __add__: like.Binary[R]
+    __radd__: like.Binary[R]
+    __sub__: like.Binary[R]
+    __rsub__: like.Binary[R]
+    __mul__: like.Binary[R]
+    __rmul__: like.Binary[R]
+    __truediv__: like.Binary[R]
+    __rtruediv__: like.Binary[R]
+    __floordiv__: like.Binary[R]
+    __rfloordiv__: like.Binary[R]
+    __mod__: like.Binary[R]
+    __rmod__: like.Binary[R]
+    __pow__: like.Binary[R]
+    __rpow__: like.Binary[R]
+    __matmul__: like.Binary[R]
+    __rmatmul__: like.Binary[R]
+    __neg__: like.Unary[R]
+    __lt__: like.Binary[Any]
+    __le__: like.Binary[Any]
+    __gt__: like.Binary[Any]
+    __ge__: like.Binary[Any]
+    __and__: like.Binary[Any]
+    __or__: like.Binary[Any]
+    __xor__: like.Binary[Any]
+    __invert__: like.Unary[Any]
+    __abs__: like.Unary[R] = _method(np.abs)
+    __pos__: like.Unary[R] = _method(np.positive)
+    __round__: like.Round[R] = _method(np.round)
+    __divmod__: like.Binary[tuple[R, R]] = _method(np.divmod)
+
+    def __rdivmod__(self: Any, other: Any) -> Any:
+        return np.divmod(other, self)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("A 0-d tensor has no length and no items. Use .item() for its value.")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[R]:
+        return (self[i] for i in range(len(self)))
+
+    def __contains__(self, value: object) -> bool:
+        return bool(np.any(self == value))
+
+    def __bool__(self) -> bool:
+        return bool(self._read())
+
+    def __int__(self) -> int:
+        return int(self._read().item())
+
+    def __float__(self) -> float:
+        return float(as_constant(self).item())
+
+    def __complex__(self) -> complex:
+        return complex(as_constant(self).item())
+
+    def __index__(self) -> int:
+        return operator.index(self._read())
+
+    def __format__(self, spec: str) -> str:
+        return format(self._read(), spec) if spec else str(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        value = as_constant(self)
+        if copy is False:
+            raise ValueError("A tensor becomes an array only by copying. Use .data for a buffer.")
+        return np.array(value, dtype)
+
+    __array_function__ = call_function
+    __pandas_priority__ = 5000  # `frame * tensor` comes to us
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        op = NUMPY.get(ufunc)
+        is_ours = len(inputs) == 1 or type(inputs[inputs[0] is self]) in _PLAIN
+        if is_ours and method == "__call__" and not kwargs and isinstance(op, Op):
+            return self._apply(op, inputs, _NO_SETTINGS)
+        return call_ufunc(ufunc, method, inputs, kwargs)
+
+
+def _define(function: Function, ufunc: np.ufunc) -> None:
+    """Give the boxes one operator, in its plain, reflected and in-place forms."""
+    name, op = function.__name__.strip("_"), NUMPY[ufunc]
+
+    def unary(self: Any) -> Any:
+        return self._apply(op, (self,), _NO_SETTINGS) if isinstance(op, Op) else ufunc(self)
+
+    def plain(self: Any, other: Any) -> Any:
+        if type(other) in _PLAIN or (isinstance(other, Box) and other._level <= self._level):
+            return self._apply(op, (self, other), _NO_SETTINGS)
+        if isinstance(other, Lazy):
+            return NotImplemented
+        return call_ufunc(ufunc, "__call__", (self, other), {})
+
+    def reflected(self: Any, other: Any) -> Any:
+        if type(other) in _PLAIN:
+            return self._apply(op, (other, self), _NO_SETTINGS)
+        return call_ufunc(ufunc, "__call__", (other, self), {})
+
+    def in_place(self: Any, other: Any) -> Any:
+        return self._rebind(plain(self, other))
+
+    forms: dict[str, Function] = {name: plain, f"r{name}": reflected, f"i{name}": in_place}
+    if ufunc.nin == 1:
+        forms = {name: unary}
+    elif not isinstance(op, Op):  # comparisons and masks, which give plain arrays
+        forms = {name: _method(ufunc)}
+        if hasattr(operator, f"i{name}"):
+            forms[f"r{name}"] = lambda self, other: ufunc(other, self)
+    for form, method in forms.items():
+        setattr(ArrayMethods, f"__{form}__", method)
+
+
+for _function, (_, _ufunc) in OPERATORS.items():
+    _define(_function, _ufunc)
+for _name in ATTRIBUTES:
+    setattr(ArrayMethods, _name, missing_attribute(_name))

@@ -1,0 +1,82 @@
+"""NumPy calls that have no gradient here: what we say, and when NumPy may do them after all."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..core import Box, Function
+from ..mode import MODE
+from ..ops.operands import TENSOR, is_mapped, value_of
+from ..tree import is_atom, leaves, tree_map
+
+USE_OUR_NUMPY = "With `import autograd.numpy as np`, np.zeros and np.array make tensors."
+
+
+class Refusal(TypeError):
+    """The function, or one of its arguments, is not supported on tensors."""
+
+
+def numpy_name(function: Function) -> str:
+    if getattr(np, function.__name__, None) is function:
+        return f"np.{function.__name__}"
+    if isinstance(getattr(function, "__self__", None), np.ufunc):
+        return f"{numpy_name(function.__self__)}.{function.__name__}"  # type: ignore[attr-defined]
+    if getattr(sys.modules.get("scipy.special._ufuncs"), function.__name__, None) is function:
+        return f"scipy.special.{function.__name__.strip('_')}"  # `lambertw` wraps `_lambertw`
+    module = getattr(function, "__module__", None)
+    return f"{module.replace('numpy', 'np')}.{function.__name__}" if module else function.__name__
+
+
+def no_rule(function: Function) -> Refusal:
+    return Refusal(
+        f"{numpy_name(function)} has no gradient rule. Give it one with ag.primitive, or call it "
+        "on .data if no gradient should pass through it."
+    )
+
+
+def unsupported(function: Function, argument: str) -> Refusal:
+    remedy = {
+        "out": f"Write `a = a + t`, not `a += t` on an ndarray. {USE_OUR_NUMPY}",
+        "where": "Select the entries with np.where or a boolean index instead.",
+    }.get(argument, "Leave it out, or define the operation with ag.primitive.")
+    return Refusal(f"{numpy_name(function)} does not support {argument}= on tensors. {remedy}")
+
+
+def on_constants(refusal: Refusal, function: Function, args: Any, kwargs: Any) -> Any:
+    """NumPy's own result, if no gradient is at stake and no tensor is written into."""
+    boxes = [x for x in leaves((args, kwargs), is_atom) if isinstance(x, Box)]
+    is_at_stake = not all(map(_is_constant, boxes))
+    if is_at_stake or function.__name__ == "at":  # `at` ignores read-only flags
+        raise refusal
+    if any(map(is_mapped, boxes)):
+        if "out" in kwargs:
+            raise refusal
+
+        def on_a_sample(*args: Any, **kwargs: Any) -> Any:
+            args, kwargs = tree_map(_locked, (args, kwargs), is_leaf=is_atom)
+            return function(*args, **kwargs)
+
+        return MODE.get().batch.each(on_a_sample, args, kwargs)
+    args, kwargs = tree_map(_read_only, (args, kwargs), is_leaf=is_atom)
+    return function(*args, **kwargs)
+
+
+def _is_constant(x: Box) -> bool:
+    """Is it a batch, or a plain tensor with plain values, that no gradient flows to?"""
+    is_tracked = x._tracked and MODE.get().recording
+    is_plain = x._level == TENSOR and not isinstance(value_of(x), Box)
+    return not is_tracked and (is_plain or is_mapped(x))
+
+
+def _locked(x: Any) -> Any:
+    return np.broadcast_to(x, x.shape) if type(x) is np.ndarray else x  # a read-only view
+
+
+def _read_only(x: Any) -> Any:
+    if isinstance(x, Box):
+        x = np.array(value_of(x))
+        x.flags.writeable = False  # a write into this copy would be lost
+    return x

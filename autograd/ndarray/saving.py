@@ -1,0 +1,42 @@
+"""How the tools look into a tensor, and how they save and restore one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..core import Node, Value
+
+if TYPE_CHECKING:
+    from ..tensor import Tensor
+
+
+class State(NamedTuple):
+    """All of a tensor that a function can change. Use `_replace` to try it with other fields."""
+
+    value: Value
+    node: Node
+    tracked: bool
+    grad: Value = None
+    lent: bool | None = False  # the user holds `value`, and may change it
+
+
+def save(x: Tensor) -> State:
+    return State(x._value, x._node, x._tracked, x._grad, x._lent)
+
+
+def restore(x: Tensor, state: State) -> None:
+    x._value, x._node, x._tracked, x._grad, x._lent = state
+
+
+def node_of(x: Tensor) -> Node:
+    x._refresh()
+    return x._node
+
+
+def twin(x: Tensor, state: State) -> Tensor:
+    """Another tensor of the same class and attributes, in that state."""
+    other = object.__new__(type(x))
+    vars(other).update(vars(x))
+    other._stand_alone()
+    restore(other, state)
+    return other

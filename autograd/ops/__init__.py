@@ -1,0 +1,1 @@
+"""What the rules stand on: the table of operations, safe copies, buffers, masks and seeds."""

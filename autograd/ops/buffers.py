@@ -1,0 +1,129 @@
+"""Writing into an array without changing it, at the cost of the written piece alone.
+
+A recorded value never changes, but a copy at each `u[i] = ...` would make filling quadratic. So the
+newest version of the array takes over the buffer, and the one before notes how to undo the write.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core import Box, Function, Value
+from ..mode import MODE
+
+SMALL = 1 << 14  # bytes; a smaller array is quicker to copy
+_BASIC = {int, slice, type(None), type(...)}
+_LOCK = threading.RLock()
+
+
+class Version(np.lib.mixins.NDArrayOperatorsMixin):
+    """One version of an array that is being filled. It acts as that array, and never changes."""
+
+    def __init__(self, buffer: Any) -> None:
+        self.shape, self.dtype, self.ndim = buffer.shape, buffer.dtype, buffer.ndim
+        self.size, self.nbytes = buffer.size, buffer.nbytes
+        self.strides, self.flags = buffer.strides, buffer.flags
+        self._buffer = buffer  # None once a newer version has taken it
+        self._shown = False  # has anybody else seen the buffer, so that it must stay as it is?
+        self._undo: Any = None  # the next version, and what stood at each index that it wrote
+
+    def written(self, write: Function, pieces: Sequence[tuple[Any, Value]]) -> Version:
+        """The next version, after `write(buffer, index, values)` for each piece."""
+        with _LOCK:
+            if self._buffer is None or self._shown:
+                return Version(np.array(self)).written(write, pieces)
+            buffer = self._buffer
+            before = [(index, buffer[index].copy()) for index, _ in pieces]
+            newer = Version(buffer)
+            self._buffer, self._undo = None, (newer, before)
+            for index, values in pieces:
+                write(buffer, index, values)
+            return newer
+
+    def __getitem__(self, index: Any) -> Any:
+        with _LOCK:
+            if self._buffer is None or self._shown:
+                return np.asarray(self)[index]
+            return self._buffer[index].copy("K")
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        with _LOCK:
+            if self._buffer is None:
+                self._buffer, self._undo = self._restored(), None
+            self._shown = True
+        return np.array(self._buffer, dtype, copy=copy)
+
+    def _restored(self) -> Any:
+        version, undoings = self, []
+        while version._buffer is None:
+            version, before = version._undo
+            undoings += before
+        buffer = version._buffer.copy("K")
+        for index, before in reversed(undoings):
+            buffer[index] = before
+        return buffer
+
+    __array_ufunc__: Any  # NumPy's own, which goes by `__array__`
+
+    def __pow__(self, exponent: Any) -> Any:
+        return np.asarray(self) ** exponent  # an array's `**` has shortcuts that `np.power` lacks
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(np.asarray(self), name)
+
+
+def settled(x: Value) -> Value:
+    return np.asarray(x) if type(x) is Version else x
+
+
+def is_version(x: Value) -> bool:
+    """Is it a version, or a box that holds one?"""
+    while isinstance(x, Box):
+        x = getattr(x, "_value", None)
+    return type(x) is Version
+
+
+def is_basic(index: Any) -> bool:
+    """Does the index name each entry at most once, and give a view in NumPy?"""
+    if type(index) is tuple:
+        return all(type(part) in _BASIC or isinstance(part, np.integer) for part in index)
+    return type(index) in _BASIC or isinstance(index, np.integer)
+
+
+def assign_in_place(buffer: Any, index: Any, values: Value) -> None:
+    buffer[index] = values
+
+
+def add_in_place(buffer: Any, index: Any, values: Value) -> None:
+    if type(buffer) is np.ndarray and is_basic(index):
+        buffer[index] += values
+    else:
+        np.add.at(buffer, index, values)  # += would count a repeated position once
+
+
+def _leaving_the_original(write: Function, name: str) -> Function:
+    def forward(x: Value, index: Any, values: Value) -> Value:
+        if tracer := MODE.get().tracer:
+            return tracer.call(forward, (x, index, values), {}, pure=True)
+        if x.nbytes < SMALL:
+            buffer = np.array(x)
+            write(buffer, index, values)
+            return buffer
+        version = x if type(x) is Version else Version(np.array(x))
+        return version.written(write, [(index, values)])
+
+    forward.__name__ = name
+    return forward
+
+
+with_items = _leaving_the_original(assign_in_place, "with_items")
+with_added = _leaving_the_original(add_in_place, "with_added")

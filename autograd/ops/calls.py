@@ -1,0 +1,101 @@
+"""What pictures and reports know of a node. It is kept beside the graph, and dies with the node."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from ..core import Node, Value, Variable, next_number
+from ..mode import MODE
+from ..tree import is_atom, leaves, tree_map
+
+R = TypeVar("R")
+
+
+class Leaf(Node):
+    """The node of a tensor that the user made, through which its gradient finds it."""
+
+    __slots__ = ("name", "owner")
+
+    def __init__(self, owner: Variable, name: str | None) -> None:
+        Node.__init__(self)
+        self.owner, self.name = weakref.ref(owner), name
+
+
+class Argument:
+    """A tensor as a call saw it."""
+
+    __slots__ = ("node", "value")
+
+    def __init__(self, node: Node, value: Value) -> None:
+        self.node, self.value = node, value
+
+
+class Call(NamedTuple):
+    """The call, as the user wrote it, that the nodes numbered above `start` carried out."""
+
+    name: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    start: int
+
+
+class Layer(NamedTuple):
+    """The nodes numbered above `start` made a layer's result from those of its `arguments`."""
+
+    name: str
+    arguments: list[Node]
+    start: int
+
+
+NAMES: weakref.WeakKeyDictionary[Node, str | None] = weakref.WeakKeyDictionary()
+CALLS: weakref.WeakKeyDictionary[Node, Call] = weakref.WeakKeyDictionary()
+# With a WeakKeyDictionary of named tuples, a tiny network's step was 3% slower.
+_LAYERS: dict[weakref.ref[Node], tuple[str, list[Node], int]] = {}
+
+
+def name_of(node: Node) -> str | None:
+    return NAMES.get(node, node.name if type(node) is Leaf else None)
+
+
+def note_call(name: str, args: Any, kwargs: Any, start: int, result: Any) -> None:
+    """Have pictures show this call, and not the operations that it is composed of."""
+    if MODE.get().batch:  # the graph is that of whole batches, which the call does not describe
+        return
+    call = None
+    for y in result if isinstance(result, (tuple, list)) else (result,):
+        if isinstance(y, Variable) and y._node.edges and y._node.number > start:
+            call = call or Call(name, tuple(map(_seen, args)), kwargs and _seen(kwargs), start)
+            CALLS[y._node] = call
+
+
+def as_layer(name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
+    """`function(*args, **kwargs)`, which pictures show as one box with that name.
+
+    >>> x = ag.Tensor(3.0, requires_grad=True, name="x")
+    >>> "bell(x)" in ag.draw(ag.as_layer("bell", lambda x: np.exp(-x * x), x)).source
+    True
+    """
+    start = next_number()
+    y = function(*args, **kwargs)
+    if MODE.get().batch:
+        return y
+    if isinstance(y, Variable) and y._node.edges and y._node.number > start:
+        if len(args) == 1 and not kwargs and isinstance(args[0], Variable):
+            given = [args[0]._node]
+        else:
+            given = [x._node for x in leaves((args, kwargs), is_atom) if isinstance(x, Variable)]
+        _LAYERS[weakref.ref(y._node, _LAYERS.pop)] = name, given, start
+    return y
+
+
+def layer_of(node: Node) -> Layer | None:
+    fields = _LAYERS.get(weakref.ref(node))
+    return fields and Layer(*fields)
+
+
+def _seen(x: Any) -> Any:
+    if isinstance(x, Variable):
+        return Argument(x._node, x._value)
+    return x if is_atom(x) else tree_map(_seen, x, is_leaf=is_atom)

@@ -1,0 +1,121 @@
+"""From seeds to gradients: the one way into the walk, for `backward`, `vjp` and the tools."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Container, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core import Box, Function, Node, Value, Variable, walk
+from ..mode import MODE, using
+from .operands import cast, to_array
+from .unused import dense, masked
+
+_WALK = using(walking=True)
+_RECORDED_WALK = using(walking=True, differentiating=True)  # the rules are differentiated in turn
+
+
+def seed_for(y: Value, seed: Any) -> Value:
+    """The gradient that the walk starts from at `y`. It stays in its graph, if it is in one."""
+    if seed is None:
+        if y.size != 1:
+            raise ValueError(
+                f"The output has shape {y.shape}, but a gradient needs a scalar. Reduce it "
+                "with .sum() or .mean(), or give a seed of that shape."
+            )
+        if y.dtype.kind == "c":
+            raise TypeError(
+                "The output is complex, but a gradient needs a real number. Take its np.real or "
+                "np.abs, or give a seed."
+            )
+        return np.ones(y.shape, y.dtype) if y.shape else y.dtype.type(1)
+    is_tracked = isinstance(seed, Box) and seed._tracked and MODE.get().recording
+    seed = cast(seed, y.dtype) if is_tracked else to_array(seed, y.dtype)
+    if seed.shape != y.shape:
+        raise ValueError(
+            f"The seed has shape {seed.shape} but the output has shape {y.shape}. "
+            "Give one weight for each entry of the output."
+        )
+    return seed
+
+
+def gradients(
+    seeds: Iterable[tuple[Node, Value]],
+    keep: Container[Node] = (),
+    within: Container[Node] | None = None,
+    wrap: Function | None = None,
+    only_nonzero: bool = False,
+) -> dict[Node, Value]:
+    """`core.walk` in the present mode. With `only_nonzero`, a seed's zeros count as unused.
+
+    Rules are the textbook's `g * f'(z)`. So complex gradients are conjugated on the way in and on
+    the way out, which makes them point uphill.
+    """
+    starts = [(node, _conjugate(seed)) for node, seed in seeds]
+    if only_nonzero:
+        starts = [(node, masked(seed, seed, seed != 0)) for node, seed in starts]
+    found = (_RECORDED_WALK if wrap else _WALK).run(
+        walk, starts, keep, within, wrap, MODE.get().watcher
+    )
+    return {node: _conjugate(dense(g)) for node, g in found.items()}
+
+
+def _conjugate(g: Value) -> Value:
+    return np.conjugate(g) if g.dtype.kind == "c" else g
+
+
+class Pullback:
+    """From seeds at some outputs to the gradients of chosen inputs, as often as is wanted."""
+
+    def __init__(self, outputs: Sequence[Variable], inputs: Sequence[Variable], since: int = -1):
+        # Their values and nodes, since the tensors themselves may be written into later.
+        self._outputs = [(y._read(), y._node) for y in outputs]
+        self._inputs = [(x._value, x._node) for x in inputs]
+        self._wrap = inputs[0]._wrap if inputs else None
+        self.nodes = ancestors([y._node for y in outputs if y._tracked], newer_than=since)
+        self._chosen = {node for _, node in self._inputs}
+        self._within = set(self._chosen)  # the nodes that depend on an input
+        for node in self.nodes:
+            for i in node.edges:
+                if node.inputs[i] in self._within:
+                    self._within.add(node)
+                    break
+
+    def __call__(
+        self, seeds: Sequence[Any], recorded: bool = False, only_nonzero: bool = False
+    ) -> list[Value]:
+        """One seed for each output. If `recorded`, the gradients can be differentiated in turn."""
+        pairs = zip(self._outputs, seeds, strict=True)
+        starts = [(node, seed_for(y, seed)) for (y, node), seed in pairs]
+        starts = [(node, seed) for node, seed in starts if node in self._within]
+        wrap = self._wrap if recorded else None
+        found = gradients(starts, self._chosen, self._within, wrap, only_nonzero)
+        return [
+            cast(found[node], x.dtype) if node in found else np.zeros(x.shape, x.dtype)
+            for x, node in self._inputs
+        ]
+
+
+def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:
+    """The outputs and the nodes behind them that need a gradient, oldest first.
+
+    A node that is not `newer_than` that number is listed, but what lies behind it is not.
+    """
+    seen = set(outputs)
+    found = list(seen)
+    for node in found:  # which grows meanwhile
+        for i in node.edges if node.number > newer_than else ():
+            if (parent := node.inputs[i]) not in seen:
+                seen.add(parent)
+                found.append(parent)
+    return sorted(found, key=operator.attrgetter("number"))
+
+
+def unshared(array: Value, given: set[int]) -> Value:
+    """`array` if it is a new buffer and not among those `given` out already; otherwise a copy."""
+    if type(array) is not np.ndarray or array.base is not None or id(array) in given:
+        return to_array(array)
+    given.add(id(array))
+    return array

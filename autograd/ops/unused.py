@@ -1,0 +1,199 @@
+"""Gradients that know which entries the result never used.
+
+In `where(x > 0, log(x), 0)` the logarithm gets the gradient 0 at `x = 0`, and its rule makes that
+0 / 0. But an unused entry is not a zero: it has no bearing on the result at all. So a mask of the
+used entries travels beside the gradient, and what a rule gives outside the mask is cleared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core import LONG_SUM, Box, Lazy, Node, Op, Value, fit_to, widened
+from .buffers import add_in_place, is_basic, is_version, settled, with_added
+from .operands import cast, value_of
+from .table import Elementwise, Joint
+from .tracing import blank
+
+
+class Masking(Op):
+    """It takes the mask of its result along with the gradient, and gives its operand one."""
+
+    def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
+        raise NotImplementedError
+
+
+class Moving(Masking):
+    """It only moves, copies or adds up entries. So its own rule, run on a mask, moves the mask."""
+
+    def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
+        part = super().pull_back(g, node, i)
+        if isinstance(part, Partial):
+            return Partial(part.like, pieces=[Piece(part.pieces[0].place, g, used)])
+        whole_mask = used if used.shape == g.shape else np.broadcast_to(used, g.shape)
+        return masked(node.values[i], part, super().pull_back(whole_mask, node, i))
+
+
+class Dropping(Moving):
+    """It may leave some entries out, and so this is where a mask begins."""
+
+    def pull_back(self, g: Value, node: Node, i: int) -> Value:
+        return self.pull_back_used(g, np.True_, node, i)
+
+
+class Joining(Moving, Joint):
+    """It moves the entries of any number of operands."""
+
+
+class ReadsUsed(Op):
+    """Its rule takes `used=`, the mask of its result, which is left out if all of that is used."""
+
+
+class Piece(NamedTuple):
+    """A gradient that is `values` at `place`, and unused elsewhere."""
+
+    place: Any
+    values: Value
+    used: Value = np.True_
+
+
+class Partial(Lazy):
+    """The gradient of `like`: the sum of some `pieces` and of a `whole` array with its mask.
+
+    The pieces become one array at the end, so `x[i]` in a loop does not cost `x.size` each time.
+    """
+
+    def __init__(
+        self, like: Value, whole: Value = None, used: Value = np.False_, pieces: Any = ()
+    ) -> None:
+        self.like, self.whole, self.used, self.pieces = like, whole, used, pieces
+        self.shape, self.dtype = like.shape, like.dtype
+        self._is_a_sum = False  # only a sum is ours to change: a watcher may hold on to a part
+        self._array: Value = None
+        self._mask: Value = None
+
+    def __add__(self, other: Value) -> Partial:
+        total = self._changeable()
+        if not isinstance(other, Partial):
+            other = Partial(self.like, other, np.True_)
+        total.pieces += other.pieces
+        if total.whole is None:
+            total.whole, total.used = other.whole, other.used
+        elif other.whole is not None:
+            total.whole = total.whole + other.whole
+            all_used = total.used is np.True_ or other.used is np.True_
+            total.used = np.True_ if all_used else total.used | other.used
+        return total
+
+    __radd__ = __add__
+
+    def astype(self, dtype: Any) -> Partial:
+        total = self._changeable()
+        total.dtype = dtype
+        total.whole = None if self.whole is None else cast(self.whole, dtype)
+        return total
+
+    def _changeable(self) -> Partial:
+        if self._is_a_sum:
+            return self
+        total = Partial(self.like, self.whole, self.used, list(self.pieces))
+        total._is_a_sum = True
+        return total
+
+    def array(self) -> Value:
+        if self._array is None:
+            self._array = _summed(self.like, self.whole, [piece[:2] for piece in self.pieces])
+        return self._array
+
+    def mask(self) -> Value:
+        """Where it is used. That broadcasts to its shape."""
+        if self._mask is None:
+            self._mask = self.used
+            if self.pieces and self.used is not np.True_:
+                whole = None if self.whole is None else self.used
+                pieces = [(piece.place, piece.used) for piece in self.pieces]
+                self._mask = _summed(self.like, whole, pieces)  # the sum of booleans is their `or`
+        return self._mask
+
+    def pull_back(self, g: Partial, node: Node, i: int) -> Value:
+        if node.op is identity:  # so a mask that no other rule needs is never worked out
+            return Partial(self.like, self.whole, self.used, list(self.pieces))
+        op, used = node.op, self.mask()
+        if used is np.True_:
+            return op.pull_back(dense(self), node, i)
+        if isinstance(op, Masking):
+            return op.pull_back_used(self.array(), used, node, i)
+        array, used = settled(self.array()), settled(used)
+        if isinstance(op, ReadsUsed):
+            settings = {**node.settings, "used": np.broadcast_to(used, array.shape)}
+            node = Node(op, node.out, node.values, settings)
+        if not isinstance(op, Elementwise):  # any entry of its result may draw on all the others
+            used = used.any()
+        known = value_of(used)
+        if not isinstance(known, Box) and known.all():
+            return op.pull_back(array, node, i)
+        if not isinstance(known, Box) and not known.any():
+            return Partial(node.values[i])
+        with np.errstate(all="ignore"):
+            part = dense(op.pull_back(array, node, i))
+        return masked(node.values[i], part if part is array else np.where(used, part, 0), used)
+
+
+def dense(g: Value) -> Value:
+    """Any gradient as an array or a tensor."""
+    return settled(g.array()) if isinstance(g, Partial) else g
+
+
+def masked(like: Value, g: Value, used: Value) -> Partial:
+    """`g`, which is 0 outside `used`, as the gradient of `like`."""
+    if g.shape != like.shape and used.shape:
+        used = fit_to(np.broadcast_to(False, like.shape), np.broadcast_to(used, g.shape)) != 0
+    return Partial(like, fit_to(like, g), used)
+
+
+def _summed(like: Value, whole: Value, pieces: list[tuple[Any, Value]]) -> Value:
+    if not pieces:
+        return np.zeros(like.shape, like.dtype) if whole is None else whole
+    places, parts = zip(*pieces, strict=True)
+    would_drift = like.dtype in LONG_SUM and _most_repeats(places) > LONG_SUM[like.dtype]
+    if is_version(whole) and not would_drift:  # what was filled is walked so too
+        if not any(isinstance(x, Box) for x in (whole, *parts)):
+            return whole.written(add_in_place, pieces)  # at once, in a third of the time
+        for place, values in pieces:
+            whole = add_at(whole, place, values)
+        return whole
+    total = scatter(*parts, places=places, shape=like.shape)
+    return total if whole is None else whole + total
+
+
+def scatter_add(*parts: Value, places: Sequence[Any], shape: tuple[int, ...]) -> Value:
+    """Zeros, with each part added at its place."""
+    dtypes = {part.dtype for part in parts}
+    dtype = parts[0].dtype if len(dtypes) == 1 else np.result_type(*dtypes)
+    total = np.zeros(shape, dtype)
+    if dtype in LONG_SUM:
+        total = widened(total, _most_repeats(places))
+    total = blank(total)
+    for part, place in zip(parts, places, strict=True):
+        add_in_place(total, place, cast(part, total.dtype))
+    return cast(total, dtype)
+
+
+def _most_repeats(places: Any) -> int:
+    """How often one entry can be named, at most."""
+    fancy = [index if type(index) is tuple else (index,) for index in places if not is_basic(index)]
+    return len(places) + sum(max(map(np.size, parts)) for parts in fancy)
+
+
+identity = Moving(lambda x: x, lambda g, out, x: g, name="copy")
+scatter = Joining(scatter_add, lambda i, g, out, parts, places, shape: g[places[i]])
+add_at = Moving(
+    with_added,
+    lambda g, out, x, index, values: g,
+    None,
+    lambda g, out, x, index, values: g[index],
+    name="add_at",
+)
