@@ -4,8 +4,8 @@ A rule `vjp(g, out, *operands)`, for vector-Jacobian product, takes the gradient
 `out`, and gives that of one operand. It is written with operators and `np.*` calls. Handed arrays
 it computes; handed variables it is recorded in turn, so one rule serves every order.
 
-`Tensor` is the `Variable` that users meet. Its `x * y` calls `Op(np.multiply, ...)(x, y)`, and its
-`backward` calls `walk` with a gradient of 1. Values and gradients arrive here as NumPy's own.
+`Tensor` is the `Variable` that users meet. Its `x * y` hands the `Op` for multiplication to
+`Variable._apply`, which records a `Node`. Its `backward` starts `walk` from a gradient of 1.
 """
 
 from __future__ import annotations
@@ -37,6 +37,7 @@ class Op:
         self.name = name or forward.__name__.strip("_")
 
     def __call__(self, *operands: Value, **settings: Any) -> Value:
+        """Let the highest box among the operands run it. With no box, just compute."""
         top = None
         for x in operands:
             if isinstance(x, Box) and (top is None or x._level > top._level):
@@ -65,7 +66,7 @@ class Box:
 
 @dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
 class Node:
-    """How one value was made. It never changes, and points only at older nodes: no cycles."""
+    """How one value was made. It points only at older nodes, so the graph has no cycles."""
 
     op: Any = None  # None for a leaf, where the graph begins
     out: Value = None
@@ -74,6 +75,10 @@ class Node:
     inputs: Sequence[Any] = ()  # the operands' nodes, with None for a plain number or array
     edges: Sequence[int] = ()  # the positions of the operands that need a gradient
     number: int = field(default_factory=next_number)  # a later node has a higher one
+    owner: Any = None  # a weak reference to the tensor that wants this gradient as its `.grad`
+    name: str | None = None  # these three are only for pictures and reports
+    call: Any = None
+    layer: Any = None
 
 
 class Watcher(Protocol):
@@ -84,6 +89,8 @@ class Watcher(Protocol):
 
 
 class Mode:
+    """What holds for every operation at the moment."""
+
     recording = True
     watcher: Watcher | None = None
 
@@ -130,7 +137,7 @@ class Variable(Box):
 
 
 class Lazy:
-    """A gradient that knows more than an array, as that of `x[i]` knows where it is zero."""
+    """The gradient of `x[i]` is zero except at `i`. A lazy gradient stores just that piece."""
 
     __array_ufunc__ = None  # so `array + lazy` is left to it
     pull_back: Function  # it stands in for the operation's, to keep those zeros out of the rules
@@ -166,7 +173,7 @@ def walk(
     wrap: Function | None = None,
     watcher: Watcher | None = None,
 ) -> dict[Node, Value]:
-    """Given some outputs' gradients, find those of the leaves and of the nodes to `keep`.
+    """Given some outputs' gradients, find those of the leaves, owned nodes and those to `keep`.
 
     Staying `within` some nodes skips the branches that nobody asked about. With `wrap`, which
     makes a variable, the rules are recorded, and so the gradients can be differentiated in turn.
@@ -177,7 +184,7 @@ def walk(
         pending.add(node, g)
     while pending.queue:
         node, g = pending.pop_newest()  # all its users are newer, so its gradient is complete
-        if not node.edges or node in keep:
+        if not node.edges or node.owner or node in keep:
             found[node] = g
         rules = g if isinstance(g, Lazy) else node.op
         seen = with_variables(node, wrap) if wrap else node

@@ -14,7 +14,8 @@ from ..messages.conversions import library_advice
 from ..messages.places import user_line
 from ..mode import MODE
 from ..ndarray.dispatch import call_ufunc
-from ..ndarray.views import Handle, Indexing
+from ..ndarray.indexing import Indexing
+from ..ndarray.views import Handle
 from ..ops.buffers import Version, is_basic, settled
 from ..ops.operands import STAND_IN, as_constant, as_operand, takes_over
 from ..ops.table import NUMPY, OPERATORS

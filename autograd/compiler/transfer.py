@@ -34,6 +34,7 @@ def are_entangled(tensors: Sequence[Tensor], changes: Changes) -> bool:
 def take(x: Tensor, is_overwritten: bool, change: str | None) -> Value:
     if x._shared:
         x._catch_up()
+    x._is_private = not (x._lent or x._shared)
     if not is_overwritten:
         return settled(x._read() if x._lent else x._value)
     is_on_show = x._lent and change != "assigned"  # whoever holds `.data` is to see it
@@ -48,6 +49,7 @@ def put(x: Tensor, value: Value, change: str | None) -> None:
         x._value, x._lent = value, False
     elif value is not x._value:
         x._value[...] = value
+    x._is_private = not (x._lent or x._shared)
     if x._shared and change == "assigned":
         x._stand_alone()
     elif x._shared and change == "written":
@@ -81,7 +83,7 @@ def loader(
     """It gives the values, as buffers to overwrite where the flag is set, then the gradients."""
     items = []
     for i, is_overwritten in reads.items():
-        needs_care = f"t{i}._lent or t{i}._shared or type(t{i}._value) is Version"
+        needs_care = f"not t{i}._is_private or type(t{i}._value) is Version"
         if is_overwritten:
             needs_care += f" or t{i}._value.base is not None or holders(t{i}._value) > 2"
         careful = f"take(t{i}, {is_overwritten}, {changes.get(i)!r})"
@@ -96,6 +98,6 @@ def storer(count: int, changes: Changes, grads: Iterable[int]) -> Function:
     targets = [f"v{i}" for i in changes] + [f"t{i}._grad" for i in grads]
     body = [f"[{', '.join(targets)}] = values"]
     for i, change in changes.items():
-        body.append(f"if t{i}._lent or t{i}._shared: put(t{i}, v{i}, {change!r})")
+        body.append(f"if not t{i}._is_private: put(t{i}, v{i}, {change!r})")
         body.append(f"else: t{i}._value = v{i}")
     return _function(count, body)

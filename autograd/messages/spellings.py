@@ -1,35 +1,43 @@
 """Pointers from the spellings of PyTorch, micrograd and NumPy to ours."""
 
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-ATTRIBUTES = {
-    "sort": "t[...] = np.sort(t)",
-    "flat": "t.reshape(-1)",
-    "view": "t.reshape(...)",
-    "unsqueeze": "np.expand_dims(t, axis), or t[None]",
-    "permute": "t.transpose(...)",
-    "clone": "t.copy()",
-    "dim": "t.ndim",
-    "numel": "t.size",
-    "float": "t.astype(np.float32)",
-    "clamp": "t.clip(low, high)",
-    "pow": "t ** n",
-    "softmax": "nn.softmax(t, axis)",
-    "requires_grad_": "t.requires_grad = True",
-}
 KEYWORDS = {"dim": "axis", "keepdim": "keepdims"}
 _NAMES = {"Value": "ag.Tensor(x, requires_grad=True)", "numpy": "`import autograd.numpy as np`"}
 
 
-def missing_attribute(name: str) -> property:
-    """A property, since a `__getattr__` would slow every other attribute of a tensor."""
+class Instead:
+    """An attribute that only says what to write. A `__getattr__` would slow all the others."""
 
-    def point(self: Any) -> NoReturn:
-        raise AttributeError(f"A tensor has no .{name}. Write {ATTRIBUTES[name]}.")
+    def __init__(self, ours: str) -> None:
+        self.ours = ours
 
-    return property(point)
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: Any, owner: Any = None) -> "Instead":
+        if instance is None:
+            return self
+        raise AttributeError(f"A tensor has no .{self.name}. Write {self.ours}.")
+
+
+class OtherSpellings:
+    if not TYPE_CHECKING:
+        sort = Instead("t[...] = np.sort(t)")
+        flat = Instead("t.reshape(-1)")
+        view = Instead("t.reshape(...)")
+        unsqueeze = Instead("np.expand_dims(t, axis), or t[None]")
+        permute = Instead("t.transpose(...)")
+        clone = Instead("t.copy()")
+        dim = Instead("t.ndim")
+        numel = Instead("t.size")
+        float = Instead("t.astype(np.float32)")
+        clamp = Instead("t.clip(low, high)")
+        pow = Instead("t ** n")
+        softmax = Instead("nn.softmax(t, axis)")
+        requires_grad_ = Instead("t.requires_grad = True")
 
 
 def check_keywords(method: str, kwargs: dict[str, Any]) -> None:

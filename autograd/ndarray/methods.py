@@ -1,4 +1,4 @@
-"""The attributes, methods and operators that make a box feel like an ndarray.
+"""The attributes and methods that make a box feel like an ndarray.
 
 Each defers to NumPy's function of the same name, and so reaches the one table.
 """
@@ -12,21 +12,17 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ..core import Box, Function, Lazy, Op, Settings, Value
+from ..core import Function, Value
 from ..guards.pandas_labels import check_method
-from ..messages.spellings import ATTRIBUTES, check_keywords, missing_attribute
+from ..messages.spellings import OtherSpellings, check_keywords
 from ..ops.operands import GUARDED, as_constant, to_array
-from ..ops.table import NUMPY, OPERATORS
+from ..ops.table import NUMPY
 from ..ops.unused import identity
 from ..rules.elementwise import relu, sigmoid
 from . import signatures as like
-from .dispatch import call_function, call_ufunc
 from .views import Handle
 
 R = TypeVar("R")  # the class of results
-_NO_SETTINGS: Settings = {}
-# Beside these a box takes an operation over at once: the dispatch would take as long again.
-_PLAIN = {float, int, np.ndarray, np.float64, np.float32}
 
 
 def _method(function: Function) -> Any:
@@ -42,7 +38,7 @@ def _method(function: Function) -> Any:
     return method
 
 
-class ArrayMethods(Handle, Generic[R]):
+class ArrayMethods(Handle, OtherSpellings, Generic[R]):
     _value: Value
 
     @property
@@ -173,39 +169,7 @@ class ArrayMethods(Handle, Generic[R]):
     all: like.Extreme[Any] = _method(np.all)
     nonzero: like.Unary[Any] = _method(np.nonzero)
 
-    # The operators are made from their table, below.
-    __add__: like.Binary[R]
-    __radd__: like.Binary[R]
-    __sub__: like.Binary[R]
-    __rsub__: like.Binary[R]
-    __mul__: like.Binary[R]
-    __rmul__: like.Binary[R]
-    __truediv__: like.Binary[R]
-    __rtruediv__: like.Binary[R]
-    __floordiv__: like.Binary[R]
-    __rfloordiv__: like.Binary[R]
-    __mod__: like.Binary[R]
-    __rmod__: like.Binary[R]
-    __pow__: like.Binary[R]
-    __rpow__: like.Binary[R]
-    __matmul__: like.Binary[R]
-    __rmatmul__: like.Binary[R]
-    __neg__: like.Unary[R]
-    __lt__: like.Binary[Any]
-    __le__: like.Binary[Any]
-    __gt__: like.Binary[Any]
-    __ge__: like.Binary[Any]
-    __and__: like.Binary[Any]
-    __or__: like.Binary[Any]
-    __xor__: like.Binary[Any]
-    __invert__: like.Unary[Any]
-    __abs__: like.Unary[R] = _method(np.abs)
-    __pos__: like.Unary[R] = _method(np.positive)
     __round__: like.Round[R] = _method(np.round)
-    __divmod__: like.Binary[tuple[R, R]] = _method(np.divmod)
-
-    def __rdivmod__(self: Any, other: Any) -> Any:
-        return np.divmod(other, self)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -241,52 +205,3 @@ class ArrayMethods(Handle, Generic[R]):
         if copy is False:
             raise ValueError("A tensor becomes an array only by copying. Use .data for a buffer.")
         return np.array(value, dtype)
-
-    __array_function__ = call_function
-    __pandas_priority__ = 5000  # `frame * tensor` comes to us
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        op = NUMPY.get(ufunc)
-        is_ours = len(inputs) == 1 or type(inputs[inputs[0] is self]) in _PLAIN
-        if is_ours and method == "__call__" and not kwargs and isinstance(op, Op):
-            return self._apply(op, inputs, _NO_SETTINGS)
-        return call_ufunc(ufunc, method, inputs, kwargs)
-
-
-def _define(function: Function, ufunc: np.ufunc) -> None:
-    """Give the boxes one operator, in its plain, reflected and in-place forms."""
-    name, op = function.__name__.strip("_"), NUMPY[ufunc]
-
-    def unary(self: Any) -> Any:
-        return self._apply(op, (self,), _NO_SETTINGS) if isinstance(op, Op) else ufunc(self)
-
-    def plain(self: Any, other: Any) -> Any:
-        if type(other) in _PLAIN or (isinstance(other, Box) and other._level <= self._level):
-            return self._apply(op, (self, other), _NO_SETTINGS)
-        if isinstance(other, Lazy):
-            return NotImplemented
-        return call_ufunc(ufunc, "__call__", (self, other), {})
-
-    def reflected(self: Any, other: Any) -> Any:
-        if type(other) in _PLAIN:
-            return self._apply(op, (other, self), _NO_SETTINGS)
-        return call_ufunc(ufunc, "__call__", (other, self), {})
-
-    def in_place(self: Any, other: Any) -> Any:
-        return self._rebind(plain(self, other))
-
-    forms: dict[str, Function] = {name: plain, f"r{name}": reflected, f"i{name}": in_place}
-    if ufunc.nin == 1:
-        forms = {name: unary}
-    elif not isinstance(op, Op):  # comparisons and masks, which give plain arrays
-        forms = {name: _method(ufunc)}
-        if hasattr(operator, f"i{name}"):
-            forms[f"r{name}"] = lambda self, other: ufunc(other, self)
-    for form, method in forms.items():
-        setattr(ArrayMethods, f"__{form}__", method)
-
-
-for _function, (_, _ufunc) in OPERATORS.items():
-    _define(_function, _ufunc)
-for _name in ATTRIBUTES:
-    setattr(ArrayMethods, _name, missing_attribute(_name))

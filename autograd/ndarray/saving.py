@@ -17,7 +17,7 @@ class State(NamedTuple):
     node: Node
     tracked: bool
     grad: Value = None
-    lent: bool | None = False  # the user holds `value`, and may change it
+    lent: bool = False  # the user holds `value`, and may change it
 
 
 def save(x: Tensor) -> State:
@@ -26,6 +26,7 @@ def save(x: Tensor) -> State:
 
 def restore(x: Tensor, state: State) -> None:
     x._value, x._node, x._tracked, x._grad, x._lent = state
+    x._is_private = False  # the next read will see
 
 
 def node_of(x: Tensor) -> Node:

@@ -1,8 +1,7 @@
-"""What pictures and reports know of a node. It is kept beside the graph, and dies with the node."""
+"""The calls and layers that the user wrote, which pictures show in place of their operations."""
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,16 +10,6 @@ from ..mode import MODE
 from ..tree import is_atom, leaves, tree_map
 
 R = TypeVar("R")
-
-
-class Leaf(Node):
-    """The node of a tensor that the user made, through which its gradient finds it."""
-
-    __slots__ = ("name", "owner")
-
-    def __init__(self, owner: Variable, name: str | None) -> None:
-        Node.__init__(self)
-        self.owner, self.name = weakref.ref(owner), name
 
 
 class Argument:
@@ -49,16 +38,6 @@ class Layer(NamedTuple):
     start: int
 
 
-NAMES: weakref.WeakKeyDictionary[Node, str | None] = weakref.WeakKeyDictionary()
-CALLS: weakref.WeakKeyDictionary[Node, Call] = weakref.WeakKeyDictionary()
-# With a WeakKeyDictionary of named tuples, a tiny network's step was 3% slower.
-_LAYERS: dict[weakref.ref[Node], tuple[str, list[Node], int]] = {}
-
-
-def name_of(node: Node) -> str | None:
-    return NAMES.get(node, node.name if type(node) is Leaf else None)
-
-
 def note_call(name: str, args: Any, kwargs: Any, start: int, result: Any) -> None:
     """Have pictures show this call, and not the operations that it is composed of."""
     if MODE.get().batch:  # the graph is that of whole batches, which the call does not describe
@@ -67,7 +46,7 @@ def note_call(name: str, args: Any, kwargs: Any, start: int, result: Any) -> Non
     for y in result if isinstance(result, (tuple, list)) else (result,):
         if isinstance(y, Variable) and y._node.edges and y._node.number > start:
             call = call or Call(name, tuple(map(_seen, args)), kwargs and _seen(kwargs), start)
-            CALLS[y._node] = call
+            y._node.call = call
 
 
 def as_layer(name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
@@ -86,13 +65,8 @@ def as_layer(name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any
             given = [args[0]._node]
         else:
             given = [x._node for x in leaves((args, kwargs), is_atom) if isinstance(x, Variable)]
-        _LAYERS[weakref.ref(y._node, _LAYERS.pop)] = name, given, start
+        y._node.layer = Layer(name, given, start)
     return y
-
-
-def layer_of(node: Node) -> Layer | None:
-    fields = _LAYERS.get(weakref.ref(node))
-    return fields and Layer(*fields)
 
 
 def _seen(x: Any) -> Any:

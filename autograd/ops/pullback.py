@@ -1,4 +1,4 @@
-"""From seeds to gradients: the one way into the walk, for `backward`, `vjp` and the tools."""
+"""From seeds, the gradients that a walk starts with, to the gradients that users get."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Box, Function, Node, Value, Variable, walk
+from ..core import Box, Function, Lazy, Node, Value, Variable, walk
 from ..mode import MODE, using
 from .operands import cast, to_array
-from .unused import dense, masked
+from .unused import Partial, dense, masked
 
 _WALK = using(walking=True)
 _RECORDED_WALK = using(walking=True, differentiating=True)  # the rules are differentiated in turn
@@ -46,24 +46,32 @@ def gradients(
     keep: Container[Node] = (),
     within: Container[Node] | None = None,
     wrap: Function | None = None,
-    only_nonzero: bool = False,
 ) -> dict[Node, Value]:
-    """`core.walk` in the present mode. With `only_nonzero`, a seed's zeros count as unused.
+    """`core.walk` in the present mode, with its results as arrays.
 
     Rules are the textbook's `g * f'(z)`. So complex gradients are conjugated on the way in and on
     the way out, which makes them point uphill.
     """
-    starts = [(node, _conjugate(seed)) for node, seed in seeds]
-    if only_nonzero:
-        starts = [(node, masked(seed, seed, seed != 0)) for node, seed in starts]
-    found = (_RECORDED_WALK if wrap else _WALK).run(
-        walk, starts, keep, within, wrap, MODE.get().watcher
-    )
-    return {node: _conjugate(dense(g)) for node, g in found.items()}
+    starts = []
+    for node, seed in seeds:
+        starts.append((node, _conjugate(seed)))
+    mode = MODE.get()
+    found: dict[Node, Value]
+    if wrap:
+        found = _RECORDED_WALK.run(walk, starts, keep, within, wrap, mode.watcher)
+    elif mode.watcher or mode.batch:  # these treat a rule's operations otherwise than the user's
+        found = _WALK.run(walk, starts, keep, within, None, mode.watcher)
+    else:
+        found = walk(starts, keep, within)
+    for node, g in found.items():
+        found[node] = _conjugate(dense(g) if isinstance(g, Lazy) else g)
+    return found
 
 
 def _conjugate(g: Value) -> Value:
-    return np.conjugate(g) if g.dtype.kind == "c" else g
+    if g.dtype.kind != "c":
+        return g
+    return masked(g.like, np.conjugate(g.whole), g.used) if isinstance(g, Partial) else np.conj(g)
 
 
 class Pullback:
@@ -86,12 +94,17 @@ class Pullback:
     def __call__(
         self, seeds: Sequence[Any], recorded: bool = False, only_nonzero: bool = False
     ) -> list[Value]:
-        """One seed for each output. If `recorded`, the gradients can be differentiated in turn."""
+        """One seed for each output. With `only_nonzero`, its zeros count as unused entries.
+
+        If `recorded`, the gradients can be differentiated in turn.
+        """
         pairs = zip(self._outputs, seeds, strict=True)
         starts = [(node, seed_for(y, seed)) for (y, node), seed in pairs]
         starts = [(node, seed) for node, seed in starts if node in self._within]
+        if only_nonzero:
+            starts = [(node, masked(seed, seed, seed != 0)) for node, seed in starts]
         wrap = self._wrap if recorded else None
-        found = gradients(starts, self._chosen, self._within, wrap, only_nonzero)
+        found = gradients(starts, self._chosen, self._within, wrap)
         return [
             cast(found[node], x.dtype) if node in found else np.zeros(x.shape, x.dtype)
             for x, node in self._inputs
@@ -115,7 +128,9 @@ def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:
 
 def unshared(array: Value, given: set[int]) -> Value:
     """`array` if it is a new buffer and not among those `given` out already; otherwise a copy."""
-    if type(array) is not np.ndarray or array.base is not None or id(array) in given:
+    if isinstance(array, Box):
         return to_array(array)
+    if type(array) is not np.ndarray or array.base is not None or id(array) in given:
+        return np.array(array)
     given.add(id(array))
     return array

@@ -13,6 +13,7 @@ from ..core import Function, Node, Op, Settings, Value, next_number
 from ..messages.conversions import library_advice
 from ..mode import MODE, using
 from ..ndarray.methods import ArrayMethods
+from ..ndarray.operators import Operators
 from ..ops.buffers import settled
 from ..ops.operands import FIRST_BATCH, as_operand, to_array, value_of
 from ..ops.table import Elementwise
@@ -152,7 +153,11 @@ def _refusal(problem: str, remedy: str) -> Any:
     return refuse
 
 
-class Batched(ArrayMethods[Any]):
+def _in_place(ufunc: np.ufunc) -> Function:
+    return lambda self, other: self._augmented(ufunc(self, other))
+
+
+class Batched(Operators[Any], ArrayMethods[Any]):
     def __init__(self, whole: Value, batch: Batch) -> None:
         is_view = getattr(whole, "_view", None)  # a later write into its base must not show here
         self._whole = whole._alias() if is_view else whole
@@ -235,10 +240,10 @@ class Batched(ArrayMethods[Any]):
         is_rows = type(whole) is np.ndarray and whole[:1].flags.c_contiguous
         return "C" if is_rows else "CF"
 
-    def _rebind(self, result: Value) -> Value:
+    def _augmented(self, result: Value) -> Value:
         """A sample that is a plain array changes in place, as it would in a loop."""
         if isinstance(self, Tensor) or self._is_scalar() or result._level > self._level:
-            return super()._rebind(result)
+            return super()._augmented(result)
         if result.shape != self.shape or not np.can_cast(result.dtype, self.dtype, "same_kind"):
             raise TypeError(
                 f"An array of {self.dtype} and shape {self.shape} cannot hold a result of "
@@ -246,6 +251,11 @@ class Batched(ArrayMethods[Any]):
             )
         self[...] = result
         return self
+
+    # On tensors these give plain arrays, so tensors have no such forms.
+    __iand__ = _in_place(np.bitwise_and)
+    __ior__ = _in_place(np.bitwise_or)
+    __ixor__ = _in_place(np.bitwise_xor)
 
     # As a tensor
 
@@ -281,14 +291,6 @@ class Batched(ArrayMethods[Any]):
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
-
-
-def _in_place(ufunc: np.ufunc) -> Function:
-    return lambda self, other: self._rebind(ufunc(self, other))
-
-
-for _name in ("and", "or", "xor"):  # on tensors these give plain arrays, so they have no such form
-    setattr(Batched, f"__i{_name}__", _in_place(getattr(np, f"bitwise_{_name}")))
 
 
 def apply(op: Op, /, *operands: Value, **settings: Any) -> Value:

@@ -11,7 +11,6 @@ from ..guards.guard import guard
 from ..guards.lost_gradients import warn_of_lost_gradients
 from ..guards.pandas_labels import labels_of
 from ..mode import MODE, using
-from ..ops.calls import Leaf
 from ..ops.operands import is_float, to_array
 from ..ops.pullback import Pullback, seed_for, unshared
 from ..ops.unused import identity
@@ -125,7 +124,8 @@ def reaches_outside(nodes: list[Node], start: int) -> bool:
 
 def is_outside(node: Node, start: int) -> bool:
     """Is it older than the call, or a parameter that was made inside and lives on?"""
-    return node.number < start or (type(node) is Leaf and node.owner() is not None)
+    is_parameter = node.op is None and node.owner is not None
+    return node.number < start or (is_parameter and node.owner() is not None)
 
 
 def as_tensor(x: Value) -> Value:

@@ -13,7 +13,7 @@ import numpy as np
 from ..core import Value
 from ..ndarray.saving import save
 from ..ops.buffers import Version
-from ..ops.calls import Argument, name_of
+from ..ops.calls import Argument
 from ..ops.operands import is_mapped, is_stand_in
 from ..rules.elementwise import is_complex
 from ..tensor import Tensor
@@ -244,7 +244,7 @@ class Description:
     def _argument(self, x: Any) -> Any:
         if not isinstance(x, Argument):
             return x
-        name = name_of(x.node)
+        name = x.node.name
         return self.names.get(x.node) or (named(str(name)) if name else term(x.value))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..ops.calls import Argument, Call, Layer, layer_of
+from ..ops.calls import Argument, Call, Layer
 from .steps import Link, Step, users_of
 
 
@@ -19,7 +19,7 @@ def close_layers(steps: list[Step], most: int, keep: Step | None) -> list[Step]:
         return not (x.name or x.is_output or x is keep) and inside.issuperset(users[x])
 
     for step in reversed(steps):  # so the outermost of nested layers comes first
-        layer = layer_of(step.node)
+        layer = step.node.layer
         if layer is None or step in hidden:
             continue
         inside = _inside(step, layer)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ops.calls import Argument, name_of
+from ..ops.calls import Argument
 from ..tree import is_atom, leaves
 from .fold import Group
 from .formula import ATOM, SUM, Term, named, term, written_with
@@ -89,7 +89,7 @@ class Recurrence:
             return self.outside(last) if isinstance(last, Argument) else last
         if all(isinstance(x, int | np.integer) for x in column) and _is_even(column):
             return _linear(int(column[1]) - int(column[0]), int(column[0]))
-        name = name_of(last.node) if isinstance(last, Argument) else None
+        name = last.node.name if isinstance(last, Argument) else None
         name = re.sub(r".*\.|[\d_]+$", "", name or "")  # layers.7.weight is one of many weights
         return Term(f"{named(name or 'given').within(ATOM)}ₜ")
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core import Node, Value, walk
 from ..ndarray.saving import node_of
-from ..ops.calls import CALLS, Argument, Call, name_of
+from ..ops.calls import Argument, Call
 from ..ops.operands import value_of
 from ..ops.pullback import seed_for
 from ..ops.unused import Partial, dense
@@ -82,7 +82,7 @@ def read_steps(outputs: list[tuple[str | None, Tensor]], seeds: list[Any] | None
 
     def step_of(x: Argument, tracked: bool) -> Step:
         if x.node not in steps:
-            steps[x.node] = Step(x.node, x.value, tracked, name_of(x.node))
+            steps[x.node] = Step(x.node, x.value, tracked, x.node.name)
             waiting.append(steps[x.node])
         steps[x.node].tracked |= tracked
         return steps[x.node]
@@ -110,7 +110,7 @@ def _read_call(step: Step, step_of: Callable[[Argument, bool], Step]) -> None:
     node = step.node
     pairs = zip(node.inputs, node.values, strict=True)
     args = tuple(Argument(x, value) if x else value for x, value in pairs)
-    call = step.call = CALLS.get(node) or Call(node.op.name, args, node.settings, node.number)
+    call = step.call = node.call or Call(node.op.name, args, node.settings, node.number)
     uses = defaultdict(list)
     for x in leaves((call.args, call.kwargs), is_atom):
         if isinstance(x, Argument):
@@ -122,7 +122,7 @@ def _read_call(step: Step, step_of: Callable[[Argument, bool], Step]) -> None:
         inner = stack.pop()
         for i in inner.edges:
             x = inner.inputs[i]
-            is_another_result = CALLS.get(x) is call
+            is_another_result = x.call is call
             if x in uses or x.number < call.start or not x.edges or is_another_result:
                 leaving[x].append((inner, i))
             elif x not in inside:
@@ -136,7 +136,7 @@ def _read_call(step: Step, step_of: Callable[[Argument, bool], Step]) -> None:
             operand = step_of(Argument(source, inner.values[i]), True)
             shares = [[edge] for edge in edges] if len(edges) == len(uses[source]) else [edges]
             step.operands += [Link(operand, tuple(share)) for share in shares]
-        elif not source.op and (name_of(source) or uses[source][0].value.shape):
+        elif not source.op and (source.name or uses[source][0].value.shape):
             # A tensor without a gradient gets a box if it is more than a nameless number.
             step.operands += [Link(step_of(x, False)) for x in uses[source]]
 

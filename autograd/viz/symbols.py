@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core import Function, Node, Op, Settings, Value
 from ..ndarray.methods import ArrayMethods
+from ..ndarray.operators import Operators
 from ..ops.operands import GUARDED, is_float, value_of
 from ..tree import is_atom, tree_map
 from .formula import ATOM, LOOSE, POWER, PRODUCT, SIGNS, SUM, Term, infix, subscript, term, written
@@ -19,7 +20,7 @@ _SILENT = {"astype", "real", "copy", "reshape", "broadcast_to", "sum"}
 _SILENT |= {"with_value", "undefined_where"}
 
 
-class Symbol(ArrayMethods["Symbol"]):
+class Symbol(Operators["Symbol"], ArrayMethods["Symbol"]):
     """An array and its formula. It has the numbers too, so a rule can branch as it really did."""
 
     _level = GUARDED  # above a tensor, and no batch

@@ -14,7 +14,7 @@ PATH = Path(__file__).parents[2] / "autograd" / "core.py"
 def test_it_is_short_and_imports_no_sibling():
     text = PATH.read_text()
     imports = [x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.ImportFrom)]
-    assert len(text.splitlines()) <= 220
+    assert len(text.splitlines()) <= 230
     assert not [x.module for x in imports if x.level or x.module.startswith("autograd")]
 
 

@@ -1,0 +1,161 @@
+"""Python's operators on a box, and the two hooks through which NumPy's functions reach it.
+
+`a * b` names its operation, `multiply`, whose rules stand in `rules/elementwise.py`. It hands that
+to `_apply` in `core.py`, which computes the product and records a node.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from ..core import Box, Op, Settings
+from ..ops.table import NUMPY
+from ..rules.elementwise import add, divide, multiply, negative, power, remainder, subtract
+from ..rules.products import matmul
+from ..rules.steps import floor_divide
+from .dispatch import call_function, call_ufunc
+from .signatures import Binary
+from .views import Handle
+
+R = TypeVar("R")  # the class of results
+_NO_SETTINGS: Settings = {}
+# These operands need none of the conversions in `dispatch.py`, which would take as long again.
+_PLAIN = {float, int, np.ndarray, np.float64, np.float32}
+
+
+def _through_numpy(ufunc: np.ufunc, x: Any, y: Any) -> Any:
+    if getattr(type(y), "__array_ufunc__", ...) is None:  # NumPy's sign for "leave it to me"
+        return NotImplemented
+    return call_ufunc(ufunc, "__call__", (x, y), {})
+
+
+def _mask(ufunc: np.ufunc) -> Any:
+    return lambda self, other: _through_numpy(ufunc, self, other)
+
+
+def _in_place(op: Op) -> Any:
+    def update(self: Operators[Any], other: Any) -> Any:
+        result = self._binary(op, other)
+        return result if result is NotImplemented else self._augmented(result)
+
+    return update
+
+
+class Operators(Handle, Generic[R]):
+    _apply: Callable[..., R]
+
+    def _binary(self, op: Op, other: Any) -> R:
+        """`op(self, other)`."""
+        if type(other) in _PLAIN or (isinstance(other, Box) and other._level <= self._level):
+            return self._apply(op, (self, other), _NO_SETTINGS)
+        return _through_numpy(getattr(np, op.name), self, other)  # type: ignore[no-any-return]
+
+    def _reflected(self, op: Op, other: Any) -> R:
+        """`op(other, self)`, as in `2 * x`."""
+        if type(other) in _PLAIN:
+            return self._apply(op, (other, self), _NO_SETTINGS)
+        return _through_numpy(getattr(np, op.name), other, self)  # type: ignore[no-any-return]
+
+    def __add__(self, other: Any) -> R:
+        return self._binary(add, other)
+
+    def __sub__(self, other: Any) -> R:
+        return self._binary(subtract, other)
+
+    def __mul__(self, other: Any) -> R:
+        return self._binary(multiply, other)
+
+    def __truediv__(self, other: Any) -> R:
+        return self._binary(divide, other)
+
+    def __floordiv__(self, other: Any) -> R:
+        return self._binary(floor_divide, other)
+
+    def __mod__(self, other: Any) -> R:
+        return self._binary(remainder, other)
+
+    def __pow__(self, other: Any) -> R:
+        return self._binary(power, other)
+
+    def __matmul__(self, other: Any) -> R:
+        return self._binary(matmul, other)
+
+    def __neg__(self) -> R:
+        return self._apply(negative, (self,), _NO_SETTINGS)
+
+    def __pos__(self: Any) -> R:
+        return np.positive(self)  # type: ignore[no-any-return]
+
+    def __abs__(self: Any) -> R:
+        return np.abs(self)  # type: ignore[no-any-return]
+
+    def __divmod__(self: Any, other: Any) -> tuple[R, R]:
+        return np.divmod(self, other)
+
+    def __radd__(self, other: Any) -> R:
+        return self._reflected(add, other)
+
+    def __rsub__(self, other: Any) -> R:
+        return self._reflected(subtract, other)
+
+    def __rmul__(self, other: Any) -> R:
+        return self._reflected(multiply, other)
+
+    def __rtruediv__(self, other: Any) -> R:
+        return self._reflected(divide, other)
+
+    def __rfloordiv__(self, other: Any) -> R:
+        return self._reflected(floor_divide, other)
+
+    def __rmod__(self, other: Any) -> R:
+        return self._reflected(remainder, other)
+
+    def __rpow__(self, other: Any) -> R:
+        return self._reflected(power, other)
+
+    def __rmatmul__(self, other: Any) -> R:
+        return self._reflected(matmul, other)
+
+    def __rdivmod__(self: Any, other: Any) -> tuple[R, R]:
+        return np.divmod(other, self)
+
+    __iadd__: Binary[R] = _in_place(add)
+    __isub__: Binary[R] = _in_place(subtract)
+    __imul__: Binary[R] = _in_place(multiply)
+    __itruediv__: Binary[R] = _in_place(divide)
+    __ifloordiv__: Binary[R] = _in_place(floor_divide)
+    __imod__: Binary[R] = _in_place(remainder)
+    __ipow__: Binary[R] = _in_place(power)
+    __imatmul__: Binary[R] = _in_place(matmul)
+
+    # These give plain arrays, which carry no gradient.
+    __lt__: Binary[Any] = _mask(np.less)
+    __le__: Binary[Any] = _mask(np.less_equal)
+    __gt__: Binary[Any] = _mask(np.greater)
+    __ge__: Binary[Any] = _mask(np.greater_equal)
+    __eq__: Binary[Any] = _mask(np.equal)
+    __ne__: Binary[Any] = _mask(np.not_equal)
+    __and__: Binary[Any] = _mask(np.bitwise_and)
+    __or__: Binary[Any] = _mask(np.bitwise_or)
+    __xor__: Binary[Any] = _mask(np.bitwise_xor)
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+    __hash__ = object.__hash__
+
+    def __invert__(self: Any) -> Any:
+        return np.invert(self)
+
+    # NumPy calls these two in place of any function or ufunc that is given a box.
+
+    __array_function__ = call_function
+    __pandas_priority__ = 5000  # `frame * tensor` comes to us
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        op = NUMPY.get(ufunc)
+        other = inputs[-1] if inputs[0] is self else inputs[0]
+        are_plain = len(inputs) == 1 or (len(inputs) == 2 and type(other) in _PLAIN)
+        if are_plain and method == "__call__" and not kwargs and isinstance(op, Op):
+            return self._apply(op, inputs, _NO_SETTINGS)
+        return call_ufunc(ufunc, method, inputs, kwargs)

@@ -1,0 +1,78 @@
+"""Where `a += b` gives the name a new tensor, and leaves the old one as it was.
+
+NumPy would have changed the old one. So we note the entries that the update skipped, and warn if
+the program goes on to use them.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..messages.places import user_line, user_place, warn
+from .indexing import plain_index, taken
+
+if TYPE_CHECKING:
+    from .views import Handle, Shared
+
+
+class Skipped(NamedTuple):
+    entries: Any  # not 0 where NumPy's `+=` would have changed the root
+    place: Any  # the line that did it
+
+
+def rebound(old: Handle, result: Any) -> Any:
+    """`result` as the array that takes over the name of `old`."""
+    if result.dtype != old.dtype and np.can_cast(result.dtype, old.dtype, "same_kind"):
+        result = result.astype(old.dtype)  # as NumPy, which writes in place, must
+    if result._is_scalar():
+        result = np.copy(result)  # a 0-d array stays one, so it can still have views
+    note_skipped(old)
+    result._is_rebound = True
+    return result
+
+
+def note_skipped(x: Handle) -> None:
+    root, steps, _ = x._lineage()
+    if root._skipped:
+        entries = root._skipped.entries
+    else:
+        dtype = root.dtype if root.dtype.kind == "c" else bool  # complex parts are views too
+        entries = np.zeros(root.shape, dtype, root._layouts()[0])  # type: ignore[call-overload]
+    changed = taken(entries, steps)
+    if changed.flags.writeable:
+        changed[...] = 1 + 1j if changed.dtype.kind == "c" else 1
+        root._skipped = Skipped(entries, user_place())
+        shared = root._share()
+        shared.has_skipped = shared.has_changed = True
+
+
+def leave_views_behind(shared: Shared) -> None:
+    """A leaf is about to be updated. Its views keep the old values, so they miss that."""
+    shared.left_behind_at = user_place()
+    shared.has_changed = True
+
+
+def warn_if_skipped(x: Handle, index: Any, quietly: bool = False) -> None:
+    """Warn once if an update skipped `x[index]`. `x[i] += v` writes it back, `quietly`."""
+    if not (x._shared and x._shared.has_skipped):
+        return
+    root, steps, _ = x._lineage()
+    if root._skipped is None:
+        return
+    entries, place = root._skipped
+    entries, index = taken(entries, steps), plain_index(index)
+    if quietly:
+        entries[index] = 0
+    elif entries[index].any():
+        root._skipped = None
+        warn_of_change(place)
+
+
+def warn_of_change(place: Any) -> None:
+    warn(
+        f"NumPy would see a change here that this tensor missed, at {user_line()}\n"
+        f"On tensors, += and its like change no other tensor or view, at {user_line(place)}\n"
+        "Write `a[...] += b` to change a in place, or `a = a + b` to leave it."
+    )
