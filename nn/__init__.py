@@ -1,8 +1,11 @@
 """Neural networks, built on `autograd`'s public names alone."""
 
+import sys
 from typing import TYPE_CHECKING
 
-from . import advice  # first, for it checks that `autograd` is ours
+from .checks import advice  # first, for it checks that `autograd` is ours
+
+# isort: split
 from .activations import (
     elu,
     identity,
@@ -16,11 +19,8 @@ from .activations import (
     step,
     tanh,
 )
-from .checkpoint import load, save
+from .checks.targets import one_hot
 from .data import batches, split
-from .evaluate import predict
-from .history import History
-from .idx import mnist, read_idx
 from .layers import RNN, Dropout, Linear, Perceptron
 from .losses import (
     accuracy,
@@ -33,11 +33,27 @@ from .losses import (
 from .module import Module, Parameter
 from .networks import MLP, Sequential
 from .optim import SGD, Adam
-from .selection import Selection, select
-from .stateless import functional_call
-from .targets import one_hot
+from .tools.checkpoints import load, save
+from .tools.copies import functional_call
+from .tools.idx import mnist, read_idx
+from .tools.selection import Selection, select
 from .train import fit
+from .training.evaluate import predict
+from .training.history import History
 from .viz import draw
+
+# Pickles name a class or function by the module that held it when they were written.
+for _old, _new in {
+    "checkpoint": "nn",
+    "evaluate": "nn",
+    "history": "nn",
+    "idx": "nn",
+    "selection": "nn",
+    "settings": "nn.checks.stale_steps",
+    "stateless": "nn",
+    "targets": "nn",
+}.items():
+    sys.modules[f"nn.{_old}"] = sys.modules[_new]
 
 if not TYPE_CHECKING:  # a type checker would accept every name
     __getattr__ = advice.missing

@@ -10,17 +10,13 @@ from numpy.typing import NDArray
 
 from autograd import Tensor
 
+from .checks.arguments import positive
+
 if TYPE_CHECKING:
     from numpy.random import Generator
 
 Seed: TypeAlias = "int | Generator | None"
 Samples = tuple[NDArray[Any], NDArray[Any]]
-
-
-def positive(name: str, n: Any) -> int:
-    if not isinstance(n, int | np.integer) or n < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {n!r}.")
-    return int(n)
 
 
 def as_numbers(data: Any, name: str) -> Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
@@ -12,51 +11,11 @@ from numpy.typing import ArrayLike, DTypeLike
 from autograd import Tensor, primitive
 
 from .activations import Activation, as_function, elementwise, name_of, step
-from .data import Seed, positive
-from .dtypes import LONG_SUM, floats, is_float
+from .checks.arguments import positive
+from .data import Seed
 from .module import Module, Parameter
-
-
-def _rows(a: Any) -> Any:
-    return a if a.ndim == 2 else a.reshape(-1, a.shape[-1])
-
-
-@functools.lru_cache(16)
-def _ones(shape: Any, dtype: Any) -> Any:
-    return np.ones(shape, dtype)
-
-
-def _bias_vjp(g: Any, *_: Any) -> Any:
-    g = _rows(g)
-    if len(g) > LONG_SUM:
-        return g.astype(np.result_type(g.dtype, float)).sum(0)  # in float32 it would drift
-    return np.dot(_ones(len(g), g.dtype), g)  # several times as fast as g.sum(0)
-
-
-def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
-    out = np.dot(_rows(x), weight.T)
-    if x.ndim != 2:
-        out = out.reshape(*x.shape[:-1], len(weight)).copy()
-    if bias is not None and bias.dtype == out.dtype:
-        out += bias  # saves a temporary
-        return out
-    return out if bias is None else out + bias
-
-
-_fused = primitive(
-    _affine,
-    lambda g, out, x, weight, *bias: np.dot(g, weight) if g.ndim == 2 else g @ weight,
-    lambda g, out, x, weight, *bias: np.dot(_rows(g).T, _rows(x)),
-    _bias_vjp,
-    name="linear",
-    pure=True,
-)
-
-
-def _linear(x: Any, weight: Tensor, *bias: Tensor) -> Any:
-    if issubclass(type(x), Tensor):
-        return _fused(x, weight, *bias)
-    return sum(bias, x @ weight.T)  # under vmap, where the samples share one product each way
+from .numerics.dtypes import floats, is_float
+from .numerics.linear import linear
 
 
 def _as_input(layer: Module, x: Any, weight: Tensor, name: str = "input") -> Tensor:
@@ -108,7 +67,7 @@ class Linear(Module):
     def forward(self, x: Any) -> Tensor:
         x = _as_input(self, x, self.weight)
         bias = () if self.bias is None else (self.bias,)
-        return _linear(x, self.weight, *bias)  # type: ignore[no-any-return]
+        return linear(x, self.weight, *bias)  # type: ignore[no-any-return]
 
     def _settings(self) -> str:
         n_out, n_in = self.weight.shape
@@ -216,10 +175,10 @@ class RNN(Module):
         h = _as_input(self, np.zeros(shape) if h0 is None else h0, self.weight_hh, "h0")
         if h.shape not in (shape, shape[1:], (1, shape[1])):
             raise ValueError(f"RNN's first state must have shape {shape}, not {h.shape}.")
-        drive = _linear(x, self.weight_ih, self.bias)
+        drive = linear(x, self.weight_ih, self.bias)
         states = []
         for t in range(x.shape[1]):
-            h = self.activation(drive[:, t] + _linear(h, self.weight_hh))
+            h = self.activation(drive[:, t] + linear(h, self.weight_hh))
             states.append(h)
         return np.stack(states, 1)  # type: ignore[return-value]
 

@@ -14,9 +14,8 @@ from numpy.typing import ArrayLike
 from autograd import Tensor, primitive
 
 from .activations import elementwise, is_squashed, log_softmax, shifted, sigmoid, softmax
-from .advice import warn, warning_once
-from .dtypes import check_real, is_complex, widened
-from .targets import (
+from .checks.advice import warn, warning_once
+from .checks.targets import (
     ORDER,
     as_dtype_of,
     as_tensors,
@@ -28,6 +27,7 @@ from .targets import (
     labels_for,
     matched,
 )
+from .numerics.dtypes import check_real, is_complex, widened
 
 _LOGS = "log-probabilities"
 _latest_softmax: tuple[Any, Any, Any] = None, None, None  # logits, their exponentials, the sums

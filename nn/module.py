@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd import Tensor, as_layer
 
-from . import settings
-from .advice import warn
+from .checks import stale_steps
+from .checks.advice import warn
 
 
 class Parameter(Tensor):
@@ -64,7 +64,7 @@ class Module:
         if not self._named:
             self._named = True
             self._is_layer = bool(self._name_parameters()) and len(self._modules()) == 1
-        settings.follow()
+        stale_steps.follow()
         if self._is_layer:  # pictures show it as one box
             return as_layer(type(self).__name__, self.forward, *args, **kwargs)
         return self.forward(*args, **kwargs)
@@ -84,8 +84,8 @@ class Module:
             )
         if name in self._followed:
             if vars(self).get(name, value) is not value:
-                settings.changed()
-            value = settings.FollowedList(value) if type(value) is list else value
+                stale_steps.changed()
+            value = stale_steps.FollowedList(value) if type(value) is list else value
         super().__setattr__(name, value)
 
     def _children(self) -> Iterable[tuple[Any, Any]]:

@@ -11,9 +11,10 @@ from numpy.typing import DTypeLike
 
 from autograd import Tensor
 
-from . import settings
 from .activations import Activation, as_function, identity, name_of
-from .data import Seed, positive
+from .checks import stale_steps
+from .checks.arguments import positive
+from .data import Seed
 from .layers import Dropout, Linear
 from .module import Module
 
@@ -111,7 +112,7 @@ class MLP(Module):
 
     def features(self, x: Any) -> Tensor:
         """The last hidden layer: the feature map that the network has learned."""
-        settings.follow()
+        stale_steps.follow()
         for layer, activation in zip(self.layers[:-1], self.activations, strict=False):
             x = activation(layer(x))
             if self.dropout:

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from autograd import Tensor, no_grad, primitive
 
-from . import settings
-from .advice import warn
-from .dtypes import is_complex, widened
+from .checks import stale_steps
+from .checks.advice import warn
 from .module import check_fit
+from .numerics.dtypes import is_complex, widened
 
 
 def _check(name: str, value: float, below: float = math.inf) -> float:
@@ -65,7 +65,7 @@ class Optimizer:
     @no_grad()
     def step(self) -> None:
         """Move every parameter that has a gradient."""
-        settings.follow()
+        stale_steps.follow()
         has_moved = False
         for p, state in zip(self._params, self._state, strict=True):
             if (g := p.grad) is not None:
@@ -109,7 +109,7 @@ class Optimizer:
         for name in self._SETTINGS:
             if getattr(self, f"_{name}") != given[name].tolist():
                 setattr(self, f"_{name}", given[name].tolist())
-                settings.changed()
+                stale_steps.changed()
 
 
 def _decay_and_add(total: Tensor, decay: float, term: Any) -> Any:

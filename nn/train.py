@@ -13,16 +13,17 @@ from numpy.typing import ArrayLike
 
 import autograd as ag
 
-from . import evaluate, mistakes
 from .activations import ACTIVATIONS
-from .advice import warning_once
-from .data import Seed, batches, checked_samples, checked_sets, positive
-from .history import History
+from .checks.advice import warning_once
+from .checks.arguments import positive
+from .data import Seed, batches, checked_samples, checked_sets
 from .layers import RNN, Dropout, Linear, Perceptron
 from .losses import LOSSES
 from .module import Module
 from .networks import MLP, Sequential
 from .optim import SGD, Adam
+from .training import evaluate, mistakes
+from .training.history import History
 
 
 class Stepper(Protocol):

@@ -9,7 +9,7 @@ import numpy as np
 
 from autograd import Drawing, Tensor, no_grad
 
-from ..data import positive
+from ..checks.arguments import positive
 from ..layers import RNN
 from ..module import Module
 from .canvas import Canvas

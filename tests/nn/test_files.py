@@ -21,7 +21,7 @@ from numpy.testing import assert_array_equal
 
 import autograd as ag
 import nn
-from nn import idx
+from nn.tools import idx
 
 IMAGES, LABELS = np.arange(12, dtype=np.uint8).reshape(3, 2, 2) * 23, np.uint8([2, 0, 1])
 

@@ -14,9 +14,9 @@ from typing import Any
 
 import autograd as ag
 
-from .advice import is_ours
-from .dtypes import floats
-from .module import Module, check_fit
+from ..checks.advice import is_ours
+from ..module import Module, check_fit
+from ..numerics.dtypes import floats
 
 Twins = dict[int, Any]  # by the id of the original
 _Compiled = type(ag.compile(floats))

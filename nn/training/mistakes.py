@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from autograd import Tensor, no_grad
 
-from .advice import warn
-from .data import Samples, batches
+from ..checks.advice import warn
+from ..checks.targets import warn_of_probabilities
+from ..data import Samples, batches
+from ..losses import LOSSES, binary_cross_entropy_with_logits, cross_entropy
+from ..module import Module
+from ..tools.copies import functional_call
 from .evaluate import Loss, evaluating, loss_of
-from .losses import LOSSES, binary_cross_entropy_with_logits, cross_entropy
-from .module import Module
-from .stateless import functional_call
-from .targets import warn_of_probabilities
 
 
 @no_grad()

@@ -12,9 +12,9 @@ import numpy as np
 
 from autograd import Tensor, stop_gradient
 
-from .advice import warn
-from .module import Module, Parameter, check_fit
-from .optim import Optimizer
+from ..checks.advice import warn
+from ..module import Module, Parameter, check_fit
+from ..optim import Optimizer
 
 _FORMAT, _BUFFERS, _GENERATORS = "plaingrad_format", "plaingrad_buffers", "plaingrad_generators"
 _OPTIMIZER = "optimizer/"

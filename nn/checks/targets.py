@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 from autograd import Tensor, primitive
 from autograd._shared import opaque
 
-from .activations import is_squashed
+from ..activations import is_squashed
+from ..data import as_numbers
+from ..numerics.dtypes import floats
 from .advice import warn
-from .data import as_numbers, positive
-from .dtypes import floats
+from .arguments import positive
 
 ORDER = "The prediction comes first: are the two arguments swapped?"
 

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from autograd import Tensor, no_grad
 
-from .data import Samples, as_array, batches
-from .history import History
-from .losses import (
+from ..data import Samples, as_array, batches
+from ..losses import (
     accuracy,
     binary_cross_entropy_with_logits,
     cross_entropy,
@@ -19,7 +18,8 @@ from .losses import (
     nll_loss,
     quadratic_loss,
 )
-from .module import Module
+from ..module import Module
+from .history import History
 
 Loss = Callable[[Any, Any], Tensor]
 _BATCH = 1024

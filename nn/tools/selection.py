@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .data import checked_sets
-from .evaluate import Loss
-from .history import History
-from .module import Module
-from .train import fit
+from ..data import checked_sets
+from ..module import Module
+from ..train import fit
+from ..training.evaluate import Loss
+from ..training.history import History
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -1,0 +1,1 @@
+"""How the formulas are computed: dtypes, stable forms, and every speed trick."""

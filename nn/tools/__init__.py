@@ -1,0 +1,1 @@
+"""What works on a whole model: files, selection, and calls with other weights."""

@@ -1,0 +1,1 @@
+"""What `fit` does beside its two loops."""
