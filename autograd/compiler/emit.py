@@ -6,6 +6,7 @@ import ast
 import itertools
 import linecache
 import operator
+import re
 import weakref
 from collections import defaultdict
 from types import FunctionType
@@ -22,6 +23,9 @@ from .schedule import AUGMENTED, BLOCK_BYTES, Plan, Run
 from .spelling import Speller
 
 _serial = itertools.count(1)
+_SPARE = re.compile(
+    r"(?<!\w)\((?![\d, ]*\))|, [])]"
+)  # to parse every line would take most of the time
 
 
 def emit(plan: Plan, inputs: list[Var], title: str) -> tuple[str, Function]:
@@ -78,7 +82,7 @@ def _indented(lines: list[str]) -> list[str]:
 
 def _tidy(statement: str) -> str:
     """Without the brackets and commas that Python does not need."""
-    return ast.unparse(ast.parse(statement))
+    return ast.unparse(ast.parse(statement)) if _SPARE.search(statement) else statement
 
 
 class _Writer(Speller):
@@ -87,21 +91,22 @@ class _Writer(Speller):
         self.plan = plan
         self.loops: list[str] = []  # the source of each native loop
         self.machine_code: dict[str, Function] = {}
-        self.dying = defaultdict(list)
+        self.dying = defaultdict(list)  # a number takes no memory to speak of, but its name does
         for x, step in plan.last_use.items():
-            self.dying[step].append(x)
+            if x.function and (x.shape or not x.name):
+                self.dying[step].append(x)
         self.holders: defaultdict[Var, list[str]] = defaultdict(list)  # a buffer's older names
 
     def body(self) -> list[str]:
         lines, phase = [], None
-        errstate: dict[str, Any] = {}
+        errstate: tuple[Any, ...] = ()
         for run in self.plan.runs:
             write = {"line": self.line, "blocks": self.blocks, "native": self.native}[run.kind]
             step = run.steps[-1]
             if step.phase != phase:
                 lines.append(f"{'    ' * bool(errstate and step.errstate)}# {step.phase}")
             if step.errstate and step.errstate != errstate:
-                settings = ", ".join(f"{key}={how!r}" for key, how in step.errstate.items())
+                settings = ", ".join(f"{key}={how!r}" for key, how in step.errstate)
                 lines.append(f"with np.errstate({settings}):")
             phase, errstate = step.phase, step.errstate
             own = write(run) + self.release(run)
@@ -210,11 +215,13 @@ class _Writer(Speller):
 
     def release(self, run: Run) -> list[str]:
         """Let go of dead arrays: big ones at once, and small ones when their names serve again."""
+        dead = [x for step in run.steps for x in self.dying.get(step, ()) if x in self.names]
+        if not dead:
+            return []
         results = self.plan.results(run)
         reused = set(results.values())
         inner = set(run.steps) - results.keys()
-        dead = [x for step in run.steps for x in self.dying[step] if x.function]
-        dead = [x for x in dead if x in self.names and x not in reused and x not in inner]
+        dead = [x for x in dead if x not in reused and x not in inner]
         sizes = {name: x.nbytes for x in dead for name in (*self.holders[x], self.name(x))}
         self.spare += [name for name in sizes if name in self.scratch]
         big = [name for name, size in sizes.items() if size >= BLOCK_BYTES]

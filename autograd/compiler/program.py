@@ -7,7 +7,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from ..ops.table import OPERATORS
 from ..tree import is_atom, outline, tree_map
 
 WRITES = (with_items, with_added)
+_NESTING = {tuple, list, dict, slice}
+_LITERALS = (int, float, complex, str, range, np.generic, np.dtype)
 
 
 class TraceError(RuntimeError):
@@ -36,16 +38,16 @@ class Var:
     form: str  # "C" or "F" for an array in that order, "strided", "scalar", or "python" for a float
     function: Any = None
     args: tuple[Any, ...] = ()  # these hold variables, at any depth
-    kwargs: dict[str, Any] = field(default_factory=dict)
+    kwargs: Any = None
     operands: Sequence[Var] = ()
     constant: Any = None
-    digest: Any = None  # equal for equal constants
+    key: Any = None  # equal for equal constants, and for the same call on any operands
     name: str | None = None
     phase: str = "forward"
     fresh: bool = False  # a new buffer, which shares memory with no operand
     pure: bool = True
     guard: tuple[Any, str] | None = None  # the shapes that it must give, and the user's line
-    errstate: dict[str, Any] = field(default_factory=dict)  # what the function itself has set
+    errstate: tuple[Any, ...] = ()  # what the function itself has set
     strict: bool = False  # does np.errstate make it raise at an overflow or a NaN?
 
     @property
@@ -79,6 +81,9 @@ class Var:
         simple = isinstance(ufunc, np.ufunc) and ufunc.nout == 1 and not ufunc.signature
         return ufunc if simple and not self.kwargs else None
 
+    def is_like(self, other: Var) -> bool:
+        return (self.shape, self.dtype, self.form) == (other.shape, other.dtype, other.form)
+
     @property
     def is_elementwise(self) -> bool:
         if not all(isinstance(x, Var | np.generic | int | float | complex) for x in self.args):
@@ -88,12 +93,12 @@ class Var:
 
 def describe(value: Any) -> tuple[tuple[int, ...], Any, str]:
     """The shape, dtype and form of a variable that holds `value`."""
-    if isinstance(value, tuple | list):
-        return (), None, "python"
+    if isinstance(value, np.generic):
+        return (), value.dtype, "scalar"
     if isinstance(value, np.ndarray | Version):
         order = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "strided"
         return value.shape, value.dtype, order
-    return (), np.result_type(value), "scalar" if isinstance(value, np.generic) else "python"
+    return (), None if isinstance(value, tuple | list) else np.result_type(value), "python"
 
 
 def invoke(function: Any, args: Any, kwargs: Any) -> Any:
@@ -108,20 +113,26 @@ def piece(x: Any, index: Any) -> Any:
 
 def nested(function: Callable[[Any], Any], x: Any) -> Any:
     """`x` with `function` applied to everything inside its tuples, lists, dicts and slices."""
-    return tree_map(function, x, is_leaf=is_atom)
+    return function(x) if is_atom(x) else tree_map(function, x, is_leaf=is_atom)
 
 
-def key_of(x: Any, number: Callable[[Var], Any]) -> Any:
-    """A hashable form of some arguments, equal only where they mean the same."""
+def replaced(function: Callable[[Any], Any], args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """`nested` for a call's arguments. Most are flat, and this halves the time of a trace."""
+    if kwargs or not _NESTING.isdisjoint(map(type, args)):
+        return nested(function, args), kwargs and nested(function, kwargs)
+    return tuple(map(function, args)), kwargs
 
-    def describe(leaf: Any) -> Any:
-        if isinstance(leaf, Var):
-            return number(leaf)
-        if isinstance(leaf, int | float | complex | str | range | np.generic | np.dtype):
-            return type(leaf), repr(leaf)  # keeps 1, 1.0 and True apart, and 0.0 from -0.0
-        return id(leaf)
 
-    return outline(describe, x, is_atom)
+def key_of(x: Any) -> Any:
+    """A hashable form of some arguments, equal where they mean the same but for their variables."""
+    kind = type(x)
+    if kind is tuple:
+        return tuple([Var if type(item) is Var else key_of(item) for item in x])
+    if isinstance(x, _LITERALS):
+        return kind, repr(x)  # keeps 1, 1.0 and True apart, and 0.0 from -0.0
+    if is_atom(x):
+        return Var if kind is Var else id(x)
+    return outline(key_of, x, is_atom)
 
 
 def layout(value: Any) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -51,15 +51,15 @@ class Plan:
         return {x: owners[x] for x in run.steps if self.last_use.get(x, x) not in owners}
 
 
-def plan(steps: list[Var], outputs: list[Any], successors: dict[Var, Any], native: bool) -> Plan:
-    """`successors` gives the new value of each input that the program replaces."""
+def plan(steps: list[Var], outputs: list[Any], replaces: dict[Var, int], native: bool) -> Plan:
+    """`replaces` tells which output, if any, is the new value of an input."""
     is_small = all(step.nbytes < BLOCK_BYTES for step in steps)
     floats = on_floats(steps, outputs) if is_small else None
     if floats:
-        (steps, outputs), successors = floats, {}
+        (steps, outputs), replaces = floats, {}
     steps, outputs = _with_own_outputs(steps, outputs)
     runs = _with_long_lines(_chains(steps, native), outputs)
-    overwrites, last_use = _buffers(runs, outputs, successors)
+    overwrites, last_use = _buffers(runs, outputs, {x: outputs[i] for x, i in replaces.items()})
     return Plan(runs, outputs, overwrites, last_use, bool(floats))
 
 
@@ -90,18 +90,21 @@ def _chains(steps: list[Var], native: bool) -> list[Run]:
 
     for step in steps:
         key = _chain_key(step, native)
-        is_cheap = not step.fresh or not any(x.shape for x in (step, *step.operands))
-        is_independent = chain.keys().isdisjoint(step.operands) and not step.guard
-        if key is None and is_cheap and is_independent:
-            runs.append(Run("line", [step]))  # a view or a scalar goes ahead of the chain
-            continue
-        if key != chain_key or key is None or len(chain) == LONGEST_LOOP:
+        is_break = key != chain_key or len(chain) == LONGEST_LOOP
+        if chain and is_break and (key or not _can_go_ahead(step, chain)):
             close()
-        chain[step], chain_key = None, key
-        if key is None:
-            close()
+        if key:
+            chain[step], chain_key = None, key
+        else:
+            runs.append(Run("line", [step]))
     close()
     return runs
+
+
+def _can_go_ahead(step: Var, chain: dict[Var, None]) -> bool:
+    """A view or a scalar need not cut a chain in two."""
+    is_cheap = not step.fresh or not any(x.shape for x in (step, *step.operands))
+    return is_cheap and chain.keys().isdisjoint(step.operands) and not step.guard
 
 
 def _chain_key(step: Var, native: bool) -> Any:
@@ -112,7 +115,7 @@ def _chain_key(step: Var, native: bool) -> Any:
         return None
     if native and exact_formula(step):
         return "native", step.shape
-    if step.is_elementwise and step.nbytes > 2 * BLOCK_BYTES:
+    if step.nbytes > 2 * BLOCK_BYTES and step.is_elementwise:
         return "blocks", step.shape, step.errstate
     return None
 
@@ -125,12 +128,12 @@ def _pays(run: Run) -> bool:
 
 def _with_long_lines(runs: list[Run], outputs: list[Any]) -> list[Run]:
     """Move each nameless value that is used once into the line that uses it."""
-    uses = Counter(x for x in outputs if isinstance(x, Var))
+    read = [x for x in outputs if isinstance(x, Var)]
     for run in runs:
         for step in run.steps:
-            uses.update(step.operands)
-            if isinstance(step.function, Formula) and step.function.text.count("{0}") > 1:
-                uses.update(step.operands)  # it spells them out more than once
+            repeats = isinstance(step.function, Formula) and step.function.text.count("{0}") > 1
+            read += [*step.operands] * (2 if repeats else 1)
+    uses = Counter(read)
     lines: dict[Var, Run] = {}  # by their last steps
     for run in runs:
         last = run.steps[-1]
@@ -140,7 +143,7 @@ def _with_long_lines(runs: list[Run], outputs: list[Any]) -> list[Run]:
                 calls = sum(step.fresh for step in (*earlier, *lines[x].steps))
                 if calls < LONGEST_LINE and len(lines[x].steps) < 4 * LONGEST_LINE:
                     earlier += lines.pop(x).steps
-        lines[last] = Run(run.kind, earlier + run.steps)
+        lines[last] = Run(run.kind, earlier + run.steps) if earlier else run
     return list(lines.values())
 
 
@@ -159,16 +162,16 @@ def _buffers(
 ) -> tuple[dict[Var, Var], dict[Var, Var | None]]:
     steps = [step for run in runs for step in run.steps]
     until = {x: len(steps) for x in outputs if isinstance(x, Var)}  # a buffer's last reader
-    viewed_until: defaultdict[Var, int] = defaultdict(lambda: -1)  # the same, through a view
-    users = defaultdict(list)
+    viewed_until: dict[Var, int] = {}  # the same, through a view
+    user: dict[Var, Var | None] = {}  # None where there are several
     for i, step in reversed(list(enumerate(steps))):
         is_view = not step.fresh or step.dtype is None
         reach = until.get(step, i) if is_view else i
         for x in step.operands:
-            users[x].append(step)
+            user[x] = None if x in user else step
             until[x] = max(until.get(x, 0), reach)
             if is_view:
-                viewed_until[x] = max(viewed_until[x], reach)
+                viewed_until[x] = max(viewed_until.get(x, 0), reach)
 
     # A replay that raises must have changed no input, so those wait until nothing can raise.
     last_risk = max((i for i, step in enumerate(steps) if may_raise(step)), default=-1)
@@ -176,13 +179,16 @@ def _buffers(
     for run in runs:
         unnamed = set(run.steps[:-1]) if run.kind == "line" else set()
         for i, step in enumerate(run.steps, start):
+            if not step.is_array:
+                continue
             for x in sorted(step.operands, key=lambda x: x not in successors):
                 # A loop that overwrote x could meet its own writes again, through a view of x.
-                is_dead = until[x] == i and viewed_until[x] < start
+                is_dead = until[x] == i and viewed_until.get(x, -1) < start
                 if not is_dead or {x, step} & unnamed or not _can_overwrite(step, x, run):
                     continue
-                new = successors.get(x)
-                is_update = step is new or (users[step] == [new] and users[step][0].ufunc)
+                new: Any = successors.get(x)
+                is_passing = new and user.get(step) is new and until[step] < len(steps)
+                is_update = step is new or (is_passing and new.ufunc)
                 is_large = step.nbytes >= SMALL_BYTES
                 is_worthwhile = run.kind != "line" or is_large or step.function in WRITES
                 reads_well = step is new and step.function in AUGMENTED
@@ -194,8 +200,7 @@ def _buffers(
 
 
 def _can_overwrite(step: Var, x: Var, run: Run) -> bool:
-    is_alike = (x.shape, x.dtype, x.form) == (step.shape, step.dtype, step.form)
     if step.function in WRITES:
-        return is_alike and x is step.args[0] and step.operands.count(x) == 1
+        return x.is_like(step) and x is step.args[0] and step.operands.count(x) == 1
     takes_out = bool(step.ufunc) or run.kind == "native"
-    return takes_out and is_alike and bool(step.shape) and step.form in ("C", "F")
+    return takes_out and x.is_like(step) and bool(step.shape) and step.form in ("C", "F")

@@ -242,7 +242,7 @@ def through_a_view(x):
 )
 def test_what_a_replay_could_not_repeat_is_refused(f, message):
     x = np.array([1.0, 2.0])
-    with pytest.raises(ag.TraceError, match=rf"{message}.*test_compile\.py:\d+"):
+    with pytest.raises(ag.TraceError, match=rf"{message}.*test_generated_code\.py:\d+"):
         ag.compile(f)(x)
     assert x.tolist() == [1, 2]
 
