@@ -50,7 +50,8 @@ def concrete(x: Any) -> Any:
         return x
     if x.tracer.is_open and MODE.get().tracer is not x.tracer:
         x.tracer.give_up("another thread or a primitive's closure uses a traced value")
-    x._refresh()
+    if x._view:
+        x._refresh()
     return x._value
 
 
@@ -106,7 +107,8 @@ class Traced(Handle):
 
     @property
     def variable(self) -> Var | None:
-        self._refresh()
+        if self._view:
+            self._refresh()
         return self._variable
 
     @property  # type: ignore[misc]

@@ -40,7 +40,8 @@ def _apply_write(op: Op, x: Value, index: Any, value: Value) -> Value:
 
 def fitted(value: Any, target: Value, index: Any) -> Value:
     """`value` as a number or an array that may be written into `target[index]`."""
-    value = value if type(value) in (int, float, bool, complex) else as_operand(value)
+    is_number = type(value) in (int, float, bool, complex) or isinstance(value, np.floating)
+    value = value if is_number else as_operand(value)
     is_tracked = isinstance(value, Box) and value._tracked and MODE.get().recording
     if is_tracked and not is_float(target):
         raise TypeError(

@@ -178,7 +178,7 @@ def scatter_add(*parts: Value, places: Sequence[Any], shape: tuple[int, ...]) ->
         total = widened(total, _most_repeats(places))
     total = blank(total)
     for part, place in zip(parts, places, strict=True):
-        add_in_place(total, place, cast(part, total.dtype))
+        add_in_place(total, place, part if part.dtype == total.dtype else cast(part, total.dtype))
     return cast(total, dtype)
 
 
