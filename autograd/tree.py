@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -38,7 +39,7 @@ def _closed(tree: Any, keys: Any, items: list[Any]) -> Any:
     if type(tree) is tuple:
         return tuple(items)
     if isinstance(tree, dict):
-        return dict(zip(keys, items, strict=True))
+        return _dict_like(tree, dict(zip(keys, items, strict=True)))
     if isinstance(tree, (list, tuple)) and not hasattr(tree, "_fields"):
         return type(tree)(items)
     if tree is None or isinstance(tree, (tuple, slice)):
@@ -47,6 +48,24 @@ def _closed(tree: Any, keys: Any, items: list[Any]) -> Any:
     for name, item in zip(keys, items, strict=True):
         object.__setattr__(twin, name, item)
     return twin
+
+
+def _dict_like(tree: dict[Any, Any], entries: dict[Any, Any]) -> dict[Any, Any]:
+    """A dict of the same class. Its own methods are not called: they may check, or be frozen."""
+    if type(tree) is dict:
+        return entries
+    base: Any = OrderedDict if isinstance(tree, OrderedDict) else dict
+    twin = base.__new__(type(tree))
+    for key, item in entries.items():
+        base.__setitem__(twin, key, item)
+    if isinstance(tree, defaultdict):
+        object.__setattr__(twin, "default_factory", tree.default_factory)
+    attributes = getattr(tree, "__dict__", {})  # which in some classes mirror the entries
+    if attributes is tree:
+        object.__setattr__(twin, "__dict__", twin)
+    for name, old in attributes.items():
+        vars(twin)[name] = entries[name] if name in tree and tree[name] is old else old
+    return twin  # type: ignore[no-any-return]
 
 
 def _matching(tree: Any, keys: Any, other: Any) -> list[Any]:

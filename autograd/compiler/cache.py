@@ -89,12 +89,12 @@ class Compiled:
 
     def _trace(self, key: Any, given: Arguments, args: Any, kwargs: Any, first: Any) -> Any:
         """A real call. It makes a program, or confirms the one that the `first` call made."""
-        recording = Recording(self._f, args, kwargs, given.tensors)
+        recording = Recording(self._f, args, kwargs, given)
         if recording.obstacle:
             self._keep(key, Eager(recording.obstacle), given, first)
             return eagerly(self._f, args, kwargs)
         program = Program(recording, self._native)
-        if given.objects and not _is_unchanged(given, args, kwargs):
+        if given.objects and (recording.has_drawn or not _is_unchanged(given, args, kwargs)):
             self._keep(key, Eager("it changes an object among its arguments"), given, first)
         elif first:
             first.confirm(program)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 import linecache
+import math
 import operator
 import re
 import weakref
@@ -18,7 +19,7 @@ from ..core import Function
 from ..ops.buffers import is_basic, with_added
 from ..ops.table import OPERATORS
 from .native import Loop, machine_code
-from .program import WRITES, TraceError, Var, invoke, layout
+from .program import OUTCOMES, WRITES, TraceError, Var, invoke, layout
 from .schedule import AUGMENTED, BLOCK_BYTES, Plan, Run
 from .spelling import Speller
 
@@ -28,12 +29,14 @@ _SPARE = re.compile(
 )  # to parse every line would take most of the time
 
 
-def emit(plan: Plan, inputs: list[Var], title: str) -> tuple[str, Function]:
+def emit(plan: Plan, inputs: list[Var], title: str) -> tuple[str, Function, float]:
+    """The source, the function, and the number of its first line that overwrites an input."""
     writer = _Writer(plan)
     name = writer.new_name(title)
     header = f"def {name}({', '.join(map(writer.name, inputs))}):"
     body = _indented(writer.body())
-    source = "\n".join([*writer.notes, *writer.loops, header, *body])
+    head = "\n".join([*writer.notes, *writer.loops, header])
+    source = "\n".join([head, *body])
 
     file = f"<compiled {name} {next(_serial)}>"
     exec(compile(source, file, "exec"), writer.namespace)
@@ -41,7 +44,8 @@ def emit(plan: Plan, inputs: list[Var], title: str) -> tuple[str, Function]:
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)  # for tracebacks
     weakref.finalize(function, linecache.cache.pop, file, None)
     writer.namespace.update(writer.machine_code)
-    return source, _with_infinities(function) if plan.uses_floats else function
+    function = _with_infinities(function) if plan.uses_floats else function
+    return source, function, head.count("\n") + 2 + writer.harmless_lines
 
 
 def _with_infinities(function: FunctionType) -> Function:
@@ -59,9 +63,15 @@ def _with_infinities(function: FunctionType) -> Function:
     return call
 
 
-def _guarded(function: Any, expected: Any, line: str) -> Function:
+def _guarded(function: Any, pure: bool, expected: Any, line: str) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
-        result = invoke(function, args, kwargs)
+        outcomes = [] if pure else OUTCOMES.get()
+        try:
+            result = invoke(function, args, kwargs)
+        except Exception as error:
+            outcomes.append((function, error))
+            raise
+        outcomes.append((function, result))
         if layout(result) != expected:
             raise TraceError(
                 f"compile cannot replay a result whose shape depends on the data, at {line}\nIt "
@@ -90,6 +100,7 @@ class _Writer(Speller):
         super().__init__()
         self.plan = plan
         self.loops: list[str] = []  # the source of each native loop
+        self.harmless_lines = math.inf
         self.machine_code: dict[str, Function] = {}
         self.dying = defaultdict(list)  # a number takes no memory to speak of, but its name does
         for x, step in plan.last_use.items():
@@ -109,6 +120,8 @@ class _Writer(Speller):
                 settings = ", ".join(f"{key}={how!r}" for key, how in step.errstate)
                 lines.append(f"with np.errstate({settings}):")
             phase, errstate = step.phase, step.errstate
+            if any(not self.plan.overwrites.get(x, x).function for x in run.steps):
+                self.harmless_lines = min(self.harmless_lines, len(lines))
             own = write(run) + self.release(run)
             lines += _indented(own) if errstate else own
             self.shown_as.clear()
@@ -117,7 +130,7 @@ class _Writer(Speller):
     def call(self, step: Var) -> str:
         if not step.guard:
             return self.expression(step)
-        guarded = _guarded(step.function, *step.guard)
+        guarded = _guarded(step.function, step.pure, *step.guard)
         return self.expression(step, self.bind((step, "guard"), step.title, guarded))
 
     def line(self, run: Run) -> list[str]:

@@ -8,6 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from ..tree import is_atom, outline, tree_map
 WRITES = (with_items, with_added)
 _NESTING = {tuple, list, dict, slice}
 _LITERALS = (int, float, complex, str, range, np.generic, np.dtype)
+# The primitives that the present replay has called, each with its result or its error.
+OUTCOMES: contextvars.ContextVar[list[tuple[Any, Any]]] = contextvars.ContextVar("outcomes")
 
 
 class TraceError(RuntimeError):
@@ -130,9 +133,16 @@ def key_of(x: Any) -> Any:
         return tuple([Var if type(item) is Var else key_of(item) for item in x])
     if isinstance(x, _LITERALS):
         return kind, repr(x)  # keeps 1, 1.0 and True apart, and 0.0 from -0.0
+    if is_bare_function(x):
+        return id(x.__code__), id(x.__globals__)  # a lambda is made anew at each call
     if is_atom(x):
         return Var if kind is Var else id(x)
     return outline(key_of, x, is_atom)
+
+
+def is_bare_function(x: Any) -> bool:
+    """Is it all code, with no values bound to it?"""
+    return type(x) is FunctionType and not (x.__closure__ or x.__defaults__ or x.__kwdefaults__)
 
 
 def layout(value: Any) -> Any:

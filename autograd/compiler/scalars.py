@@ -10,17 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..ops.table import OPERATORS
 from .program import Var, nested
 
 FLOAT, BOOL = np.dtype(float), np.dtype(bool)
 FEWEST = 16  # a shorter program saves nothing by leaving NumPy's scalars
 
+_INFIX = {ufunc: f"{{0}} {sign} {{1}}" for sign, ufunc in OPERATORS.values()}
 # These are rounded correctly, and so give NumPy's very bits.
 _ARITHMETIC: dict[Any, str] = {
-    np.add: "{0} + {1}",
-    np.subtract: "{0} - {1}",
-    np.multiply: "{0} * {1}",
-    np.divide: "{0} / {1}",
+    **{ufunc: _INFIX[ufunc] for ufunc in (np.add, np.subtract, np.multiply, np.divide)},
     np.negative: "-{0}",
     np.square: "{0} * {0}",
     np.absolute: "abs({0})",
@@ -30,14 +29,7 @@ _ARITHMETIC: dict[Any, str] = {
     np.isnan: "{0} != {0}",
     np.isfinite: "math.isfinite({0})",
 }
-_COMPARISONS: dict[Any, str] = {
-    np.less: "{0} < {1}",
-    np.less_equal: "{0} <= {1}",
-    np.greater: "{0} > {1}",
-    np.greater_equal: "{0} >= {1}",
-    np.equal: "{0} == {1}",
-    np.not_equal: "{0} != {1}",
-}
+_COMPARISONS = {ufunc: _INFIX[ufunc] for sign, ufunc in OPERATORS.values() if sign[0] in "<>=!"}
 _LOGIC: dict[Any, str] = {
     np.bitwise_and: "{0} & {1}",
     np.logical_and: "{0} & {1}",
@@ -73,6 +65,10 @@ def exact_formula(step: Var) -> Formula | None:
     if step.function is operator.pow:
         is_square = is_float and type(step.args[1]) in (int, float) and step.args[1] == 2
         return Formula("{0} * {0}", dtypes) if is_square and step.args[0].is_array else None
+    if step.ufunc in _COMPARISONS and {getattr(x, "dtype", FLOAT).kind for x in step.args} == {
+        *"iu"
+    }:
+        return None  # NumPy compares signed with unsigned exactly, though their sum is a float
     text = None
     if common == BOOL:
         text = _LOGIC.get(step.ufunc)

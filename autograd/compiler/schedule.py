@@ -192,7 +192,8 @@ def _buffers(
                 is_large = step.nbytes >= SMALL_BYTES
                 is_worthwhile = run.kind != "line" or is_large or step.function in WRITES
                 reads_well = step is new and step.function in AUGMENTED
-                if (is_worthwhile or reads_well) and (x.fresh or (is_update and i > last_risk)):
+                is_ours = x.fresh and x.pure  # a primitive's result is kept for a rerun
+                if (is_worthwhile or reads_well) and (is_ours or (is_update and i > last_risk)):
                     overwrites[step] = x
                     break
         start += len(run.steps)

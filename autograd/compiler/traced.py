@@ -21,10 +21,12 @@ from ..ops.operands import STAND_IN, as_constant, as_operand, takes_over
 from ..ops.table import NUMPY, OPERATORS
 from .program import TraceError, Var, describe, invoke, nested
 
-_FACTS = (np.shape, np.ndim, np.size, np.result_type, np.isrealobj, np.iscomplexobj)
+# What these give depends only on shapes and dtypes.
+_FACTS = {np.shape, np.ndim, np.size, np.result_type, np.isrealobj, np.iscomplexobj, np.common_type}
+_FACTS |= {np.diag_indices_from, np.tril_indices_from, np.triu_indices_from, np.can_cast}
 _AS_OPERATOR = {ufunc: f for f, (_, ufunc) in OPERATORS.items() if ufunc is not np.power}
 _BLANKS = (np.zeros_like, np.ones_like, np.empty_like)
-_WRITERS = (np.fill_diagonal, np.copyto)
+_WRITERS = (np.fill_diagonal, np.copyto, np.put_along_axis)
 _AS_INTEGER = "a size or a slice made"  # NumPy often tries this first, and then another way
 
 
@@ -93,11 +95,19 @@ class Traced(Handle):
     """
 
     _level = STAND_IN
-    is_locked = False  # does it share memory with something that the trace cannot follow?
+    _is_locked = False  # does it share memory with something that the trace cannot follow?
 
     def __init__(self, value: Any, var: Var | None, tracer: Any) -> None:
-        self._value, self._variable, self.tracer = value, var, tracer
-        self.shape, self.dtype, self.form = describe(value)
+        shape, dtype, form = describe(value)
+        vars(self).update(_value=value, _variable=var, tracer=tracer)
+        vars(self).update(shape=shape, dtype=dtype, form=form)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name[0] != "_":  # such as `z.imag = 0`, or `z.shape = (6,)`
+            if not self.tracer.is_open:
+                refuse_write("into a stand-in outside its trace")
+            raise self.tracer.give_up(f"it sets .{name} of an array")
+        vars(self)[name] = value
 
     ndim = property(lambda self: len(self.shape))
     size = property(lambda self: np.size(self._value))
@@ -241,7 +251,7 @@ class Traced(Handle):
         return self.form if self.form in ("C", "F") else "CF"
 
     def _check_writable(self) -> None:
-        if self.is_locked:
+        if self._is_locked:
             refuse_write()
         if self.form == "strided" and self._shared:
             raise self.tracer.give_up("it writes into an array that is in neither C nor F order")
@@ -250,7 +260,7 @@ class Traced(Handle):
         root: Any = self
         while root._view:
             root = root._view.parent
-        root.is_locked = True
+        root._is_locked = True
 
     # NumPy's calls
 

@@ -25,10 +25,17 @@ def traits(x: Tensor) -> Any:
     return x._tracked, x._value.strides, x._node.op and x._node.number
 
 
-def are_entangled(tensors: Sequence[Tensor], changes: Changes) -> bool:
-    """Would a write into one of them reach another, or go through a view?"""
-    written = {tensors[i]._shared for i, change in changes.items() if change == "written"}
-    return bool(written) and any(x._view and x._shared in written for x in tensors)
+def are_entangled(tensors: Sequence[Tensor], changes: Changes, arrays: list[Any]) -> bool:
+    """Would a write into one of them reach another, or one of the arrays, or go through a view?"""
+    for i, change in changes.items():
+        x = tensors[i]
+        if x._is_private or change == "assigned":
+            continue
+        if x._shared and change and any(y._view and y._shared is x._shared for y in tensors):
+            return True
+        if x._lent and any(np.may_share_memory(x._value, array) for array in arrays):
+            return True
+    return False
 
 
 def take(x: Tensor, is_overwritten: bool, change: str | None) -> Value:
