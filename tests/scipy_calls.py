@@ -1,8 +1,9 @@
 """The rows of the call table for SciPy, in the arrays of calls.py."""
 
-from autograd.scipy import linalg, special, stats
+from autograd.scipy import fft, linalg, special, stats
+from autograd.scipy.spatial import distance
 
-NAMES = {"linalg": linalg, "special": special, "stats": stats}
+NAMES = {"distance": distance, "fft": fft, "linalg": linalg, "special": special, "stats": stats}
 
 _ANYWHERE = """gamma gammaln rgamma gammasgn digamma erf erfc erfinv ndtr log_ndtr expit log_expit
 j0 j1 i0 i1 i0e i1e softmax log_softmax logsumexp"""
@@ -35,10 +36,23 @@ linalg.solve_triangular(B, m, lower=True); linalg.solve_triangular(B, v[:2], 1);
 linalg.cholesky(B, lower=True); linalg.cho_factor(A)[0]; linalg.cho_solve(linalg.cho_factor(A), v)
 linalg.cho_solve((A, True), m.T); linalg.cho_solve(linalg.cho_factor(B, True), m); linalg.expm(A / 3)
 linalg.expm(B / 2); linalg.expm(s); linalg.expm(np.tril(A) / 3); linalg.block_diag(m, s, v)
-linalg.block_diag(B, m, e)
+linalg.block_diag(B, m, e); linalg.solve(A, v); linalg.solve(B, m); linalg.solve(A, m.T, assume_a='pos')
+linalg.solve(A, v, True, assume_a='sym'); linalg.solve(B, v[:2], assume_a='her'); linalg.inv(A); linalg.inv(B)
+linalg.solve(np.real(A), np.real(v), transposed=True); linalg.det(A); linalg.det(B)
+stats.expon.pdf(m, scale=q); stats.expon.logpdf(p, -s, q); stats.laplace.pdf(m, v); stats.laplace.logpdf(m, s, q)
+stats.cauchy.pdf(m, v, q); stats.cauchy.logpdf(9 * m); stats.halfcauchy.pdf(m, 0, q); stats.halfcauchy(-s, q).logpdf(p)
+stats.lognorm.pdf(m, q); stats.lognorm.logpdf(p, q, -s, scale=q); stats.binom.pmf([-1, 2, 5], 4, p / 2)
+stats.binom.logpmf([1, 3, 6], [2, 2, 9], p / 2, 1); stats.bernoulli.pmf([0, 1, 2], p / 2)
+stats.bernoulli(p / 2).logpmf(k=v > 0); distance.cdist(np.real(m), np.real(tall)); distance.cdist(np.real(m), np.real(m))
+distance.cdist(np.real(m), [[1, 2, 3]], 'sqeuclidean', w=np.real(q))
 """
+
+_FOURIER = """fft(u, workers=2); ifft(m + 1j * n, 4, 0, 'ortho'); rfft(m); irfft(u + 1j * u**2, n=5); fft2(t)
+ifft2(m, (3, 2)); rfft2(t, axes=(0, 1)); irfft2(m + 1j * n); fftn(t, 3); ifftn(t, axes=1, norm='forward')
+rfftn(t, (-1, 3)); irfftn(x=t + 1j * t**2); fftshift(m); ifftshift(m, 1)"""
 
 ROWS = [
     *(f"special.{f}({x})" for f in _ANYWHERE.split() for x in "ms"),
     *_ROWS.strip().replace("\n", "; ").split("; "),
+    *(f"np.real((1 + 2j) * fft.{call})" for call in _FOURIER.replace("\n", "; ").split("; ")),
 ]

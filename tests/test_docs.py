@@ -12,7 +12,6 @@ from nbclient import NotebookClient
 
 import autograd as ag
 import nn
-from autograd.messages.conversions import IN_OUR_SCIPY
 from autograd.ndarray.refusals import numpy_name
 from autograd.ops.table import NUMPY
 from autograd.scipy import special
@@ -61,9 +60,8 @@ def test_the_list_of_numpy_calls_is_true():
     assert {eval(name) for name in listed - newer} == numpys, set(map(numpy_name, numpys)) - listed
 
 
-def test_the_list_of_scipy_calls_is_true():
-    ufuncs, others = (ROOT / "docs/scipy.md").read_text("utf-8").split("## ")[1:3]
-    assert dict(re.findall(r"\| `([\w.]+)` \| `(.*)` \|", others)) == IN_OUR_SCIPY
+def test_the_list_of_scipys_ufuncs_is_true():
+    ufuncs = (ROOT / "docs/scipy.md").read_text("utf-8").split("## ")[1]
     names = " ".join(re.findall(r"`([\w ]+)`", ufuncs)).split()
     listed = {getattr(special, name).__name__ for name in names}  # `digamma` is `psi`
     ruled = {f.__name__.strip("_") for f in NUMPY if numpy_name(f).startswith("scipy.")}

@@ -208,11 +208,9 @@ def _nan_extreme(
         return extreme(a, axis, keepdims=keepdims, initial=initial, where=where)
     present = ~np.isnan(a)
     result = extreme(only(present, a, worst), axis, keepdims=keepdims, initial=initial, where=where)
-    return (
-        only(np.any(present, axis, keepdims=keepdims), result, np.nan)
-        if initial is None
-        else result
-    )
+    if initial is not None:
+        return result
+    return only(np.any(present, axis, keepdims=keepdims), result, np.nan)
 
 
 implements(np.nanmax)(functools.partial(_nan_extreme, np.max, -np.inf))

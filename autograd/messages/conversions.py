@@ -1,5 +1,6 @@
 """What to say when a tensor has reached SciPy or Matplotlib, which want plain arrays."""
 
+import importlib
 import itertools
 import sys
 from types import FrameType
@@ -7,20 +8,6 @@ from types import FrameType
 import numpy as np
 
 from .places import package
-
-# What autograd.scipy has. It stands above this module, so a test keeps the two in step.
-IN_OUR_SCIPY = {
-    "special": "logsumexp softmax log_softmax polygamma multigammaln",
-    "linalg": "solve_triangular cholesky cho_factor cho_solve expm block_diag",
-    "stats.norm": "pdf logpdf cdf logcdf sf logsf",
-    "stats.t": "pdf logpdf cdf logcdf",
-    "stats.gamma": "pdf logpdf cdf",
-    "stats.chi2": "pdf logpdf cdf",
-    "stats.beta": "pdf logpdf cdf",
-    "stats.poisson": "pmf logpmf cdf",
-    "stats.dirichlet": "pdf logpdf",
-    "stats.multivariate_normal": "pdf logpdf entropy",
-}
 
 
 def library_advice() -> str | None:
@@ -43,10 +30,12 @@ def library_advice() -> str | None:
 
 
 def _about_scipy(name: str) -> str:
-    owner, _, function = name.rpartition(".")
-    if name in IN_OUR_SCIPY or function in IN_OUR_SCIPY.get(owner, "").split():
+    found: object = importlib.import_module("autograd.scipy")  # it stands above, so only now
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if package(getattr(found, "__module__", None)) == "autograd":
         remedy = f"Use autograd.scipy.{name}: `from autograd.scipy import {package(name)}`."
-    elif owner in ("linalg", "fft") and hasattr(getattr(np, owner), function):
+    elif package(name) == "linalg" and hasattr(np.linalg, name.removeprefix("linalg.")):
         remedy = f"Use np.{name}, whose arguments may differ."
     else:
         remedy = (

@@ -7,12 +7,7 @@ import numpy as np
 from ..core import Function, Op, Value
 
 # The norm that gives the inverse transform the same factor.
-_OPPOSITE: dict[Any, Any] = {
-    None: "forward",
-    "backward": "forward",
-    "ortho": "ortho",
-    "forward": None,
-}
+_OPPOSITE: Any = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": None}
 
 
 def _resized(x: Value, n: int, axis: int) -> Value:

@@ -32,7 +32,7 @@ def round_off(values: Value) -> Value:
 
 
 def nan_where(singular: Value, g: Value) -> Value:
-    """A product, so that the NaN reaches forward derivatives too: they are this rule's reverse."""
+    """A product, so that its derivatives are NaN too: np.where would make them a plausible 0."""
     return g * np.where(singular, np.nan, np.ones((), g.dtype))
 
 

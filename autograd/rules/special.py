@@ -72,6 +72,15 @@ def _betaln_slope(a: Value, b: Value, dtype: Value) -> Value:
     return cast(np.where(large, series, digamma(a) - digamma(a + b)), dtype)
 
 
+def _beta_vjp(g: Value, out: Value, a: Value, b: Value) -> Value:
+    # Where a + b is 0, -1, -2..., out * ψ(a + b) is 0 * inf. There use Γ(a) Γ(b) / Γ(a + b).
+    pole = (out == 0) & (a + b <= 0)
+    usual = out * _betaln_slope(np.where(pole, 1, a), np.where(pole, 1, b), out.dtype)
+    a, b = (np.where(pole, cast(x, out.dtype), 1) for x in (a, b))
+    through_sum = _rgamma_vjp(ufuncs.gamma(a) * ufuncs.gamma(b), ufuncs.rgamma(a + b), a + b)
+    return g * np.where(pole, out * digamma(a) + through_sum, usual)
+
+
 def gamma_log_density(x: Value, a: Value) -> Value:
     return ufuncs.xlogy(a - 1, x) - x - ufuncs.gammaln(a)
 
@@ -109,11 +118,7 @@ rule(
     missing("zeta(s, q) in s, or of polygamma(n, x) in n"),
     lambda g, out, s, q: -g * s * zeta(s + 1.0, q),
 )
-rule(
-    ufuncs.beta,
-    lambda g, out, a, b: g * out * _betaln_slope(a, b, out.dtype),
-    lambda g, out, a, b: g * out * _betaln_slope(b, a, out.dtype),
-)
+rule(ufuncs.beta, _beta_vjp, lambda g, out, a, b: _beta_vjp(g, out, b, a))
 rule(
     ufuncs.betaln,
     lambda g, out, a, b: g * _betaln_slope(a, b, out.dtype),

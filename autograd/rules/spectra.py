@@ -76,17 +76,12 @@ def _eigenvectors_vjp(g: Value, v: Value, a: Value, triangle: str, used: Value =
     return into_triangle(v @ (_inverse_gaps(values) * (adjoint(v) @ g)) @ adjoint(v), triangle)
 
 
-eigenvalues: Op = (
-    ReadsUsed(  # of a Hermitian matrix. LAPACK has another method for the values `alone`.
-        lambda a, triangle, alone: (
-            linalg.eigvalsh(a, triangle) if alone else linalg.eigh(a, triangle)[0]
-        ),
-        _eigenvalues_vjp,
-        None,
-        None,
-        name="eigenvalues",
-    )
-)
+def _eigenvalues(a: Value, triangle: Any, alone: bool) -> Value:
+    """Of a Hermitian matrix. LAPACK has another method for the values `alone`."""
+    return linalg.eigvalsh(a, triangle) if alone else linalg.eigh(a, triangle)[0]
+
+
+eigenvalues: Op = ReadsUsed(_eigenvalues, _eigenvalues_vjp, None, None, name="eigenvalues")
 eigenvectors: Op = ReadsUsed(
     lambda a, triangle: linalg.eigh(a, triangle)[1], _eigenvectors_vjp, None, name="eigenvectors"
 )
@@ -105,7 +100,7 @@ def _general_values_vjp(g: Value, out: Value, a: Value, used: Value = True) -> V
 def _general_vectors_vjp(g: Value, v: Value, a: Value, used: Value = True) -> Value:
     values = general_values(a)
     g = unless_arbitrary(g, used, _tied(values))
-    if is_complex(v):  # each vector's largest entry is made real
+    if is_complex(v) and v.size:  # each vector's largest entry is made real
         largest = np.argmax(abs(v) * (np.imag(v) == 0), -2, keepdims=True)
         g = _anchored(g, v, _row(v, largest))
     g = g - v * np.real(np.sum(conj(v) * g, -2, keepdims=True))  # their length stays 1

@@ -1,27 +1,16 @@
 """Where a call goes, to SciPy's code or to ours, and how ours reads and checks its arguments."""
 
 import functools
+import inspect
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from ..core import Box, Function, Op, Value, next_number
 from ..ops.calls import note_call
-from ..ops.operands import as_floats
+from ..ops.operands import as_floats, cast
 from ..ops.tracing import opaque
-
-
-def names_of(module: ModuleType) -> Callable[[str], Any]:
-    """A module's `__getattr__`, which finds in `module` whatever is not defined."""
-
-    def find(name: str) -> Any:
-        if name == "__path__":  # with it, Python would load SciPy's files again under our name
-            raise AttributeError(name)
-        return getattr(module, name)
-
-    return find
 
 
 def is_plain(x: Any) -> bool:
@@ -31,19 +20,30 @@ def is_plain(x: Any) -> bool:
 
 
 def instead_of(theirs: Function, name: str | None = None) -> Callable[[Function], Function]:
-    """Use the decorated function where there is a tensor, and SciPy's on plain data."""
+    """Use the decorated function where there is a tensor, and SciPy's on plain data.
+
+    The signature is SciPy's. Its hints on speed are dropped, so ours does not list them.
+    """
+    name, signature = name or theirs.__name__, inspect.signature(theirs)
+    hints = signature.parameters.keys() & {"overwrite_a", "overwrite_b", "overwrite_x", "workers"}
 
     def decorate(ours: Function) -> Function:
-        @functools.wraps(ours)
+        @functools.wraps(theirs)
         def call(*args: Any, **kwargs: Any) -> Any:
             if is_plain([*args, *kwargs.values()]):
                 return theirs(*args, **kwargs)
             start = next_number()
-            result = ours(*args, **kwargs)
-            note_call(name or theirs.__name__, args, kwargs, start, result)
+            if hints:
+                given = signature.bind(*args, **kwargs).arguments
+                result = ours(**{key: x for key, x in given.items() if key not in hints})
+            else:
+                result = ours(*args, **kwargs)
+            note_call(name, args, kwargs, start, result)
             return result
 
-        call.__doc__ = f"SciPy's `{theirs.__name__}`, with the same arguments; they may be tensors."
+        call.__module__ = "autograd." + theirs.__module__.partition("._")[0]  # where pickle looks
+        call.__qualname__ = name
+        call.__doc__ = f"SciPy's `{name}`, with the same arguments; they may be tensors."
         return call
 
     return decorate
@@ -56,9 +56,9 @@ def reals(x: Any, name: str) -> Value:
     return x
 
 
-def nan_where(invalid: Value, x: Value) -> Value:
-    """A product, so that the gradient is NaN too: np.where would make it a plausible 0."""
-    return x * np.where(invalid, np.nan, 1).astype(x.dtype)
+def doubles(x: Any, name: str = "A distribution") -> Value:
+    """SciPy's distributions and distances answer in float64, whatever they are given."""
+    return cast(reals(x, name), np.float64)
 
 
 def _require(holds: Value, message: str) -> Value:

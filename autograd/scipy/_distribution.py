@@ -1,51 +1,78 @@
 """One of SciPy's distributions, with some of its methods replaced by ones that take tensors."""
 
+import contextlib
 import functools
+import inspect
 from typing import Any
 
 import numpy as np
 import scipy.stats
 
-from ..core import Function, Value
-from ..ops.operands import cast
-from ._bridge import instead_of, is_plain, reals
+from ..core import Function
+from ._bridge import instead_of, is_plain
 
 
-def doubles(x: Any) -> Value:
-    """SciPy's distributions answer in float64, whatever they are given."""
-    return cast(reals(x, "A distribution"), np.float64)
+class _Wrapper:
+    """In all that it does not define it is `_theirs`, also to SciPy's own `isinstance` checks."""
+
+    _theirs: Any
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type[Any]:
+        return type(self._theirs)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._theirs, name, value)
 
 
-class Distribution:
+class Distribution(_Wrapper):
     """SciPy's distribution of this name, whose `methods` also take tensors."""
 
     __module__ = "autograd.scipy.stats"  # where pickle will look
 
     def __init__(self, name: str, **methods: Function) -> None:
-        self._name, self._methods = name, methods
+        theirs = getattr(scipy.stats, name)
+        if logpdf := methods.get("logpdf"):
+            methods["pdf"] = lambda *args, **kwargs: np.exp(logpdf(*args, **kwargs))
+        parameters = inspect.signature(getattr(theirs, "_parse_args", theirs))
+        vars(self).update(_name=name, _theirs=theirs, _methods=methods, _parameters=parameters)
         for method, ours in methods.items():
-            theirs = getattr(getattr(scipy.stats, name), method)
-            setattr(self, method, instead_of(theirs, f"{name}.{method}")(ours))
+            vars(self)[method] = instead_of(getattr(theirs, method), f"{name}.{method}")(ours)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(getattr(scipy.stats, self._name), name)
+        return getattr(self._theirs, name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> "Frozen":
-        return Frozen(self, args, kwargs)
+        """The distribution with these parameters, which may be tensors."""
+        self._parameters.bind(*args, **kwargs)  # this raises for a wrong one
+        frozen = Frozen(self, args, kwargs)
+        if frozen._is_plain() and not hasattr(self, "numargs"):
+            # Of vectors, SciPy checks and copies them now. Tensors may have a cov that it refuses.
+            with contextlib.suppress(np.linalg.LinAlgError):
+                frozen._theirs  # noqa: B018
+        return frozen
+
+    freeze = __call__
+
+    def __eq__(self, other: object) -> bool:  # SciPy keeps tables by distribution
+        return other is self or other is self._theirs
+
+    def __hash__(self) -> int:
+        return hash(self._theirs)
 
     def __reduce__(self) -> str:
-        return self._name  # there is one of each, so it is pickled by name, like a function
+        return str(self._name)  # there is one of each, so it is pickled by name, like a function
 
 
-class Frozen:
+class Frozen(_Wrapper):
     """A distribution with its parameters, as in `norm(loc, scale).logpdf(x)`."""
 
     def __init__(self, family: Distribution, args: Any, kwargs: dict[str, Any]) -> None:
-        self._family, self._args, self._kwargs = family, args, kwargs
+        vars(self).update(_family=family, _args=args, _kwargs=kwargs)
 
     @functools.cached_property
-    def _theirs(self) -> Any:
-        return getattr(scipy.stats, self._family._name)(*self._args, **self._kwargs)
+    def _theirs(self) -> Any:  # on first use: SciPy takes longer to freeze than we to differentiate
+        return self._family._theirs(*self._args, **self._kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):  # pickle asks before there is a family
@@ -54,12 +81,16 @@ class Frozen:
             return functools.partial(self._call, name)
         return getattr(self._theirs, name)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Frozen, (self._family, self._args, self._kwargs), vars(self)
+
+    def _is_plain(self) -> bool:
+        return is_plain([*self._args, *self._kwargs.values()])
+
     def _call(self, name: str, *args: Any, **kwargs: Any) -> Any:
-        if is_plain([*args, *kwargs.values(), *self._args, *self._kwargs.values()]):
+        if self._is_plain() and is_plain([*args, *kwargs.values()]):
             return getattr(self._theirs, name)(*args, **kwargs)
-        parameters = {key: value for key, value in self._kwargs.items() if key != "seed"}
-        return getattr(self._family, name)(*args, *self._args, **kwargs, **parameters)
-
-
-def exp_of(log_density: Function) -> Function:
-    return functools.wraps(log_density)(lambda *args, **kw: np.exp(log_density(*args, **kw)))
+        given = dict(zip(self._family._parameters.parameters, self._args, strict=False))
+        given |= self._kwargs
+        given.pop("seed", None)
+        return getattr(self._family, name)(*args, **kwargs, **given)

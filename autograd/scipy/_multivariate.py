@@ -8,8 +8,7 @@ import scipy.stats
 
 from ..core import Value
 from ..rules.special import ufuncs
-from ._bridge import reals, require
-from ._distribution import doubles
+from ._bridge import doubles, reals, require
 from .linalg import cholesky, solve_triangular
 
 LOG_2PI = math.log(2 * math.pi)

@@ -6,22 +6,25 @@ import numpy as np
 import scipy.linalg
 
 from ..core import Op, Value
-from ..ops.operands import as_floats, as_operand, value_of
+from ..ops.operands import as_floats, as_operand, cast, value_of
 from ..ops.tracing import opaque
 from ..rules.elementwise import nonzero
-from ._bridge import instead_of, names_of, require
+from ..rules.linalg import adjoint, eye_like
+from ._bridge import instead_of, require
 
 __all__ = scipy.linalg.__all__
-__getattr__ = names_of(scipy.linalg)
+__getattr__, __dir__ = scipy.linalg.__getattribute__, scipy.linalg.__dir__
 
 
 def _triangle(a: Value, lower: bool, skip: int = 0) -> Value:
     return np.tril(a, -skip) if lower else np.triu(a, skip)
 
 
-def _require_finite(*operands: Value) -> None:
-    for x in operands:
+def _operand(x: Any, check_finite: bool) -> Value:
+    x = as_operand(x)
+    if check_finite:
         require(np.isfinite(x), "An array must not contain infs or NaNs, with check_finite=True.")
+    return x
 
 
 def _substitute(a: Value, b: Value, lower: bool, unit: bool) -> Value:
@@ -46,14 +49,11 @@ def solve_triangular(
     trans: int | str = 0,
     lower: bool = False,
     unit_diagonal: bool = False,
-    overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Any:
-    a, b = as_operand(a), as_operand(b)
+    a, b = _operand(a, check_finite), _operand(b, check_finite)
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise ValueError(f"solve_triangular takes trans=0, 1, 2, 'N', 'T' or 'C', not {trans!r}.")
-    if check_finite:
-        _require_finite(a, b)
     if trans in (2, "C"):
         a = np.conj(a)
     if trans not in (0, "N"):
@@ -64,34 +64,72 @@ def solve_triangular(
 
 
 @instead_of(scipy.linalg.cholesky)
-def cholesky(
-    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
-) -> Any:
-    a = np.atleast_2d(as_operand(a))
-    if check_finite:
-        _require_finite(a)
-    return np.linalg.cholesky(a, upper=not lower)
+def cholesky(a: Any, lower: bool = False, check_finite: bool = True) -> Any:
+    return np.linalg.cholesky(np.atleast_2d(_operand(a, check_finite)), upper=not lower)
 
 
 @instead_of(scipy.linalg.cho_factor)
-def cho_factor(
-    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
-) -> tuple[Any, bool]:
-    a = np.atleast_2d(as_operand(a))
-    untouched = _triangle(a, not lower, skip=1)  # LAPACK leaves it beside the factor
-    return cholesky(a, lower, check_finite=check_finite) + untouched, lower
+def cho_factor(a: Any, lower: bool = False, check_finite: bool = True) -> tuple[Any, bool]:
+    factor = cholesky(a, lower, check_finite=check_finite)
+    if np.lib.NumpyVersion(scipy.__version__) < "1.18.0.dev0":  # these keep the other triangle
+        factor = factor + _triangle(np.atleast_2d(as_operand(a)), not lower, skip=1)
+    return factor, lower
 
 
 @instead_of(scipy.linalg.cho_solve)
-def cho_solve(
-    c_and_lower: tuple[Any, Any], b: Any, overwrite_b: bool = False, check_finite: bool = True
-) -> Any:
-    c, b = as_operand(c_and_lower[0]), as_operand(b)
-    lower = bool(np.all(c_and_lower[1]))  # for a stack, SciPy's cho_factor gives an array of them
+def cho_solve(c_and_lower: tuple[Any, Any], b: Any, check_finite: bool = True) -> Any:
+    c, b = _operand(c_and_lower[0], check_finite), _operand(b, check_finite)
+    is_lower = as_operand(c_and_lower[1])[..., None, None]  # a stack may have a flag for each
+    factor = np.where(is_lower, c, adjoint(c))
     x = b[:, None] if b.ndim == 1 else b
-    for trans in "NC" if lower else "CN":  # the matrix is c cᴴ, or cᴴ c
-        x = solve_triangular(c, x, trans, lower, check_finite=check_finite)
+    for trans in "NC":  # the matrix is the factor times its adjoint
+        x = solve_triangular(factor, x, trans, lower=True, check_finite=False)
     return x[..., 0] if b.ndim == 1 else x
+
+
+def _as_assumed(a: Value, structure: str | None, lower: bool) -> Value:
+    """The matrix that SciPy works with. It reads only the entries that the structure needs."""
+    if structure in (None, "gen", "general", "banded"):
+        return a
+    if structure in ("diagonal", "tridiagonal"):
+        width = int(structure == "tridiagonal")
+        return np.tril(np.triu(a, -width), width)
+    if structure in ("lower triangular", "upper triangular"):
+        return _triangle(a, structure == "lower triangular")
+    beside = _triangle(a, lower, skip=1)
+    if structure in ("sym", "symmetric"):
+        return _triangle(a, lower) + beside.mT
+    if structure in ("her", "hermitian", "pos", "positive definite"):
+        return np.real(_triangle(a, lower) - beside) + beside + adjoint(beside)
+    raise ValueError(f"assume_a={structure!r} is no structure that SciPy knows. Leave it out.")
+
+
+@instead_of(scipy.linalg.solve)
+def solve(
+    a: Any,
+    b: Any,
+    lower: bool = False,
+    check_finite: bool = True,
+    assume_a: str | None = None,
+    transposed: bool = False,
+) -> Any:
+    a = _as_assumed(np.atleast_2d(_operand(a, check_finite)), assume_a, lower)
+    a, b = a.mT if transposed else a, np.atleast_1d(_operand(b, check_finite))
+    if assume_a in ("pos", "positive definite"):  # this way raises if it is not
+        return cho_solve((np.linalg.cholesky(a), True), b, check_finite=False)
+    return np.linalg.solve(a, b)
+
+
+@instead_of(scipy.linalg.inv)
+def inv(a: Any, **options: Any) -> Any:
+    a = np.atleast_2d(as_floats(a))
+    return solve(a, eye_like(a), **options)
+
+
+@instead_of(scipy.linalg.det)
+def det(a: Any, check_finite: bool = True) -> Any:
+    a = _operand(a, check_finite)
+    return np.linalg.det(cast(a, np.promote_types(a.dtype, np.float64)))  # as SciPy's, in double
 
 
 def _expm_vjp(g: Value, out: Value, a: Value) -> Value:

@@ -7,13 +7,14 @@ import numpy as np
 import scipy.special
 
 from ..core import Value
-from ..ops.operands import as_floats, as_operand
+from ..ops.operands import as_floats, as_operand, cast
 from ..rules.elementwise import nonzero
+from ..rules.linalg import nan_where
 from ..rules.special import ufuncs
-from ._bridge import instead_of, names_of, nan_where, reals, require
+from ._bridge import instead_of, reals, require
 
 __all__ = scipy.special.__all__
-__getattr__ = names_of(scipy.special)
+__getattr__, __dir__ = scipy.special.__getattribute__, scipy.special.__dir__
 
 
 def _below_peak(a: Value, peak: Value) -> Value:
@@ -53,21 +54,22 @@ def _weighted_log_sum(a: Value, b: Value, axis: Any) -> tuple[Value, Value]:
 def logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
-    a = np.atleast_1d(as_floats(a))
+    a = np.atleast_1d(as_operand(a))
     if b is None and not return_sign and a.size and not np.iscomplexobj(a):
-        out = _log_sum(a, axis)
+        out = _log_sum(as_floats(a), axis)
         return out if keepdims else np.squeeze(out, axis)
     b = 1 if b is None else b
-    b = a.dtype.type(b) if type(b) in (int, float) else as_floats(b)
-    a, b = np.broadcast_arrays(a, b)
+    is_bare = type(b) in (int, float, complex)  # and so it adapts to the dtype of `a`
+    dtype = np.result_type(a.dtype, b if is_bare else as_operand(b).dtype, 1.0)
+    a, b = np.broadcast_arrays(cast(a, dtype), cast(b, dtype))
     out, sign = _weighted_log_sum(a, b, axis)
     if not keepdims:
         out, sign = np.squeeze(out, axis), np.squeeze(sign, axis)
     if return_sign:
         return out, sign
-    if np.iscomplexobj(sign):
-        return out + np.angle(sign) * 1j
-    return nan_where((sign < 0) & (a.size > 0), out)
+    if a.size == 0:
+        return out
+    return out + np.angle(sign) * 1j if np.iscomplexobj(sign) else nan_where(sign < 0, out)
 
 
 @instead_of(scipy.special.softmax)

@@ -18,7 +18,6 @@ from scipy_calls import ROWS
 
 import autograd as ag
 import autograd.scipy
-from autograd.messages.conversions import IN_OUR_SCIPY
 from autograd.ndarray.refusals import numpy_name
 from autograd.ops.table import NUMPY
 from autograd.scipy import linalg, special, stats
@@ -52,7 +51,7 @@ def test_the_rules_load_on_first_use(wrap):
 def test_other_names_are_scipys_own():
     assert special.gammaln is scipy.special.gammaln
     assert special.zeta is scipy.special.zeta
-    assert stats.cauchy is scipy.stats.cauchy
+    assert stats.gumbel_r is scipy.stats.gumbel_r
     assert linalg.lu is scipy.linalg.lu
     assert autograd.scipy.optimize is scipy.optimize
     assert stats.norm.ppf(0.3) == scipy.stats.norm.ppf(0.3)
@@ -103,6 +102,15 @@ SMALL = math.exp(-50)
         (lambda y: special.xlogy(0, y), 0, [0, 0]),
         (lambda mu: stats.poisson.pmf(1, mu), 0, [1, -2]),
         (lambda mu: stats.poisson.pmf(2, mu), 0, [0, 1]),
+        (lambda p: stats.binom.pmf(1, 3, p), 0, [3, -12, 18]),
+        (lambda p: stats.binom.pmf(1, 3, p), 1, [0, 6, 18]),
+        (lambda p: stats.binom.pmf(2000, 4000, p), 0, [0, 0]),
+        (lambda p: stats.binom.logpmf(0, 3, p), 0, [-3, -3]),
+        (lambda p: stats.binom.logpmf(3, 3, p), 1, [3, -3]),
+        (lambda p: stats.bernoulli.pmf(0, p), 1, [-1, 0]),
+        (stats.cauchy.logpdf, 1e15, [-2e-15, 2e-30]),
+        (stats.cauchy.logpdf, 0, [0, -2]),
+        (stats.laplace.logpdf, -1e4, [1, 0]),
         (with_zero(special.logsumexp), -50, [SMALL, SMALL]),
         (with_zero(lambda x: special.softmax(x)[0]), 50, [SMALL]),
         (with_zero(lambda x: special.log_softmax(x)[0]), 50, [SMALL]),
@@ -151,6 +159,8 @@ def test_the_guard_of_xlogy_keeps_the_mixed_derivative():
         (lambda df: stats.t.cdf(1.0, df), "t.cdf.* in df"),
         (lambda df: stats.chi2.cdf(1.0, df), "chi2"),
         (lambda k: stats.poisson.pmf(k, 1.0), "poisson.* in k"),
+        (lambda n: stats.binom.pmf(1, n, 0.5), "binom.* in k, n"),
+        (lambda k: stats.bernoulli.logpmf(k - 1, 0.5), "bernoulli in k"),
     ],
 )
 def test_a_missing_derivative_is_refused_only_when_it_is_needed(f, words):
@@ -169,11 +179,15 @@ def test_a_missing_derivative_is_refused_only_when_it_is_needed(f, words):
         ("special.erfcx(v)", "ag.primitive"),
         ("stats.norm.logpdf(0, [v[0], v[1]])", "Use autograd.scipy.stats.norm.logpdf"),
         ("stats.multivariate_normal(v)", "Use autograd.scipy.stats.multivariate_normal"),
-        ("stats.cauchy.pdf(v)", "ag.primitive"),
+        ("stats.cauchy.cdf(v)", "ag.primitive"),
         ("stats.entropy(v)", "ag.primitive"),
         ("linalg.cholesky(np.diag(v))", "Use autograd.scipy.linalg.cholesky"),
-        ("linalg.det(np.diag(v))", "Use np.linalg.det"),
-        ("fft.rfft(v)", "Use np.fft.rfft"),
+        ("linalg.det(np.diag(v))", "Use autograd.scipy.linalg.det"),
+        ("linalg.pinv(np.diag(v))", "Use np.linalg.pinv"),
+        ("fft.rfft(v)", "Use autograd.scipy.fft.rfft"),
+        ("fft.hfft(v)", "ag.primitive"),
+        ("spatial.distance.cdist([v], [v])", "Use autograd.scipy.spatial.distance.cdist"),
+        ("stats.binom.logpmf(1, 2, v)", "Use autograd.scipy.stats.binom.logpmf"),
     ],
 )
 def test_a_scipy_function_that_cannot_take_a_tensor_is_named(call, words):
@@ -190,15 +204,6 @@ def test_the_error_names_the_innermost_call_that_the_user_made():
         scipy.optimize.root(ag.grad(lambda x: math.exp(x[0])), [1.0])
 
 
-def test_the_error_knows_all_that_we_have():
-    ours = {}
-    for name, module in [("special", special), ("linalg", linalg)]:
-        ours[name] = set(vars(module)) & set(module.__all__)
-    for name in set(vars(stats)) & set(stats.__all__):
-        ours[f"stats.{name}"] = set(getattr(stats, name)._methods)
-    assert {name: set(row.split()) for name, row in IN_OUR_SCIPY.items()} == ours
-
-
 @pytest.mark.parametrize("draw", ["plot", "scatter", "bar"])
 def test_matplotlib_points_to_the_values(draw):
     leaf = tracked([1, 2])
@@ -208,8 +213,8 @@ def test_matplotlib_points_to_the_values(draw):
     plt.close()
 
 
-METHODS = [(name, method) for name in ("norm", "t", "gamma", "chi2", "beta", "poisson")
-           for method in getattr(stats, name)._methods]  # fmt: skip
+FAMILIES = "norm t gamma chi2 beta expon laplace cauchy halfcauchy lognorm poisson binom bernoulli"
+METHODS = [(name, method) for name in FAMILIES.split() for method in getattr(stats, name)._methods]
 POINTS = np.array([-np.inf, -40, -1, 0, 0.25, 1, 2, 2.5, 40, np.inf, np.nan])
 
 
@@ -217,7 +222,7 @@ POINTS = np.array([-np.inf, -40, -1, 0, 0.25, 1, 2, 2.5, 40, np.inf, np.nan])
 def test_scipys_values_at_edges_and_for_invalid_parameters(name, method):
     ours, theirs = getattr(stats, name), getattr(scipy.stats, name)
     shapes = [-1, 0, 0.5, 1, 2, 3, np.nan] + [np.inf] * (name == "t")
-    scales = [] if name == "poisson" else [[1, 2, 0, -1]]
+    scales = [] if hasattr(theirs, "pmf") else [[1, 2, 0, -1]]
     rows = itertools.product(POINTS, *[shapes] * theirs.numargs, [0, 1], *scales)
     columns = np.array(list(rows)).T
     with np.errstate(all="ignore"):
@@ -232,6 +237,10 @@ def test_scipys_values_at_edges_and_for_invalid_parameters(name, method):
         (lambda x, p: stats.chi2.logpdf(x, 2 * p), [-1, 0]),
         (lambda x, p: stats.beta.logpdf(x, p, p), [-1, 0, 1, 2]),
         (lambda x, p: stats.poisson.logpmf(2 * x, p), [-1, 0.2]),
+        (lambda x, p: stats.binom.logpmf(2 * x, 3, p / 4), [-1, 0.2, 2]),
+        (lambda x, p: stats.lognorm.logpdf(x, p, scale=p), [-1, 0, np.inf]),
+        (lambda x, p: stats.halfcauchy.logpdf(x, scale=p), [-1, np.inf]),
+        (lambda x, p: stats.expon.logpdf(x, scale=p), [-1, np.inf]),
     ],
 )
 def test_points_outside_the_support_add_nothing_to_a_gradient(density, outside):
@@ -283,6 +292,9 @@ def test_an_invalid_parameter_has_no_plausible_gradient():
     assert np.isnan(ag.grad(lambda scale: stats.norm.logpdf(1.0, 0, scale))(-1.0))
     assert np.isnan(ag.grad(lambda a: stats.gamma.logpdf(1.0, a))(-0.5))
     assert np.isnan(ag.grad(lambda mu: stats.poisson.logpmf(1, mu))(-0.5))
+    assert np.isnan(ag.grad(lambda s: stats.lognorm.logpdf(2.0, s))(-0.5))
+    assert np.isnan(ag.grad(lambda p: stats.binom.logpmf(1, 2, p))(1.5))
+    assert np.isnan(ag.grad(lambda p: stats.binom.pmf(1, 2.5, p))(0.5))
 
 
 @pytest.mark.parametrize("return_sign", [False, True])
@@ -291,6 +303,8 @@ def test_logsumexp_has_scipys_values_at_infinities(weighted, return_sign):
     a = np.array(list(itertools.product([-np.inf, -40, 0, 600, np.inf, np.nan], repeat=2)))
     for b in ([1, 2], [1, 0], [0, 0], [2, -1]) if weighted else [None]:
         usable = a if b is None or 0 not in b else a[np.all(a < np.inf, 1)]
+        if return_sign and np.isnan(scipy.special.logsumexp(np.inf, return_sign=True)[1]):
+            usable = usable[np.all(usable != np.inf, 1)]  # SciPy 1.16.0 gives infinity no sign
         with np.errstate(all="ignore"):
             found = special.logsumexp(ag.Tensor(usable), 1, b, return_sign=return_sign)
         expected = scipy.special.logsumexp(usable, 1, b, return_sign=return_sign)
@@ -307,6 +321,27 @@ def test_logsumexp_at_its_edges():
     paths = np.array([[-np.inf, -np.inf], [0, -np.inf]])  # the first row is impossible
     nested = ag.grad(lambda a: special.logsumexp(special.logsumexp(a, 1)))
     assert_array_equal(nested(paths), [[0, 0], [1, 0]])
+
+
+@pytest.mark.parametrize("a", ["int8", "int64", "float32", "complex64"])
+def test_logsumexp_has_scipys_dtype_with_any_weights(a):
+    a = np.array([1, 2, 3], a)
+    arrays = [np.array([1, 0, 1], kind) for kind in ("bool", "int8", "int64", "float32", "float64")]
+    for b in [*arrays, 2, 0.5]:
+        expected = scipy.special.logsumexp(a, b=b)
+        assert_allclose(special.logsumexp(ag.Tensor(a), b=b).data, expected, 1e-6, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_logsumexp_of_nothing_is_minus_infinity(dtype):
+    nothing = ag.Tensor(np.zeros((2, 0), dtype), requires_grad=True)
+    assert special.logsumexp(nothing, 1).tolist() == [-np.inf, -np.inf]
+
+
+@pytest.mark.parametrize("point", [(1.5, -1.5), (0.25, -3.25), (-0.5, -0.5)])
+def test_beta_passes_smoothly_through_zero(point):
+    assert special.beta(*point) == 0
+    assert ag.gradcheck(special.beta, *point, order=2)
 
 
 def test_a_singular_covariance():
