@@ -21,7 +21,7 @@ def scalar(results):
     """A function of all the results that is not linear, so second derivatives see every rule."""
 
     def f(*args):
-        parts = [np.ravel(y) for y in results(*args)]
+        parts = [np.ravel(np.real(y)) for y in results(*args)]  # eig is complex from NumPy 2.5
         return sum(
             np.sum(np.sin(0.01 * y + np.arange(y.size)) + y * np.cos(np.arange(y.size)))
             for y in parts
@@ -160,6 +160,15 @@ def test_a_determinant_out_of_range_keeps_its_gradient(scale):
 def test_the_vectors_of_an_empty_matrix():
     assert ag.grad(lambda a: np.linalg.eigh(a)[1].sum())(np.zeros((0, 0))).shape == (0, 0)
     assert ag.grad(lambda a: np.linalg.svd(a, False)[0].sum())(np.zeros((3, 0))).shape == (3, 0)
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (2, 0, 0), (0, 2, 2)])
+@pytest.mark.parametrize("factor", ["eig", "eigh", "svd", "qr"])
+def test_the_factors_of_an_empty_complex_matrix(factor, shape):
+    def size(a):
+        return sum(np.sum(abs(part)) for part in getattr(np.linalg, factor)(a))
+
+    assert ag.grad(size)(np.zeros(shape, complex)).shape == shape
 
 
 def test_the_mean_of_huge_integers():

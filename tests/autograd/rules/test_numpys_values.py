@@ -38,7 +38,8 @@ def assert_as_numpy(results, args):
 @pytest.mark.parametrize("call", NUMPY_CALLS)
 def test_every_precision(call):
     results, args = parse(call)
-    for dtype in (np.float16, np.float32, np.float64):
+    is_nan_in_half = call == "np.sinc(0 * s)" and np.isnan(np.sinc(np.float16(0)))  # in NumPy 2.0
+    for dtype in (np.float16, np.float32, np.float64)[int(is_nan_in_half) :]:
         assert_as_numpy(results, [x.astype(dtype) for x in args])
 
 
@@ -64,9 +65,11 @@ def test_special_values(call):
 IDLE = """
 np.diff(m, 0); np.linalg.matrix_power(A, 1); m.conj(); np.conj(m); np.tile(m, 1); np.roll(m, 0)
 np.meshgrid(v, w, copy=False, sparse=True); np.einsum(m, [0, 1], [1, 0]); np.pad(m, 0); np.block(m)
-np.clip(m, None, None); np.concatenate([m]); np.delete(u, []); np.sum(m, ()); np.median(m, ())
+np.concatenate([m]); np.delete(u, []); np.sum(m, ()); np.median(m, ())
 m.astype(float); m.astype(float, copy=False); np.rot90(m, 0); np.convolve(u, [1]); np.ravel(m.T)
 np.apply_along_axis(lambda x: x, 0, m); np.average(m, 1, p, True); np.fft.fftn(m, axes=())"""
+if np.lib.NumpyVersion(np.__version__) >= "2.1.0":
+    IDLE += "; np.clip(m, None, None)"
 
 
 def test_a_result_shares_memory_exactly_where_numpys_does():
@@ -168,7 +171,7 @@ def test_eigvals_pairs_each_value_with_its_gradient():
     step = 1e-7
 
     def f(a):
-        values = linalg.eigvals(a)
+        values = np.real(linalg.eigvals(a))
         return np.sum(np.sort(values) * weights)
 
     expected = (f(a + step * v) - f(a - step * v)) / (2 * step)

@@ -48,7 +48,7 @@ def leibniz(a):
 SYMMETRIC = [
     (lambda a: np.sum((linalg.eigvalsh(a) - 1) ** 2), lambda a: np.sum((a - np.eye(3)) ** 2)),
     (lambda a: np.sum(linalg.eigh(a)[0] ** 3), lambda a: np.trace(a @ a @ a)),
-    (lambda a: np.sum(linalg.eigvals(a) ** 2), lambda a: np.trace(a @ a)),
+    (lambda a: np.sum(linalg.eigvals(a) ** 2).real, lambda a: np.trace(a @ a)),
     (lambda a: weighed(by_eigh(a, 2)), lambda a: weighed(a @ a)),
     (lambda a: weighed(by_eigh(a, 1)), weighed),  # the vectors of 0 are used, with a gradient of 0
 ]
@@ -141,7 +141,7 @@ def test_the_columns_after_a_dependent_one_have_no_gradient(a):
 
 
 def test_a_jordan_block_has_no_gradient():
-    gradient = ag.grad(lambda a: np.sum(linalg.eigvals(a) ** 2))(np.array([[1, 0.01], [0, 1]]))
+    gradient = ag.grad(lambda a: np.sum(linalg.eigvals(a) ** 2).real)(np.array([[1, 0.01], [0, 1]]))
     assert np.isnan(gradient).all()
 
 
