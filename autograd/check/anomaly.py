@@ -10,9 +10,11 @@ from ..core import Node, Op, Value
 from ..messages.places import user_line
 from ..mode import MODE, using
 from ..ndarray.saving import node_of
+from ..ops.buffers import is_version
 from ..ops.operands import value_of
 from ..ops.table import Elementwise
-from ..ops.unused import dense
+from ..ops.unused import add_at, dense
+from ..rules.index import getitem, setitem
 from ..tensor import Tensor
 from ..transforms.batched import Batched, innermost
 
@@ -39,10 +41,14 @@ class _Detector:
     def forward(self, result: Tensor, op: Op, values: Sequence[Value]) -> None:
         node = node_of(result)
         _LINES[node] = user_line()
-        if not MODE.get().walking:  # a rule is judged by its result, where unused entries are 0
+        # A rule is judged by its result, where unused entries are 0. A large array that is being
+        # filled holds only what other operations have made.
+        if not MODE.get().walking and not is_version(result):
             _inspect(node, op, result, values, "forward pass")
 
     def backward(self, node: Node, i: int, g: Value, part: Value) -> None:
+        if node.op in (getitem, setitem, add_at):  # these only move the gradient
+            return
         when = f"backward pass for operand {i}"
         _inspect(node, node.op, dense(part), [*node.values, dense(g)], when)
 

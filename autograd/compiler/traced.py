@@ -14,7 +14,7 @@ from ..messages.conversions import library_advice
 from ..messages.places import user_line
 from ..mode import MODE
 from ..ndarray.dispatch import call_ufunc
-from ..ndarray.indexing import Indexing
+from ..ndarray.lineage import Indexing
 from ..ndarray.views import Handle
 from ..ops.buffers import Version, is_basic, settled
 from ..ops.operands import STAND_IN, as_constant, as_operand, takes_over

@@ -3,8 +3,10 @@
 import inspect
 import linecache
 import sys
+import traceback
 import warnings
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 _LIBRARIES = ("autograd", "nn", "numpy")
@@ -14,21 +16,28 @@ def package(module_name: object) -> str:
     return str(module_name).split(".")[0]
 
 
-def user_place() -> tuple[str, int, int]:
-    """The file and the number of the innermost line that is not the library's, and its depth."""
-    frame, depth = sys._getframe(1), 1
+def user_frame() -> FrameType:
+    """The innermost running function that is not the library's."""
+    frame = sys._getframe(1)
     while frame.f_back and package(frame.f_globals.get("__name__")) in _LIBRARIES:
-        frame, depth = frame.f_back, depth + 1
-    return frame.f_code.co_filename, frame.f_lineno, depth
+        frame = frame.f_back
+    return frame
+
+
+def user_place() -> tuple[str, int]:
+    frame = user_frame()
+    return frame.f_code.co_filename, frame.f_lineno
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, UserWarning, stacklevel=user_place()[2])
+    """Warn at the user's line. Python shows that once for each line."""
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    warnings.warn(message, UserWarning, stacklevel=frames.index(user_frame()) + 1)
 
 
-def user_line(place: tuple[str, int, int] | None = None) -> str:
+def user_line(place: tuple[str, int] | None = None) -> str:
     """That line, or the one at an earlier `place`, as `model.py:12: y = np.log(x)`."""
-    file, number, _ = place or user_place()
+    file, number = place or user_place()
     return f"{_place(file, number)}: {linecache.getline(file, number).strip()}".rstrip(": ")
 
 

@@ -26,7 +26,6 @@ class Instead:
 class OtherSpellings:
     if not TYPE_CHECKING:
         sort = Instead("t[...] = np.sort(t)")
-        flat = Instead("t.reshape(-1)")
         view = Instead("t.reshape(...)")
         unsqueeze = Instead("np.expand_dims(t, axis), or t[None]")
         permute = Instead("t.transpose(...)")

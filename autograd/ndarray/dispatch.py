@@ -14,12 +14,13 @@ from ..core import Box, Function, Op, next_number
 from ..guards.pandas_labels import call_by_position, is_labelled, with_labels
 from ..ops.calls import note_call
 from ..ops.operands import as_operand, cast, holds_boxes, is_float
-from ..ops.table import NUMPY, Elementwise, implements
+from ..ops.table import NUMPY, Elementwise
 from ..ops.unused import add_at
 from ..tree import is_atom, leaves
-from .refusals import USE_OUR_NUMPY, Refusal, no_rule, numpy_name, on_constants, unsupported
-from .view_calls import link_views
+from .refusals import Refusal, no_rule, numpy_name, on_constants, unsupported
+from .view_calls import VIEWS, link_views, unread_view
 from .views import Handle
+from .writers import copyto, writable
 
 _UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
     (np.add, "reduce"): np.sum,
@@ -63,6 +64,8 @@ def _call_function(function: Function, args: Any, kwargs: Any) -> Any:
         raise unsupported(function, "out")
     args, kwargs = with_lists_joined(function, args, kwargs)
 
+    if function in VIEWS and (view := unread_view(function, args, kwargs)) is not None:
+        return view
     start = next_number()
     if any(map(is_labelled, args)):
         result = call_by_position(function.__name__, implementation, args, kwargs)
@@ -98,8 +101,9 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: A
         return _written_to(kwargs["out"][0], getattr(ufunc, method), inputs, kwargs)
     if method == "at" and ufunc in (np.add, np.subtract):
         target, index, values = inputs
-        values = values if ufunc is np.add else -as_operand(values)
-        return _writable(target, f"{numpy_name(ufunc)}.at")._write(add_at, index, values)
+        if ufunc is np.subtract:  # in their own dtype, unsigned numbers would wrap round
+            values = -cast(values, np.result_type(target.dtype, as_operand(values).dtype))
+        return writable(target, f"{numpy_name(ufunc)}.at")._write(add_at, index, values)
     if (ufunc, method) in _UFUNC_METHODS:
         function = _UFUNC_METHODS[ufunc, method]  # NumPy's would not see a tensor in where=
         return call_function(None, function, None, [as_operand(*inputs)], {"axis": 0, **kwargs})
@@ -120,6 +124,9 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: A
     if dtype is not None:
         if not is_float(np.dtype(dtype)):
             raise unsupported(ufunc, "dtype")
+        if np.dtype(dtype).kind == "f" and any(map(np.iscomplexobj, inputs)):
+            ufunc(*[0j] * ufunc.nin, dtype=dtype)  # NumPy refuses this, except for np.abs
+            return cast(ufunc(*inputs, **kwargs), dtype)
         return ufunc(*(cast(x, dtype) for x in inputs), **kwargs)
     if type(inputs[0]) is complex and getattr(inputs[-1], "dtype", None) == np.float64:
         inputs = (np.complex128(inputs[0]), *inputs[1:])  # 1j * np.float64(2) has no dtype
@@ -135,30 +142,6 @@ def _written_to(out: Handle, function: Function, args: Any, kwargs: Any) -> Hand
         raise unsupported(function.__self__, "where")  # type: ignore[attr-defined]
     copyto(out, function(*args, **{key: x for key, x in kwargs.items() if key != "out"}))
     return out
-
-
-@implements(np.copyto)
-def copyto(dst: Any, src: Any, casting: Any = "same_kind") -> None:
-    is_bare = type(src) in (int, float, complex)  # and so it adapts to the other's dtype
-    kind = np.result_type(dst.dtype, src) if is_bare else as_operand(src).dtype
-    if not np.can_cast(kind, dst.dtype, casting):
-        raise TypeError(f"An array of {dst.dtype} cannot hold {kind}. Use .astype on one of them.")
-    _writable(dst, "np.copyto")[...] = src
-
-
-@implements(np.fill_diagonal)
-def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
-    target, val = _writable(a, "np.fill_diagonal"), as_operand(val).reshape(-1)
-    sources = np.full(a.shape, -1)
-    np.fill_diagonal(sources, np.arange(len(val)), wrap)  # NumPy shows which value goes where
-    index = np.nonzero(sources >= 0)
-    target[index] = val[sources[index]]
-
-
-def _writable(target: Any, name: str) -> Handle:
-    if not isinstance(target, Handle):
-        raise Refusal(f"{name} cannot write a tensor into a plain ndarray. {USE_OUR_NUMPY}")
-    return target
 
 
 @functools.cache

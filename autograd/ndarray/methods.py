@@ -14,13 +14,15 @@ import numpy as np
 
 from ..core import Function, Value
 from ..guards.pandas_labels import check_method
+from ..messages.edits import AS_A_NUMBER
 from ..messages.spellings import OtherSpellings, check_keywords
-from ..ops.operands import GUARDED, as_constant, to_array
+from ..ops.operands import GUARDED, as_constant, taken_out, to_array
 from ..ops.table import NUMPY
 from ..ops.unused import identity
 from ..rules.elementwise import relu, sigmoid
 from . import signatures as like
 from .views import Handle
+from .writers import Flat
 
 R = TypeVar("R")  # the class of results
 
@@ -81,6 +83,15 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
     def imag(self: Any) -> R:
         return np.imag(self)  # type: ignore[no-any-return]
 
+    @property
+    def flat(self) -> Flat:
+        """The entries in one row, to read and to write."""
+        return Flat(self)
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        Flat(self)[:] = values
+
     def reshape(self: Any, *shape: like.Shape, order: str = "C", copy: bool | None = None) -> R:
         result = np.reshape(self, shape[0] if len(shape) == 1 else shape, order=order)  # type: ignore[call-overload]
         return result.copy() if copy else result  # type: ignore[no-any-return]
@@ -103,7 +114,8 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
         return NUMPY[np.astype](self, dtype, copy=copy)  # type: ignore[no-any-return]
 
     def fill(self, value: Any) -> None:
-        self[...] = value
+        if self._can_be_viewed():  # as in NumPy, a scalar stays as it is
+            self[...] = value
 
     def relu(self) -> R:
         """`max(x, 0)`, with the slope 0 at 0."""
@@ -115,7 +127,7 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
 
     def numpy(self) -> np.ndarray[Any, Any]:
         """A copy of the values, outside the graph."""
-        return to_array(self._read())  # type: ignore[no-any-return]
+        return to_array(taken_out(self))  # type: ignore[no-any-return]
 
     def conj(self: Any) -> R:
         return np.conj(self) if self.dtype.kind == "c" else self  # type: ignore[no-any-return]
@@ -124,11 +136,11 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
 
     def tolist(self) -> Any:
         """The values as nested Python lists, outside the graph."""
-        return self._read().tolist()
+        return taken_out(self).tolist()
 
     def item(self, *index: Any) -> Any:
         """The one value, as a Python number outside the graph."""
-        return self._read().item(*index)
+        return taken_out(self).item(*index)
 
     sum: like.Total[R] = _method(np.sum)
     prod: like.Total[R] = _method(np.prod)
@@ -189,10 +201,10 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
         return int(self._read().item())
 
     def __float__(self) -> float:
-        return float(as_constant(self).item())
+        return float(as_constant(self, AS_A_NUMBER).item())
 
     def __complex__(self) -> complex:
-        return complex(as_constant(self).item())
+        return complex(as_constant(self, AS_A_NUMBER).item())
 
     def __index__(self) -> int:
         return operator.index(self._read())

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Box, Function
+from ..messages.edits import PLAIN_TARGET
 from ..mode import MODE
-from ..ops.operands import TENSOR, is_mapped, value_of
+from ..ops.operands import TENSOR, is_mapped, note_exit, value_of
 from ..tree import is_atom, leaves, tree_map
-
-USE_OUR_NUMPY = "With `import autograd.numpy as np`, np.zeros and np.array make tensors."
 
 
 class Refusal(TypeError):
@@ -39,28 +38,29 @@ def no_rule(function: Function) -> Refusal:
 
 def unsupported(function: Function, argument: str) -> Refusal:
     remedy = {
-        "out": f"Write `a = a + t`, not `a += t` on an ndarray. {USE_OUR_NUMPY}",
+        "out": f"Nor does `a += t` work, if `a` is an ndarray. {PLAIN_TARGET}",
         "where": "Select the entries with np.where or a boolean index instead.",
     }.get(argument, "Leave it out, or define the operation with ag.primitive.")
     return Refusal(f"{numpy_name(function)} does not support {argument}= on tensors. {remedy}")
 
 
 def on_constants(refusal: Refusal, function: Function, args: Any, kwargs: Any) -> Any:
-    """NumPy's own result, if no gradient is at stake and no tensor is written into."""
+    """NumPy's own result, if no gradient is at stake and no write would be lost."""
     boxes = [x for x in leaves((args, kwargs), is_atom) if isinstance(x, Box)]
     is_at_stake = not all(map(_is_constant, boxes))
     if is_at_stake or function.__name__ == "at":  # `at` ignores read-only flags
+        note_exit(refusal)
         raise refusal
-    if any(map(is_mapped, boxes)):
-        if "out" in kwargs:
-            raise refusal
+    if "out" in kwargs and any(is_mapped(x) and x._varies for x in boxes):  # type: ignore[attr-defined]
+        raise refusal
+    if "out" not in kwargs and any(map(is_mapped, boxes)):
 
         def on_a_sample(*args: Any, **kwargs: Any) -> Any:
             args, kwargs = tree_map(_locked, (args, kwargs), is_leaf=is_atom)
             return function(*args, **kwargs)
 
         return MODE.get().batch.each(on_a_sample, args, kwargs)
-    args, kwargs = tree_map(_read_only, (args, kwargs), is_leaf=is_atom)
+    args, kwargs = tree_map(_as_array, (args, kwargs), is_leaf=is_atom)
     return function(*args, **kwargs)
 
 
@@ -75,7 +75,9 @@ def _locked(x: Any) -> Any:
     return np.broadcast_to(x, x.shape) if type(x) is np.ndarray else x  # a read-only view
 
 
-def _read_only(x: Any) -> Any:
+def _as_array(x: Any) -> Any:
+    if getattr(x, "_holds_an_array", False) and x._lends_memory():
+        return np.asarray(x)
     if isinstance(x, Box):
         x = np.array(value_of(x))
         x.flags.writeable = False  # a write into this copy would be lost

@@ -1,8 +1,9 @@
 """Where a tensor keeps its value and its gradient.
 
 Graphs share the value, so it is replaced and never overwritten. Mostly that is all there is to it:
-the tensor is private, and `_read` just gives the value. The rest is for three special cases. The
-user may hold the array through `.data`, the tensor may have views, or `compile` may be tracing.
+the tensor is private, and `_read` just gives the value. The rest is for the special cases: the user
+holds the array through `.data`, the tensor has views, it is older than the `grad` call that is
+running, or `compile` is tracing.
 """
 
 from __future__ import annotations
@@ -16,15 +17,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import Node, Op, Value, Variable
-from ..guards.guard import Guard, unguard
+from ..guards.guard import Guard, guard, unguard
 from ..guards.lost_gradients import note_assignment
 from ..guards.pandas_labels import check_data
 from ..messages.conversions import library_advice
-from ..mode import MODE
+from ..messages.places import warn
+from ..mode import MODE, about_to_change
 from ..ops.buffers import Version, settled
 from ..ops.copies import freeze, keep, snapshot
-from ..ops.operands import cast, is_float, is_mapped, to_array, value_of
+from ..ops.operands import cast, is_float, is_mapped, note_exit, to_array, value_of
 from ..ops.pullback import unshared
+from ..ops.sources import is_left_over
+from .lineage import lineage_of, taken
 from .rebinding import leave_views_behind
 from .views import Handle
 
@@ -32,11 +36,16 @@ _ADDING = threading.RLock()  # two threads must not both add to the same old `.g
 _current_mode = MODE.get
 _NOT_PICKLED = {"_node", "_is_private", "_lent", "_retains_grad", "_shared", "_view", "_skipped"}
 _NOT_PICKLED |= {"_guards", "_level", "_apply"}
+_SEEN_BY_AN_ARRAY = (
+    "This tensor shares its memory with a plain array from numpy.asarray, which will get these "
+    "values without their gradient. Use autograd.numpy.asarray there, or take a copy."
+)
 
 
 class Storage(Variable, Handle):
     _mode = _current_mode
     _keep = staticmethod(keep)
+    _holds_an_array = True
 
     _lent = False  # has `.data` handed `_value` to the user, who may change it?
     _grad: Value = None
@@ -73,14 +82,23 @@ class Storage(Variable, Handle):
 
     def _read(self) -> Value:
         """The present value, as an array that will never change."""
-        if self._is_private and not _current_mode().tracer:
+        mode = _current_mode()
+        if self._is_private and self._node.number > mode.since and not mode.tracer:
             return self._value
         return self._read_with_care()
 
     def _read_with_care(self) -> Value:
         if self._shared and self._shared.has_changed:
             self._catch_up()
+        if self._node.number < _current_mode().since:
+            self._forget_finished_graph()
         return self._live()._taken_back()
+
+    def _forget_finished_graph(self) -> None:
+        """A tensor that is left over from a finished `grad` call is a constant to the next."""
+        if self._node.op and is_left_over(self._node):
+            self._node = Node(name=self._node.name)
+            self._tracked = False
 
     def _taken_back(self) -> Value:
         if self._lent and self._is_held_elsewhere():
@@ -95,10 +113,13 @@ class Storage(Variable, Handle):
     @property
     def data(self) -> NDArray[Any]:
         """The values. Writing to them changes this tensor, but no graph already recorded."""
-        if self._guards and self._tracked:
-            check_data(self)
+        if self._tracked:
+            note_exit()
+            if self._guards:
+                check_data(self)
         if self._shared:
             self._catch_up()
+        about_to_change(self)
         live = self._live()
         if not live._lent:
             live._value = to_array(live._value)
@@ -111,10 +132,24 @@ class Storage(Variable, Handle):
         if value is not self._live()._value:  # `t.data -= step` has written its buffer already
             self.assign(value_of(value))
 
+    def _lends_memory(self) -> bool:
+        """Inside `grad`, a constant stands for a plain array, which `np.asarray` would not copy."""
+        is_plain = isinstance(self._read(), np.ndarray | Version) and not self._tracked
+        return is_plain and _current_mode().differentiating
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy or not self._lends_memory():
+            return super().__array__(dtype, copy)  # type: ignore[misc, no-any-return]
+        root, steps, *_ = lineage_of(self)
+        shared = root._share()
+        shared.is_lent = shared.has_changed = True
+        return np.asarray(taken(root.data, steps), dtype)
+
     def assign(self, value: Any) -> None:
         """Give a leaf a new value, of the same shape; it keeps its dtype."""
         if self._node.op:
             raise RuntimeError("Only a leaf can be assigned to. Use .detach() to make one.")
+        about_to_change(self)
         live = self._live("assigned")
         live._value = self._fitting(value, "value")
         live._lent = False
@@ -178,21 +213,26 @@ class Storage(Variable, Handle):
         super()._write(op, index, value)
 
     def _alias(self) -> Any:
+        if self._view:
+            self._refresh()
         return self._wrap(self._live()._taken_back(), self._node, self._tracked)
 
     def _become(self, new: Storage) -> None:
         live = self._live("written")
         if live._lent:  # whoever holds `.data` sees it too
+            if new._tracked and self._shared and self._shared.is_lent and live._is_held_elsewhere():
+                warn(_SEEN_BY_AN_ARRAY)
             live._value[...] = new._value
         else:
             live._value = new._value
-        is_leaf_update = self._tracked and not self._node.op
-        if (new._tracked or self._node.op) and not is_leaf_update:
+        if (new._tracked or self._node.op) and not self._is_parameter():
             new._node.name = self._node.name or new._node.name
             if self._retains_grad and new._node.op:
                 new._node.owner = weakref.ref(self)
             self._node = new._node
             self._tracked = new._tracked
+        for each in new._guards.values():
+            guard(self, each)
 
     def _is_scalar(self) -> bool:
         return not isinstance(self._value, (np.ndarray, Version))
@@ -207,15 +247,18 @@ class Storage(Variable, Handle):
             return {"F": "FC"}.get(layouts := array._layouts(), layouts)
         return "C" if array.flags.c_contiguous else "FC" if array.flags.f_contiguous else "CF"
 
+    def _is_parameter(self) -> bool:
+        return self._tracked and not self._node.op
+
     def _check_writable(self) -> None:
-        if self._tracked and not self._node.op and _current_mode().recording:
+        if self._is_parameter() and _current_mode().recording:
             raise RuntimeError(
                 "A leaf with requires_grad=True cannot change while operations are recorded. "
                 "Update it inside `with no_grad():`, or work on a new tensor, such as x.copy()."
             )
 
     def _augmented(self, result: Any) -> Any:
-        if self._node.op or not self._tracked:
+        if not self._is_parameter():
             return super()._augmented(result)
         self._check_writable()
         if self._shared:
@@ -223,7 +266,12 @@ class Storage(Variable, Handle):
         self.assign(result)
         return self
 
-    # Copies and pickles
+    # Keys, copies and pickles
+
+    def __hash__(self) -> int:
+        """An entry of a constant is a number like any other. All other tensors are themselves."""
+        is_number = self._is_scalar() and not (self._tracked or self._node.owner)
+        return hash(self._value) if is_number else object.__hash__(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         value = settled(self._read())

@@ -4,24 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Function, Value
+from ..core import Box, Function, Value
+from ..ops.copies import freeze
+from ..ops.operands import holds_boxes, is_float
 from .views import Handle
 
 # NumPy's functions that can give a view of their argument.
 VIEWS: set[Function] = {np.reshape, np.ravel, np.squeeze, np.expand_dims, np.real, np.imag}
 VIEWS |= {np.transpose, np.swapaxes, np.moveaxis, np.rollaxis, np.einsum}
 VIEWS |= {np.matrix_transpose, np.linalg.matrix_transpose, np.diag, np.diagonal, np.linalg.diagonal}
-VIEWS |= {np.flip, np.fliplr, np.flipud, np.rot90, np.atleast_1d, np.atleast_2d, np.atleast_3d}
-VIEWS |= {
-    np.split,
-    np.array_split,
-    np.hsplit,
-    np.vsplit,
-    np.dsplit,
-    getattr(np, "unstack", np.split),
-}
-VIEWS |= {np.broadcast_to, np.broadcast_arrays, np.lib.stride_tricks.sliding_window_view}
+VIEWS |= {np.flip, np.fliplr, np.flipud, np.rot90}
+VIEWS |= {np.broadcast_to, np.lib.stride_tricks.sliding_window_view}
+_SEVERAL: set[Function] = {np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit}
+_SEVERAL |= {np.atleast_1d, np.atleast_2d, np.atleast_3d, np.broadcast_arrays}
+_SEVERAL |= {getattr(np, "unstack", np.split)}
+VIEWS |= _SEVERAL
 _COMPOSED_AS_IN_NUMPY = {np.meshgrid, np.real_if_close}  # so their views are right as they are
+
+
+def unread_view(function: Function, args: Any, kwargs: Any) -> Any:
+    """The call's result as a view that is taken when it is read, if its source is being filled."""
+    source = args[0] if args else None
+    is_filling = isinstance(source, Handle) and source._is_filling()
+    if not is_filling or function in _SEVERAL or holds_boxes([args[1:], kwargs]):
+        return None
+    return source._unread_view(_again(function, args, kwargs, source, None))  # type: ignore[union-attr, arg-type]
 
 
 def link_views(function: Function, args: Any, kwargs: Any, result: Any) -> None:
@@ -33,6 +40,7 @@ def link_views(function: Function, args: Any, kwargs: Any, result: Any) -> None:
             continue
         if any(y is x for x in given) or function in _COMPOSED_AS_IN_NUMPY:
             continue
+        y._refresh()
         y._unlink()
         sources = [x for x in given if isinstance(x, Handle)]
         if several and function.__name__.startswith(("atleast", "broadcast")):
@@ -43,6 +51,13 @@ def link_views(function: Function, args: Any, kwargs: Any, result: Any) -> None:
 
 
 def _again(function: Function, args: Any, kwargs: Any, source: Handle, k: int | None) -> Function:
+    def kept(arg: Any) -> Any:
+        """The user may change a shape, an axis or the split points later."""
+        return arg if arg is source or (isinstance(arg, Box) and is_float(arg)) else freeze(arg)
+
+    args = [kept(arg) for arg in args]
+    kwargs = {name: kept(arg) for name, arg in kwargs.items()}
+
     def step(x: Value) -> Value:
         swapped = {name: x if arg is source else arg for name, arg in kwargs.items()}
         result = function(*[x if arg is source else arg for arg in args], **swapped)

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import Box, Function, Op
-from ..mode import MODE, using
+from ..core import Box, Function, Op, Value
+from ..mode import MODE, about_to_change, using
+from ..ops import buffers
 from ..ops.buffers import is_basic
-from ..ops.operands import is_mapped, value_of
+from ..ops.copies import freeze
+from ..ops.operands import as_operand, holds_boxes, is_float, is_mapped, value_of
 from ..rules.index import getitem, setitem
-from .indexing import Indexing, fitted, has_ellipsis, highest, plain_index, taken, written
+from .lineage import Indexing, Lineage, highest, lineage_of, plain_index
 from .rebinding import Skipped, rebound, warn_if_skipped, warn_of_change
 
 
@@ -24,8 +26,17 @@ class Shared:
 
     has_changed = False  # in any of the ways below
     writes = 0
+    is_filling = False  # was a large tensor written into? Then a view of it costs a copy.
+    is_lent = False  # does a plain array show the root's memory, so that any moment may change it?
     has_skipped = False  # did a `+=` leave one of them as it was?
     left_behind_at: Any = None  # the line that updated the root and gave it a `Shared` of its own
+
+    def __init__(self) -> None:
+        self.positions: dict[Any, Value] = {}  # each root's entries, numbered
+
+    def count_write(self) -> None:
+        self.writes += 1
+        self.has_changed = True
 
 
 class View(NamedTuple):
@@ -33,6 +44,7 @@ class View(NamedTuple):
     step: Function  # from the parent, or any array of its shape, to the view
     writes: int  # how many the view has seen
     recording: bool
+    origin: Lineage | None = None  # while it is unread: its root as it was, should that be assigned
 
 
 class Handle(Box):
@@ -44,6 +56,7 @@ class Handle(Box):
     _view: View | None = None
     _is_private = False  # is it certain that nobody else can change the contents?
     _skipped: Skipped | None = None
+    _holds_an_array = False  # as a tensor does, where a batch or a stand-in holds more
     _is_rebound = False  # did `+=` make it?
 
     # What a subclass provides.
@@ -58,6 +71,9 @@ class Handle(Box):
     def _check_writable(self) -> None:
         pass
 
+    def _is_parameter(self) -> bool:
+        return False
+
     def _can_be_viewed(self) -> bool:
         """`ravel` and `[None]` give a view of an array, even a 0-d one, but a copy of a scalar."""
         return not self._is_scalar()
@@ -66,28 +82,65 @@ class Handle(Box):
 
     def __getitem__(self, index: Any) -> Any:
         source = self
-        if self._shared and self._shared.has_skipped:  # only what is taken counts as used
-            self._refresh()
-            source = self._alias()
+        if self._shared and self._shared.has_changed:
+            if self._is_filling() and (piece := self._piece(index)) is not None:
+                return piece
+            if self._shared.has_skipped:  # only what is taken counts as used
+                self._refresh()
+                source = self._alias()
         result = highest(source, index)._apply(getitem, (source, index), {})
-        is_array = not result._is_scalar() or has_ellipsis(index)  # `u[0, ...]` is a 0-d view
-        if is_array and (is_basic(index) or is_basic(plain_index(index))):
+        is_array = not result._is_scalar() or _has_ellipsis(index)  # `u[0, ...]` is a 0-d view
+        if is_array and is_basic(index):
             result._link(self, Indexing(index))
+        elif is_array and is_basic(plain_index(index)):
+            result._link(self, Indexing(freeze(index)))
         elif source is not self:
             warn_if_skipped(self, index)
         return result
 
+    def _is_filling(self) -> bool:
+        return bool(self._holds_an_array and self._shared and self._shared.is_filling)
+
+    def _piece(self, index: Any) -> Any:
+        """`self[index]` without reading the rest, or None if the usual way is as quick."""
+        if is_basic(index) and not holds_boxes([index]):
+            piece = np.empty(self.shape, [])[index]  # entries of no bytes, to show the shape
+            is_large = piece.size * self.dtype.itemsize >= buffers.SMALL
+            if type(piece) is np.ndarray and (self._view or is_large):
+                return self._unread_view(Indexing(index))
+        if not self._is_outdated() or holds_boxes([index]):
+            return None
+        warn_if_skipped(self, index)
+        lineage = lineage_of(self).certain()
+        return self._as_it_was_taken(lineage.read, index) if lineage.steps else None
+
+    def _unread_view(self, step: Any) -> Any:
+        """A view that is out of date from the start, so nothing is taken until it is read."""
+        view = self._wrap(None)  # type: ignore[attr-defined]
+        view._link(self, step)
+        lineage = lineage_of(view)
+        if not (lineage.steps and lineage.is_certain and lineage.is_writable):
+            return None
+        root = lineage.root._alias()
+        root._shared = self._shared
+        view._value = np.broadcast_to(self.dtype.type(0), lineage.trial.shape)
+        view._view = view._view._replace(writes=-1, origin=lineage._replace(root=root))
+        if root._tracked and view._view.recording:
+            view._node.op, view._tracked = getitem, True
+        return view
+
     @property
     def base(self) -> Any:
         """The tensor that this is a view of, or None."""
-        root, steps, _ = self._lineage()
-        return root if steps else None
+        lineage = lineage_of(self)
+        return lineage.root if lineage.steps else None
 
     def _link(self, parent: Handle, step: Function) -> None:
         if parent._can_be_viewed():
             self._shared = parent._share()
             self._is_private = False
-            self._view = View(parent, step, self._shared.writes, MODE.get().recording)
+            recording = MODE.get().recording and (not parent._view or parent._view.recording)
+            self._view = View(parent, step, self._shared.writes, recording)
 
     def _share(self) -> Shared:
         if not self._shared:
@@ -98,6 +151,10 @@ class Handle(Box):
     def _unlink(self) -> None:
         self._shared = self._view = self._skipped = None
 
+    def _is_outdated(self) -> bool:
+        view, shared = self._view, self._shared
+        return bool(view and shared and (view.writes != shared.writes or shared.is_lent))
+
     def _catch_up(self) -> None:
         """Call this before the contents are used, if they are shared."""
         self._refresh()
@@ -107,72 +164,105 @@ class Handle(Box):
             warn_of_change(place)
 
     def _refresh(self) -> None:
-        view = self._view
-        if view and self._shared and view.writes != self._shared.writes:
-            root, steps, _ = self._lineage(for_certain=True)
-            if steps:
-                self._become(using(recording=view.recording).run(taken, root._alias(), steps))
-            self._view = view._replace(writes=self._shared.writes)
+        if self._view and self._shared and self._is_outdated():
+            lineage = lineage_of(self).certain() if self._shared.writes else lineage_of(self)
+            about_to_change(self)
+            if lineage.steps or self._view.origin:
+                lineage = lineage if lineage.steps else self._view.origin or lineage
+                self._become(self._as_it_was_taken(lineage.read))
+            self._view = self._view._replace(writes=self._shared.writes, origin=None)
 
-    def _lineage(self, for_certain: bool = False) -> tuple[Handle, list[Function], Any]:
-        """The root, the steps from there, and an empty array that NumPy took by those steps.
-
-        NumPy itself says which steps copy, and a copy is a root of its own.
-        """
-        if not self._view:
-            return self, [], None
-        root, chain = self, []
-        while root._view and root._view.parent._shared is root._shared:
-            chain.append((root, root._view.step))
-            root = root._view.parent
-        steps: list[Function] = []
-        trials = [_empty(root, layout) for layout in root._layouts()]
-        for child, step in reversed(chain):
-            taken = [step(trial) for trial in trials]
-            is_view = [np.may_share_memory(*pair) for pair in zip(taken, trials, strict=True)]
-            if for_certain and len(set(is_view)) > 1:
-                raise ValueError(
-                    "Whether NumPy would reshape this array to a view or to a copy depends on its "
-                    "layout in memory, and one of the two was written into. Take a .copy() before "
-                    "or after reshaping."
-                )
-            root, steps = (root, [*steps, step]) if is_view[0] else (child, [])
-            trials = taken
-        return root, steps, trials[0]
+    def _as_it_was_taken(self, read: Function, *args: Any) -> Any:
+        """A view that was taken under `no_grad` stays outside the graph, and others inside."""
+        assert self._view
+        return using(recording=self._view.recording).run(read, *args)
 
     # Writing
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self._write(setitem, index, value)
+        # `a[i] += b` has written through the view already, and now puts it back where it is.
+        view = value._view if isinstance(value, Handle) and value._is_outdated() else None
+        is_in_place = view and view.parent is self and getattr(view.step, "key", view) is index
+        if not (is_in_place and value._shared is self._shared):
+            self._write(setitem, index, value)
 
     def _write(self, op: Op, index: Any, value: Any) -> None:
-        root, steps, trial = self._lineage(for_certain=True)
-        if steps and not (trial.flags.writeable and trial.dtype == root.dtype):
+        lineage = lineage_of(self).certain()
+        if not lineage.is_writable:
             raise ValueError(
                 "This tensor is a read-only view, as a broadcast, a diagonal or a complex number's "
                 "part is. Write into the tensor that it was taken from, or into a .copy()."
             )
+        root = lineage.root
         root._check_writable()
         warn_if_skipped(self, index, quietly=getattr(value, "_is_rebound", False))
-        value = fitted(value, self, index)
+        value = _fitted(value, self, index)
         if root._tracked and not MODE.get().recording:  # the other entries stay in the graph
-            new = using(recording=True).run(written, root, steps, op, index, value_of(value))
+            new = using(recording=True).run(lineage.written, op, index, value_of(value))
         else:
-            new = written(root, steps, op, index, value)
+            new = lineage.written(op, index, value)
         if is_mapped(new) and new._level > root._level:
             raise TypeError(
                 "This array is the same for the whole batch, so it cannot hold a mapped value. "
                 "Make it inside the mapped function, after `import autograd.numpy as np`."
             )
-        root._become(new)
-        if root._shared:
-            root._shared.writes += 1
-            root._shared.has_changed = True
+        about_to_change(self)
+        root._take_on(new)
+        if self._shared and root._holds_an_array:
+            self._shared.is_filling = new.nbytes >= buffers.SMALL
+
+    def _take_on(self, new: Any) -> None:
+        """Give a root new contents."""
+        mode = MODE.get()
+        if mode.batch:
+            mode.batch.check_write(self)
+        about_to_change(self)
+        self._become(new)
+        self._view = None  # if it was taken from another array, then as a copy
+        if self._shared:
+            self._shared.count_write()
 
     def _augmented(self, result: Any) -> Any:
         """What `self += x` leaves in the name, given `result = self + x`."""
-        return result if self._is_scalar() else rebound(self, result)
+        if self._is_scalar():
+            return result
+        mode = MODE.get()
+        if not ((mode.differentiating or mode.batch) and self._can_hold(result)):
+            return rebound(self, result)
+        is_alike = result.dtype == self.dtype and result._layouts() == self._layouts()
+        if is_alike and self.shape and not self._view:
+            self._take_on(result)
+        else:
+            self._write(setitem, ..., result)
+        return self
+
+    def _can_hold(self, result: Any) -> bool:
+        """Where NumPy's `+=` would raise, or we cannot follow it, the name gets a new tensor."""
+        if result.shape != self.shape or (is_mapped(result) and result._level > self._level):
+            return False
+        if result.dtype != self.dtype and not np.can_cast(result.dtype, self.dtype, "same_kind"):
+            return False
+        if not self._view:
+            return True
+        lineage = lineage_of(self)
+        return lineage.is_certain and lineage.is_writable and not lineage.root._is_parameter()
 
 
-def _empty(like: Handle, layout: Any) -> Any:
-    return like.dtype.type() if layout == "S" else np.empty(like.shape, like.dtype, layout)
+def _fitted(value: Any, target: Value, index: Any) -> Value:
+    """`value` as a number or an array that may be written into `target[index]`."""
+    is_number = type(value) in (int, float, bool, complex) or isinstance(value, np.floating)
+    value = value if is_number else as_operand(value)
+    is_tracked = isinstance(value, Box) and value._tracked and MODE.get().recording
+    if is_tracked and not is_float(target):
+        raise TypeError(
+            f"A tensor of {target.dtype} would truncate this value and drop its gradient. Make it "
+            "a tensor of floats."
+        )
+    if is_tracked and value.ndim > 1 and value.shape[0] == 1:  # NumPy lets spare axes of 1 go
+        ndim = np.broadcast_to(0, target.shape)[plain_index(index)].ndim
+        value = value.reshape(value.shape[-ndim:] if ndim else ()) if value.ndim > ndim else value
+    return value
+
+
+def _has_ellipsis(index: Any) -> bool:
+    return index is ... or (type(index) is tuple and any(part is ... for part in index))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy
 
 from ._lists import mirror
-from ._making import (  # noqa: F401  # noqa: F401
+from ._making import (  # noqa: F401
     array,
     asarray,
     c_,
@@ -19,6 +19,8 @@ from ._making import (  # noqa: F401  # noqa: F401
     eye,
     full,
     full_like,
+    identity,
+    isscalar,
     ones,
     ones_like,
     r_,

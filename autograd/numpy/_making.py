@@ -27,7 +27,10 @@ def _writable(new: Value, as_tensor: bool = False) -> Value:
         made = wrap(new)
     else:
         made = new if is_stand_in(new) else blank(new)
-    return mode.batch.repeat(made) if mode.batch and not mode.walking else made
+    if mode.batch and not mode.walking:
+        made = mode.batch.repeat(made)
+        made._varies = is_stand_in(new)
+    return made
 
 
 def _making(function: Function) -> Function:
@@ -49,7 +52,8 @@ def _making_like(function: Function) -> Function:
     return make
 
 
-zeros, ones, eye = _making(np.zeros), _making(np.ones), _making(np.eye)
+zeros, ones = _making(np.zeros), _making(np.ones)
+eye, identity = _making(np.eye), _making(np.identity)
 zeros_like, ones_like = _making_like(np.zeros_like), _making_like(np.ones_like)
 # Zeros will do for `empty`, and a function that leaves some of them gives the same value each time.
 empty, empty_like = zeros, zeros_like
@@ -92,6 +96,11 @@ def full_like(a: Any, fill_value: Any, *args: Any, **kwargs: Any) -> Value:
     if _is_ours(fill_value):
         return full(like.shape, fill_value, like.dtype)
     return _writable(np.full(like.shape, fill_value, like.dtype), isinstance(like, Tensor))
+
+
+def isscalar(element: Any) -> bool:
+    """As `np.isscalar`, and true of a tensor where NumPy would have a scalar."""
+    return bool(element._is_scalar()) if isinstance(element, Handle) else np.isscalar(element)
 
 
 class Joiner:

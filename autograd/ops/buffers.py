@@ -16,6 +16,8 @@ from ..core import Box, Function, Value
 from ..mode import MODE
 
 SMALL = 1 << 14  # bytes; a smaller array is quicker to copy
+MOST_UNDONE = 4  # buffers' worth of undoing that an old version may keep alive
+_RECORD = 500  # bytes of Python objects, about, for each write to undo
 _BASIC = {int, slice, type(None), type(...)}
 _LOCK = threading.RLock()
 
@@ -23,11 +25,12 @@ _LOCK = threading.RLock()
 class Version(np.lib.mixins.NDArrayOperatorsMixin):
     """One version of an array that is being filled. It acts as that array, and never changes."""
 
-    def __init__(self, buffer: Any) -> None:
+    def __init__(self, buffer: Any, history: int = 0) -> None:
         self.shape, self.dtype, self.ndim = buffer.shape, buffer.dtype, buffer.ndim
         self.size, self.nbytes = buffer.size, buffer.nbytes
         self.strides, self.flags = buffer.strides, buffer.flags
         self._buffer = buffer  # None once a newer version has taken it
+        self._history = history  # bytes that the older versions of this buffer need
         self._shown = False  # has anybody else seen the buffer, so that it must stay as it is?
         self._undo: Any = None  # the next version, and what stood at each index that it wrote
 
@@ -36,9 +39,12 @@ class Version(np.lib.mixins.NDArrayOperatorsMixin):
         with _LOCK:
             if self._buffer is None or self._shown:
                 return Version(np.array(self)).written(write, pieces)
+            if self._history > MOST_UNDONE * self.nbytes:
+                return Version(self._buffer.copy("K")).written(write, pieces)
             buffer = self._buffer
             before = [(index, buffer[index].copy()) for index, _ in pieces]
-            newer = Version(buffer)
+            cost = sum(_RECORD + old.nbytes for _, old in before)
+            newer = Version(buffer, self._history + cost)
             self._buffer, self._undo = None, (newer, before)
             for index, values in pieces:
                 write(buffer, index, values)
@@ -97,6 +103,14 @@ def is_basic(index: Any) -> bool:
     if type(index) is tuple:
         return all(type(part) in _BASIC or isinstance(part, np.integer) for part in index)
     return type(index) in _BASIC or isinstance(index, np.integer)
+
+
+def last_writes(index: Any, shape: tuple[int, ...]) -> Value:
+    """Which of the values written at `index` stay there. Of a repeated position, the last."""
+    target = np.empty(shape, np.intp)
+    order = np.arange(target[index].size).reshape(target[index].shape)
+    target[index] = order
+    return target[index] == order
 
 
 def assign_in_place(buffer: Any, index: Any, values: Value) -> None:

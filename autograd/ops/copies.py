@@ -26,12 +26,12 @@ def snapshot(array: Value) -> Value:
         return array.copy("K")
     place = array.ctypes.data, array.shape, array.strides, array.dtype
     earlier = _SNAPSHOTS.get(place)
-    if earlier is None or not _same_bits(earlier, array):
+    if earlier is None or not same_bits(earlier, array):
         earlier = _SNAPSHOTS[place] = array.copy("K")
     return earlier
 
 
-def _same_bits(a: Value, b: Value) -> bool:
+def same_bits(a: Value, b: Value) -> bool:
     """`==` would take -0.0 for 0.0, and would tell a NaN from itself."""
     if a.flat[0].tobytes() != b.flat[0].tobytes():  # most changes show at once
         return False

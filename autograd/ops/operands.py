@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..core import Box, Value
-from ..messages.conversions import library_advice
+from ..messages.edits import AS_AN_ARRAY, SPARSE, advice_on_conversion
+from ..messages.exits import exit_here
 from ..mode import MODE
 from ..tree import is_atom, leaves
 
@@ -27,7 +28,9 @@ def to_array(data: Any, dtype: Any = None, copy: bool | None = True) -> Value:
         data = data if is_stand_in(data) else as_constant(data)
         if isinstance(data, Box):  # it stands for arrays, and makes its own kind
             return np.array(data, dtype, copy=copy, like=data)  # type: ignore[call-overload]
-    elif hasattr(type(data), "filled"):
+    elif hasattr(type(data), "toarray"):
+        raise TypeError(SPARSE)
+    elif _has_mask(data):
         raise TypeError("A masked array would lose its mask here. Pass a.filled(value).")
     elif isinstance(data, np.matrix):
         raise TypeError("The * of np.matrix would change its meaning here. Pass np.asarray(a).")
@@ -42,23 +45,41 @@ def to_array(data: Any, dtype: Any = None, copy: bool | None = True) -> Value:
     return np.array(array, dtype, copy=copy)
 
 
+def _has_mask(data: Any) -> bool:
+    if not isinstance(data, list | tuple):
+        return hasattr(type(data), "filled")
+    are_numbers = {*map(type, data)} <= {int, float}  # a long list is spared a call for each
+    return not are_numbers and any(map(_has_mask, data))
+
+
 def check_numeric(dtype: np.dtype[Any]) -> None:
     if dtype.kind not in "fiubc":
         found = "text" if dtype.kind in "UST" else f"values of dtype {dtype}"
         raise TypeError(f"Expected numbers but found {found}. Convert the data to numbers first.")
 
 
-def as_constant(x: Box) -> Value:
+def as_constant(x: Box, advice: str = AS_AN_ARRAY) -> Value:
     """The value of `x`, unless taking it would cut the graph unawares."""
     value = x._read()
     if x._tracked and MODE.get().recording:
-        raise TypeError(
-            library_advice()
-            or "Using this tensor as a plain number or array would drop its gradient. Use np.* "
-            "functions on it. For np.array([t, u]), or to write it into np.zeros(...), `import "
-            "autograd.numpy as np`. Or take the values on purpose with .data, .item() or .detach()."
-        )
+        error = TypeError(advice_on_conversion(advice))
+        note_exit(error)
+        raise error
     return value
+
+
+def taken_out(x: Box) -> Value:
+    """The value of `x`, which the user asks for."""
+    value = x._read()
+    if x._tracked:
+        note_exit()
+    return value
+
+
+def note_exit(refusal: Exception | None = None) -> None:
+    mode = MODE.get()
+    if mode.exits is not None and mode.recording:
+        mode.exits.append(exit_here(refusal))
 
 
 def value_of(x: Any) -> Any:

@@ -90,6 +90,7 @@ class Pullback:
                 if node.inputs[i] in self._within:
                     self._within.add(node)
                     break
+        self.is_connected = any(node in self._within for _, node in self._outputs)
 
     def __call__(
         self, seeds: Sequence[Any], recorded: bool = False, only_nonzero: bool = False

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import LONG_SUM, Box, Lazy, Node, Op, Value, fit_to, widened
-from .buffers import add_in_place, is_basic, is_version, settled, with_added
-from .operands import cast, value_of
+from .buffers import add_in_place, is_basic, is_version, last_writes, settled, with_added
+from .operands import cast, holds_boxes, value_of
 from .table import Elementwise, Joint
 from .tracing import blank
 
@@ -158,8 +158,7 @@ def _summed(like: Value, whole: Value, pieces: list[tuple[Any, Value]]) -> Value
     if not pieces:
         return np.zeros(like.shape, like.dtype) if whole is None else whole
     places, parts = zip(*pieces, strict=True)
-    would_drift = like.dtype in LONG_SUM and _most_repeats(places) > LONG_SUM[like.dtype]
-    if is_version(whole) and not would_drift:  # what was filled is walked so too
+    if is_version(whole) and not _would_drift(like, places):  # what was filled is walked so too
         if not any(isinstance(x, Box) for x in (whole, *parts)):
             return whole.written(add_in_place, pieces)  # at once, in a third of the time
         for place, values in pieces:
@@ -180,6 +179,15 @@ def scatter_add(*parts: Value, places: Sequence[Any], shape: tuple[int, ...]) ->
     for part, place in zip(parts, places, strict=True):
         add_in_place(total, place, part if part.dtype == total.dtype else cast(part, total.dtype))
     return cast(total, dtype)
+
+
+def _would_drift(like: Value, places: Any) -> bool:
+    most = LONG_SUM.get(like.dtype)
+    if most is None or _most_repeats(places) <= most:
+        return False
+    if len(places) > most or holds_boxes(places):
+        return True
+    return not all(last_writes(place, like.shape).all() for place in places)
 
 
 def _most_repeats(places: Any) -> int:

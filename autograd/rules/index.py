@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core import Box, Function, Op, Value
 from ..mode import MODE
-from ..ops.buffers import is_basic, with_items
+from ..ops.buffers import is_basic, last_writes, with_items
 from ..ops.operands import as_constant
 from ..ops.table import implements
 from ..ops.tracing import opaque
@@ -22,14 +22,6 @@ getitem = Moving(
     None,
     name="index",
 )
-
-
-def last_writes(index: Any, shape: tuple[int, ...]) -> Value:
-    """Which of the values written at `index` stay there. Of a repeated position, the last."""
-    target = np.empty(shape, np.intp)
-    order = np.arange(target[index].size).reshape(target[index].shape)
-    target[index] = order
-    return target[index] == order
 
 
 _last_writes = opaque(last_writes, pure=True)

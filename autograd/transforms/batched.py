@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -11,11 +12,12 @@ import numpy as np
 
 from ..core import Function, Node, Op, Settings, Value, next_number
 from ..messages.conversions import library_advice
+from ..messages.places import warn
 from ..mode import MODE, using
 from ..ndarray.methods import ArrayMethods
 from ..ndarray.operators import Operators
 from ..ops.buffers import settled
-from ..ops.operands import FIRST_BATCH, as_operand, to_array, value_of
+from ..ops.operands import FIRST_BATCH, as_operand, taken_out, to_array, value_of
 from ..ops.table import Elementwise
 from ..ops.unused import Moving
 from ..tensor import Tensor
@@ -23,6 +25,10 @@ from ..tree import is_atom, leaves, tree_map
 
 # How operations run on a whole batch, by their name or their class. All others loop over it.
 RULES: dict[Any, Function] = {}
+SHARED_WRITE = (
+    "vmap's function writes into an array that all samples share. That happens once, where a loop "
+    "would do it for each sample. Write into a .copy() of it, or write before the call."
+)
 
 
 class Batch:
@@ -59,6 +65,15 @@ class Batch:
     def repeat(self, x: Value) -> Batched:
         """A mapped value that starts as `x` in every sample."""
         return self.hide(self.expose(x))
+
+    def check_write(self, root: Value) -> None:
+        """A loop would write once for each sample, and each would see the writes before it."""
+        if type(root) is Batched:
+            is_shared = root._level < self.level
+        else:
+            is_shared = isinstance(root, Tensor) and FIRST_BATCH + root._node.number < self.level
+        if is_shared:
+            warn(SHARED_WRITE)
 
     def needs_own_gradient(self, x: Value) -> bool:
         """Is `x` the same for all samples, although each will give it a gradient of its own?"""
@@ -153,15 +168,45 @@ def _refusal(problem: str, remedy: str) -> Any:
     return refuse
 
 
+def _if_constant(convert: Function, refuse: Function) -> Any:
+    """A conversion that only a value can have which is the same in every sample."""
+
+    def method(self: Batched, *args: Any, **kwargs: Any) -> Any:
+        whole = self._all()
+        if self._varies or not len(whole):
+            refuse(self)
+        return convert(whole[0], *args, **kwargs)
+
+    return method
+
+
+def _read_only(x: Value, dtype: Any = None, copy: bool | None = None) -> Value:
+    array = np.array(x, dtype)
+    array.flags.writeable = bool(copy)  # a write into what seems to be a view would be lost
+    return array
+
+
+_NO_BRANCH = _refusal("Python cannot branch on it", "Choose with np.where(condition, a, b).")
+_NO_NUMBER = _refusal(
+    "it is no one number", "Use np.* functions on it. For a slice, use x[i + np.arange(n)]."
+)
+_NO_ARRAY = _refusal(
+    "it cannot become, index or go into a plain array",
+    "After `import autograd.numpy as np`, np.array([x, y]), np.array(table)[i] and writing "
+    "into np.zeros(n) all work.",
+)
+
+
 def _in_place(ufunc: np.ufunc) -> Function:
     return lambda self, other: self._augmented(ufunc(self, other))
 
 
 class Batched(Operators[Any], ArrayMethods[Any]):
-    def __init__(self, whole: Value, batch: Batch) -> None:
+    def __init__(self, whole: Value, batch: Batch, varies: bool = True) -> None:
         is_view = getattr(whole, "_view", None)  # a later write into its base must not show here
         self._whole = whole._alias() if is_view else whole
         self._batch, self._level = batch, batch.level
+        self._varies = varies  # False for a constant, which is mapped only to take mapped values
 
     shape: Any = property(lambda self: self._whole.shape[1:])
     dtype: Any = property(lambda self: self._whole.dtype)
@@ -195,6 +240,14 @@ class Batched(Operators[Any], ArrayMethods[Any]):
         self._all()
         if batch.differentiated and MODE.get().recording:
             operands = [batch.repeat(x) if batch.needs_own_gradient(x) else x for x in operands]
+        result = self._on_all_samples(op, operands, settings)
+        if not self._varies and batch.maps(result) and getattr(op, "pure", True):
+            mapped = filter(batch.maps, leaves((list(operands), settings), is_atom))
+            result._varies = any(x._varies for x in mapped)
+        return result
+
+    def _on_all_samples(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
+        batch = self._batch
         kind = Elementwise if isinstance(op, Elementwise) else type(op)
         if rule := RULES.get(kind) or RULES.get(op.name):
             # A rule raises where it does not apply. If the call itself is wrong, the loop will
@@ -214,17 +267,23 @@ class Batched(Operators[Any], ArrayMethods[Any]):
     # As a handle
 
     def _read(self) -> Batched:
-        return Batched(value_of(self._all()), self._batch)
+        return Batched(value_of(self._all()), self._batch, self._varies)
 
     def _alias(self) -> Batched:
-        return Batched(self._whole, self._batch)
+        return Batched(self._whole, self._batch, self._varies)
 
     def _become(self, new: Value) -> None:
         self._whole = self._batch.expose(new)
+        self._varies = self._batch.maps(new) and new._varies
 
     def _is_scalar(self) -> bool:
         is_view_of_an_array = not self.shape and self.base is not None and self.base.shape
         return not (self.shape or is_view_of_an_array)
+
+    def fill(self, value: Any) -> None:
+        if self._is_scalar():
+            raise TypeError("Under vmap, .fill() cannot tell if this is a scalar. Write x = value.")
+        self[...] = value
 
     def _can_be_viewed(self) -> bool:
         return True
@@ -261,7 +320,13 @@ class Batched(Operators[Any], ArrayMethods[Any]):
 
     requires_grad = _tracked
     name = property(lambda self: getattr(self._whole, "name", None))
-    data = property(lambda self: np.broadcast_to(self._read(), self.shape))  # which is read-only
+
+    @property
+    def data(self) -> Value:
+        """A read-only view of the values."""
+        values = np.broadcast_to(taken_out(self), self.shape)
+        values._link(self, lambda x: np.broadcast_to(value_of(x), x.shape))  # type: ignore[attr-defined]
+        return values
 
     def detach(self) -> Value:
         return inside(lambda x: x.detach() if isinstance(x, Tensor) else x, self)
@@ -279,15 +344,16 @@ class Batched(Operators[Any], ArrayMethods[Any]):
 
     __copy__ = __deepcopy__
     backward = retain_grad = assign = _refusal("it has no .grad", "Use ag.vmap(ag.grad(f)).")
-    __bool__ = _refusal("Python cannot branch on it", "Choose with np.where(condition, a, b).")
-    item = tolist = __int__ = __float__ = __complex__ = __index__ = __hash__ = _refusal(
-        "it is no one number", "Use np.* functions on it. For a slice, use x[i + np.arange(n)]."
-    )
-    __array__ = __reduce__ = _refusal(
-        "it cannot become, index or go into a plain array",
-        "After `import autograd.numpy as np`, np.array([x, y]), np.array(table)[i] and writing "
-        "into np.zeros(n) all work.",
-    )
+    __bool__ = _if_constant(bool, _NO_BRANCH)
+    item = _if_constant(lambda x, *index: x.item(*index), _NO_NUMBER)
+    tolist = _if_constant(lambda x: x.tolist(), _NO_NUMBER)
+    __int__ = _if_constant(int, _NO_NUMBER)
+    __float__ = _if_constant(float, _NO_NUMBER)
+    __complex__ = _if_constant(complex, _NO_NUMBER)
+    __index__ = _if_constant(operator.index, _NO_NUMBER)
+    __hash__ = _if_constant(hash, _NO_NUMBER)
+    __array__ = _if_constant(_read_only, _NO_ARRAY)
+    __reduce__ = _NO_ARRAY
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)

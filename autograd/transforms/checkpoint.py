@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import zlib
 from collections.abc import Callable
@@ -9,30 +10,32 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..core import Function, Node, Value, Variable, next_number, walk
+from ..core import Function, Node, Value, Variable, walk
 from ..guards.lost_gradients import LOST
 from ..messages.places import definition
 from ..mode import MODE, using
+from ..ndarray.lineage import lineage_of
 from ..ndarray.views import Handle
 from ..ops.copies import snapshot
 from ..ops.pullback import ancestors
 from ..ops.unused import Masking, Partial, identity
 from ..tensor import Tensor, wrap
-from ..tree import leaves, tree_map
-from .batched import innermost, inside
+from ..tree import is_atom, leaves, outline, tree_map
+from .batched import batches_of, innermost
+from .journal import Journal
 from .linearize import is_outside
 from .trees import flatten
 
 F = TypeVar("F", bound=Callable[..., Any])
-_NUMBERS = (np.ndarray, np.generic, int, float, complex)
-_UNSEEN = using(watcher=None, tracer=None, walking=False)
+_PRINTABLE = (np.generic, np.dtype, int, float, complex, str)
+_UNSEEN = using(watcher=None, tracer=None, walking=False, exits=None)
 
 
 def checkpoint(f: F) -> F:
     """`f`, keeping only its arguments and results. The backward pass runs it again.
 
-    Tensors that `f` closes over get their gradients too. If the second run differs from the first,
-    as with random numbers, the backward pass raises.
+    The second run sees the tensors and `Dropout`'s draws as the first did, and changes nothing. If
+    it goes differently all the same, the backward pass raises.
 
     >>> ag.grad(ag.checkpoint(lambda x: np.sin(x) * x))(0.0)
     array(0.)
@@ -43,72 +46,133 @@ def checkpoint(f: F) -> F:
         mode = MODE.get()
         if not mode.recording or mode.tracer or mode.watcher:  # the tools want every operation
             return f(*args, **kwargs)
-        kept = tree_map(lambda x: _copy(x, snapshot), (args, kwargs))
-        as_now = using(recording=True, differentiating=mode.differentiating, batch=mode.batch)
+        kept = _twins((args, kwargs), snapshot)
+        as_now = {"recording": True, "differentiating": mode.differentiating, "batch": mode.batch}
 
-        def again() -> Any:
-            args, kwargs = tree_map(lambda x: _copy(x, np.copy), kept)
-            return f(*args, **kwargs)
+        def run_with(journal: Journal, arguments: Any) -> tuple[Any, Run]:
+            for x in leaves(arguments):
+                if isinstance(x, np.random.Generator):
+                    journal.note(x)
+            with using(**as_now, journal=journal):
+                result = f(*arguments[0], **arguments[1])
+                return result, Run(_lasting(result, journal), journal.start)
 
-        start = next_number()
-        result = f(*args, **kwargs)
-        if not _tracked(result):
-            return result
-        run = Run(result, start)
-        op = Checkpoint(run, lambda start: as_now.run(lambda: Run(again(), start)), definition(f))
-        joint = op(*[wrap(value, node, True) for node, value in run.sources.items()])
-        for node in filter(LOST.__contains__, run.nodes if LOST else ()):
-            LOST[joint._node] = LOST[node]
-        outputs = iter(run.unflatten(inside(lambda _: joint, run.vector)))
-        return tree_map(lambda y: next(outputs) if _tracked(y) else y, result)
+        def rerun() -> Run:
+            with first.rewound() as second:
+                return run_with(second, _twins(kept, np.copy))[1]
+
+        first = Journal(mode.journal)
+        result, run = run_with(first, (args, kwargs))
+        first.close()
+        if run.ends:
+            _replace_graph(run, Checkpoint(run, rerun, definition(f)))
+        return result
 
     return cast(F, call)
 
 
-def _copy(x: Any, copy_array: Function) -> Any:
-    if isinstance(x, Handle):
-        x._read()  # a view catches up with its base
-        return x._alias()
-    return copy_array(x) if type(x) is np.ndarray else x
+def _twins(tree: Any, copy_array: Function) -> Any:
+    """Copies of the arguments, which are the same as each other, or views, where those are."""
+    twins: dict[int, Any] = {}
+
+    def twin(x: Any) -> Any:
+        if id(x) not in twins:
+            twins[id(x)] = of_handle(x) if isinstance(x, Handle) else x
+            if type(x) is np.ndarray:
+                twins[id(x)] = copy_array(x)
+        return twins[id(x)]
+
+    def of_handle(x: Handle) -> Handle:
+        x._refresh()
+        root, steps, *_ = lineage_of(x)
+        new: Handle = twin(root) if steps else x._alias()
+        if not steps:
+            new._shared, new._is_private = copy.copy(x._shared), False
+        for step in steps:  # the views on the way are never read
+            parent, new = new, x._alias()
+            new._link(parent, step)
+        return new
+
+    return tree_map(twin, tree)
 
 
-def _tracked(tree: Any) -> list[Tensor]:
-    return [y for y in leaves(tree) if isinstance(y, Tensor) and y.requires_grad]
+def _lasting(result: Any, journal: Journal) -> list[Tensor]:
+    """The tensors through which a run's graph outlives it: its results, and what it wrote into."""
+    results = [y for y in leaves(result) if isinstance(y, Handle)]
+    roots = [lineage_of(y).root for y in results]
+    handles = [*results, *(x for x, _ in journal.changed() if isinstance(x, Handle))]
+    for y, root in zip(results, roots, strict=True):
+        y._refresh()
+        if journal.is_from_outside(root) or sum(other is root for other in roots) > 1:
+            handles.append(root)
+        elif y._view:  # nobody else can reach the array that it views, so that may go
+            y._view = None
+    handles = [x for x in handles if not x._is_outdated() and x._tracked]
+    # Under vmap, what all samples share has another kind of gradient. It keeps its own graph.
+    batches = max(map(batches_of, handles), key=len, default=[])
+    tensors = {id(innermost(x)): innermost(x) for x in handles if batches_of(x) == batches}
+    return [x for x in tensors.values() if x._node.op and x._node.number > journal.start]
+
+
+def _replace_graph(run: Run, op: Checkpoint) -> None:
+    """The same tensors stay in the user's hands, so aliases and views do too."""
+    joint = op(*[wrap(value, node, True) for node, value in run.sources.items()])
+    for node in filter(LOST.__contains__, run.nodes if LOST else ()):
+        LOST[joint._node] = LOST[node]
+    for x, piece in zip(run.ends, run.unflatten(joint), strict=True):
+        if type(x._value) is np.ndarray and x._value.base is not None and not x._view:
+            x._value = np.copy(x._value)  # lets go of a larger array
+        node = piece._node
+        node.name, node.owner = x._node.name, x._node.owner
+        node.out = node.out if x._lent else x._value  # the same numbers, kept once
+        x._node = node
 
 
 class Run:
-    """One run's graph: its results as one vector, its nodes, and all that went into them."""
+    """One run's graph: the tensors that it ends in as one vector, and all that went into them."""
 
-    def __init__(self, result: Any, start: int) -> None:
-        self.vector, self.unflatten = flatten(_tracked(result))
-        whole = innermost(self.vector if _tracked(result) else wrap(self.vector))
+    def __init__(self, ends: list[Tensor], start: int) -> None:
+        self.ends = ends
+        whole, self.unflatten = flatten([x._alias() for x in ends] or wrap(np.zeros(0)))
         self.value, self.last = whole._read(), whole._node
         behind = ancestors([self.last], newer_than=start)
         outside = {node for node in behind if is_outside(node, start)}
         self.nodes = set(behind) - outside
         self.sources: dict[Node, Value] = {}  # the nodes from outside, with their values
         self.users: list[Node] = []  # the nodes that draw on those
-        given = {id(self.value): self.value}
-        for node in behind:
-            for value, parent in zip(node.values, node.inputs, strict=True):
-                if parent not in self.nodes and node not in outside:
-                    given[id(value)] = value
-                    if parent in outside:
-                        self.sources[parent] = value
-                        self.users.append(node)
         # Equal results are not enough: any mask times 0 is 0, but each has its own gradient.
-        numbers = [x for x in given.values() if isinstance(x, _NUMBERS)]
-        checksums = frozenset(zlib.crc32(np.asarray(x).tobytes()) for x in numbers)
-        self.fingerprint = hash((checksums, *[node.number for node in self.sources]))
+        facts = [self.value]
+        for node in filter(self.nodes.__contains__, behind):
+            facts += [node.op and node.op.name, getattr(node.op, "checksum", 0), node.settings]
+            for value, parent in zip(node.values, node.inputs, strict=True):
+                if parent in outside:
+                    self.sources[parent] = value
+                    self.users.append(node)
+                elif parent not in self.nodes:
+                    facts.append(value)
+        self.checksum = _checksum([*facts, *self.sources.values()])
+
+
+def _checksum(facts: list[Any]) -> int:
+    sums: dict[int, int] = {}  # one array is often used many times
+
+    def described(x: Any) -> Any:
+        if type(x) is not np.ndarray:
+            return x if isinstance(x, _PRINTABLE) else None
+        if id(x) not in sums:
+            sums[id(x)] = zlib.crc32(x.tobytes())
+        return sums[id(x)]
+
+    return hash(repr(outline(described, facts, is_atom)))
 
 
 class Checkpoint(Masking):
     reverse_only = True  # turned around, its rule would keep all the graphs that it builds
 
-    def __init__(self, first: Run, rerun: Callable[[int], Run], place: str) -> None:
+    def __init__(self, first: Run, rerun: Callable[[], Run], place: str) -> None:
         value = first.value
         super().__init__(lambda *sources: value, name="checkpoint")
-        self.sources, self.fingerprint = first.sources, first.fingerprint
+        self.sources, self.checksum = first.sources, first.checksum
         self.rerun, self.place = rerun, place
         self.waiting: tuple[Value, dict[int, Value]] = None, {}
 
@@ -132,12 +196,12 @@ class Checkpoint(Masking):
             for node, value in self.sources.items()
         }
         with np.errstate(all="ignore"):  # the first run has given the warnings
-            run = _UNSEEN.run(self.rerun, next_number())
-        if run.fingerprint != self.fingerprint:
+            run = _UNSEEN.run(self.rerun)
+        if run.checksum != self.checksum or list(run.sources) != list(self.sources):
             raise RuntimeError(
                 f"The function at {self.place} went differently when checkpoint ran it again, so "
-                "its gradient would be wrong. Pass it as arguments whatever is random or changes "
-                "before the backward pass, such as a dropout mask or a loop's variables."
+                "its gradient would be wrong. Pass it as arguments whatever changes before the "
+                "backward pass, such as a loop's variables or a np.random.Generator."
             )
         for node in run.users:  # nobody else has seen this graph
             node.inputs = [stops.get(parent, parent) for parent in node.inputs]

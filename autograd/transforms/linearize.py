@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import Function, Node, Value, next_number
+from ..core import Box, Function, Node, Value, next_number
 from ..guards.guard import guard
 from ..guards.lost_gradients import warn_of_lost_gradients
 from ..guards.pandas_labels import labels_of
+from ..messages.edits import PLAIN_TARGET
+from ..messages.exits import Exit, explain_zero
 from ..mode import MODE, using
 from ..ops.operands import is_float, to_array
 from ..ops.pullback import Pullback, seed_for, unshared
@@ -17,8 +19,6 @@ from ..ops.unused import identity
 from ..tensor import Tensor, wrap
 from ..tree import leaves, rebuild, tree_map
 from .batched import batches_of, innermost, inside
-
-_DIFFERENTIATING = using(recording=True, differentiating=True)
 
 
 class Linearized(NamedTuple):
@@ -36,11 +36,14 @@ def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
     variables = tree_map(_variable, args)
     inputs = [x._alias() for x in leaves(variables)]  # `f` may write into its arguments
     nesting = rebuild(variables, inputs)  # and into their lists and dicts
-    result = _DIFFERENTIATING.run(f, *variables)
-    outputs = as_output(None) if result is None else tree_map(as_output, result)
+    exits: list[Exit] = []
+    inside_f = using(recording=True, differentiating=True, since=start, exits=exits)
+    outputs = inside_f.run(_outputs, f, variables, [x._node for x in inputs])
     tensors = leaves(outputs)
     from_seeds = Pullback(tensors, inputs, since=start)
     warn_of_lost_gradients(tensors, since=start)
+    if exits and inputs and not from_seeds.is_connected:
+        explain_zero(exits, [y._read() for y in tensors if not isinstance(y._read(), Box)])
     nested = reaches_outside(from_seeds.nodes, start)
 
     def pullback(g: Any, *, only_nonzero: bool = False) -> Any:
@@ -55,6 +58,25 @@ def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
 
     value = outputs if nested else tree_map(lambda y: to_array(y._read()), outputs)
     return Linearized(value, pullback, from_seeds.nodes)
+
+
+def _outputs(f: Function, variables: Any, sources: list[Node]) -> Any:
+    for node in sources:
+        node.owner = _this_call
+    try:
+        result = f(*variables)
+        return as_output(None) if result is None else tree_map(as_output, result)
+    except ValueError as error:
+        if str(error.__cause__) == PLAIN_TARGET:  # NumPy hides it behind an error of its own
+            error.args = (PLAIN_TARGET,)
+        raise
+    finally:
+        for node in sources:
+            node.owner = None
+
+
+def _this_call() -> None:
+    """It owns the arguments' nodes while the function runs. No `.grad` gets their gradients."""
 
 
 def _for_each_sample(f: Function, args: tuple[Any, ...]) -> Linearized:
@@ -109,6 +131,7 @@ def _variable(x: Any) -> Tensor:
     if not is_float(x):
         raise TypeError(f"Only floats have gradients, and this is {x.dtype}. Use .astype(float).")
     value = np.copy(x._read()) if is_0d_array else x._read()
+    x._forget_finished_graph()
     edges = (0,) if x._tracked and MODE.get().recording else ()
     variable = wrap(value, Node(identity, value, (value,), {}, (x._node,), edges), True)
     if labels:
@@ -136,4 +159,5 @@ def as_output(y: Any) -> Tensor:
     if y is None:
         raise TypeError("The function returned None. Return the value to differentiate.")
     output = y if isinstance(y, Tensor) else Tensor(y)
+    output._read()  # it may be a view that is out of date, or left over from an earlier call
     return output if output.requires_grad or is_float(output) else output.astype(float)

@@ -12,12 +12,13 @@ import numpy as np
 
 from ..core import Function, Node, Op, Value
 from ..messages.places import is_users
-from ..mode import MODE, using
+from ..mode import MODE, about_to_change, using
 from ..ndarray.views import Handle
 from ..ops.copies import freeze
 from ..ops.operands import is_mapped, takes_over, to_array
 from ..ops.table import Elementwise
 from ..ops.tracing import opaque
+from ..tree import is_atom, leaves
 
 _ON_ARRAYS = using(differentiating=False, batch=None)  # so `autograd.numpy.zeros` gives an array
 
@@ -107,7 +108,10 @@ def primitive(
     op.reverse_only = not pure or any(map(is_users, filter(None, vjps)))
 
     def operation(*args: Any, **kwargs: Any) -> Any:
-        if batch := MODE.get().batch:
+        mode = MODE.get()
+        if mode.journal and may_draw:
+            _note_generators(args, kwargs)
+        if batch := mode.batch:
             # Each sample has its own random numbers, as in a loop.
             at_once = not may_draw or (elementwise and any(map(batch.maps, args)))
             if not at_once or batch.is_tucked_into(args, kwargs):
@@ -116,7 +120,8 @@ def primitive(
                 return using(batch=None).run(operation, *args, **kwargs)
         for arg in args:
             if takes_over(arg):
-                return op(*args, **kwargs)
+                result = op(*args, **kwargs)
+                return _as_floats(result, args) if getattr(result, "_tracked", False) else result
         # A tracked tensor in a list or a keyword would miss its rule, so `freeze` refuses it.
         plain = [freeze(x) if type(x) in (list, tuple, dict) else x for x in args]
         return forward(*plain, **freeze(kwargs))
@@ -124,6 +129,19 @@ def primitive(
     operation.__name__ = operation.__qualname__ = label
     operation.__module__ = sys._getframe(1).f_globals.get("__name__", "")  # where pickle will look
     return operation
+
+
+def _as_floats(result: Any, args: Any) -> Any:
+    """Only floats carry a gradient, so a threshold's whole numbers take their operand's dtype."""
+    if result.dtype.kind in "fc":
+        return result
+    return result.astype(next(x.real.dtype for x in args if takes_over(x) and x._tracked))
+
+
+def _note_generators(args: Any, kwargs: Any) -> None:
+    for x in leaves((args, kwargs), is_atom):
+        if isinstance(x, np.random.Generator):
+            about_to_change(x)
 
 
 def _isolated(function: Function, name: str, described: str) -> Function:

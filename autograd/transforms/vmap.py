@@ -10,13 +10,21 @@ import numpy as np
 
 from ..core import Function, Value
 from ..guards.pandas_labels import labels_of
+from ..messages.places import user_line, warn
+from ..mode import MODE
+from ..ndarray.rebinding import note_skipped
+from ..ndarray.views import Handle
 from ..ops.buffers import settled
+from ..ops.copies import same_bits
 from ..ops.operands import as_operand
 from ..ops.pullback import unshared
 from ..tensor import Tensor
 from ..tree import leaves, tree_map
 from . import batch_rules  # noqa: F401 (importing them fills the table)
-from .batched import Batch, Batched
+from .batched import SHARED_WRITE, Batch, Batched
+
+_OWN_COPY = """vmap's function writes only into its own copy of an argument, at {}
+Return the new values from the function."""
 
 
 def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -35,9 +43,9 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
         def sample(x: Any, axis: int) -> Batched:
             whole = _batch_first(x, axis)
-            sizes.append(len(whole))
             given.add(id(whole))
-            return Batched(whole, batch)
+            samples.append((x, whole, Batched(whole, batch)))
+            return samples[-1][-1]
 
         def result(y: Any, axis: int) -> Value:
             whole = settled(batch.expose(y))
@@ -45,10 +53,11 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
             whole = whole._alias() if is_handle else unshared(whole, given)
             return np.moveaxis(whole, 0, axis) if axis else whole
 
-        sizes: list[int] = []
+        samples: list[tuple[Any, Value, Batched]] = []  # each argument, before and inside
         given: set[int] = set()  # the arrays that a result must not be
         args = _along(in_axes, args, sample, batch, "in_axes")
         kwargs = _along(0, kwargs, sample, batch, "in_axes")
+        sizes = [len(whole) for _, whole, _ in samples]
         if len(set(sizes)) != 1:
             found = f"their sizes are {sizes}" if sizes else "none is mapped"
             raise ValueError(
@@ -56,9 +65,25 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
                 "batch axis in in_axes, with None for those that all samples share."
             )
         batch.size = sizes[0]
-        return batch.run(lambda: _along(out_axes, f(*args, **kwargs), result, batch, "out_axes"))
+        shared = [(x, x.copy("K")) for x in leaves(args) if type(x) is np.ndarray and x.size]
+        results = batch.run(lambda: _along(out_axes, f(*args, **kwargs), result, batch, "out_axes"))
+        if not all(x.dtype.kind not in "fiubc" or same_bits(x, before) for x, before in shared):
+            warn(SHARED_WRITE)
+        for x, whole, sample_inside in samples:
+            if sample_inside._whole is not whole:
+                _report_write(x, results)
+        return results
 
     return mapped
+
+
+def _report_write(argument: Any, results: Any) -> None:
+    """The function wrote into its copy of an argument. Say so, if the caller expects a change."""
+    mode = MODE.get()
+    if results is None:
+        warn(_OWN_COPY.format(user_line()))
+    elif isinstance(argument, Handle) and (mode.differentiating or mode.batch):
+        note_skipped(argument, _OWN_COPY)
 
 
 def _along(axes: Any, tree: Any, convert: Function, batch: Batch, name: str) -> Any:

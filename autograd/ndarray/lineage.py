@@ -1,0 +1,151 @@
+"""The steps from a root array down to one of its views, to read the view or to write into it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core import Box, Function, Op, Value
+from ..ops.operands import holds_boxes, value_of
+from ..ops.unused import add_at
+from ..rules.index import getitem, setitem
+from ..tree import is_atom, tree_map
+
+FEW = 8  # a piece under an eighth of its root is quicker to reach by its positions than by steps
+
+
+class Indexing(NamedTuple):
+    """The step `x[key]`."""
+
+    key: Any
+
+    def __call__(self, x: Value) -> Value:
+        return x[self.key if isinstance(x, Box) else plain_index(self.key)]
+
+
+class Lineage(NamedTuple):
+    root: Any
+    steps: list[Function]
+    trial: Any = None  # what NumPy takes by those steps from an empty array
+    is_certain: bool = True  # or does it depend on the layout which steps copy?
+
+    @property
+    def is_writable(self) -> bool:
+        return not self.steps or (
+            self.trial.flags.writeable and self.trial.dtype == self.root.dtype
+        )
+
+    def certain(self) -> Lineage:
+        if not self.is_certain:
+            raise ValueError(
+                "Whether NumPy would reshape this array to a view or to a copy depends on its "
+                "layout in memory, and one of the two was written into. Take a .copy() before "
+                "or after reshaping."
+            )
+        return self
+
+    def read(self, index: Any = ...) -> Value:
+        """The view's present contents, or those at a plain `index`."""
+        positions = self._positions(index)
+        if positions is None:
+            view = taken(self.root._alias(), self.steps)
+            return view if index is ... else getitem(view, index)
+        # Gathered in the order of the memory, the entries get the layout that the view would have.
+        order = np.argsort([-abs(stride) for stride in positions.strides], stable=True)
+        piece = getitem(self.root._alias(), unravelled(positions.transpose(order), self.root.shape))
+        return piece if np.all(np.diff(order) > 0) else piece.transpose(np.argsort(order).tolist())
+
+    def written(self, op: Op, index: Any, value: Value) -> Value:
+        """The root's contents after a write into the view."""
+        levels = [self.root._alias()]
+        if self.steps and (positions := self._positions(index, least_steps=1)) is not None:
+            return _apply_write(op, levels[0], unravelled(positions, self.root.shape), value)
+        for step in self.steps:
+            levels.append(step(levels[-1]))
+        new = _apply_write(op, levels.pop(), index, value)
+        for step in reversed(self.steps):
+            parent = levels.pop()
+            if isinstance(step, Indexing):
+                new = _apply_write(setitem, parent, step.key, new)
+            elif parent.shape:
+                positions = step(np.arange(parent.size).reshape(parent.shape)).reshape(-1)
+                new = setitem(new.reshape(-1), unravelled(positions, parent.shape), parent)
+            else:
+                new = new.reshape(())
+        return new
+
+    def _positions(self, index: Any, least_steps: int = 2) -> Value:
+        """Where a small piece of a large root lies. Each step on the way would cost a copy."""
+        shared = self.root._shared
+        is_direct = len(self.steps) + (index is not ...) < least_steps
+        if is_direct or not shared.is_filling or not self.is_writable:
+            return None
+        if holds_boxes([index, *[step.key for step in self.steps if isinstance(step, Indexing)]]):
+            return None  # the positions differ from sample to sample, or from call to call
+        key = self.root.shape, self.root._layouts()[0]
+        if key not in shared.positions:
+            numbers = np.arange(self.root.size).reshape(self.root.shape)
+            shared.positions[key] = np.asarray(numbers, order=key[1])
+        positions = taken(shared.positions[key], self.steps)[index]
+        return positions if FEW * positions.size < self.root.size else None
+
+
+def lineage_of(x: Any) -> Lineage:
+    """NumPy itself says which steps copy, and a copy is a root of its own."""
+    if not x._view:
+        return Lineage(x, [])
+    root, chain = x, []
+    while root._view and root._view.parent._shared is root._shared:
+        chain.append(root)
+        root = root._view.parent
+    steps: list[Function] = []
+    trials = [_empty(root, layout) for layout in root._layouts()]
+    is_certain = True
+    for child in reversed(chain):
+        results = [child._view.step(trial) for trial in trials]
+        is_view = [np.may_share_memory(*pair) for pair in zip(results, trials, strict=True)]
+        is_certain = is_certain and len(set(is_view)) == 1
+        root, steps = (root, [*steps, child._view.step]) if any(is_view) else (child, [])
+        trials = results
+    return Lineage(root, steps, trials[0], is_certain)
+
+
+def _empty(like: Value, layout: Any) -> Any:
+    return like.dtype.type() if layout == "S" else np.empty(like.shape, like.dtype, layout)
+
+
+def unravelled(positions: Value, shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """The index that names the entries at those flat positions."""
+    # In NumPy 2.4, unravel_index gives wrong numbers for a long column, so it gets a row.
+    rows = np.unravel_index(np.ravel(positions), shape)
+    return tuple(row.reshape(np.shape(positions))[()] for row in rows)
+
+
+def taken(x: Value, steps: list[Function]) -> Value:
+    for step in steps:
+        x = step(x)
+    return x
+
+
+def _apply_write(op: Op, x: Value, index: Any, value: Value) -> Value:
+    operands = (x, index, value) if op is add_at else (value, index, x)
+    return highest(highest(x, index), value)._apply(op, operands, {})
+
+
+def highest(box: Box, index: Any) -> Any:
+    """The box that takes an operation over, which may stand in the index."""
+    for part in index if type(index) is tuple else (index,):
+        if isinstance(part, Box) and part._level > box._level:
+            box = part
+    return box
+
+
+def plain_index(index: Any) -> Any:
+    """An index for plain arrays. Where a box has no one value, 0 stands for it."""
+
+    def plain(x: Any) -> Any:
+        x = value_of(x)
+        return np.zeros(x.shape, x.dtype)[()] if isinstance(x, Box) else x  # type: ignore[attr-defined]
+
+    return tree_map(plain, index, is_leaf=is_atom)

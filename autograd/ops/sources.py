@@ -1,0 +1,34 @@
+"""Can anybody still want a gradient that passes through a node?"""
+
+import weakref
+
+from ..core import Node
+from ..mode import MODE
+
+_LEADS_TO: weakref.WeakKeyDictionary[Node, Node] = weakref.WeakKeyDictionary()
+
+
+def is_left_over(start: Node) -> bool:
+    """Does it lead to no user's leaf, and to no argument of a `grad` call that is still running?
+
+    Those have owners. We remember the one that we found, or a long loop would search each time.
+    """
+    journal = MODE.get().journal
+    if journal and journal.is_rerun:  # `checkpoint` is back inside a call that has returned
+        return False
+    came_from: dict[Node, Node | None] = {start: None}
+    stack = [start]
+    while stack:
+        node = stack.pop()
+        source = _LEADS_TO.get(node, node)
+        if source.owner:
+            on_the_way = came_from[node]
+            while on_the_way:
+                _LEADS_TO[on_the_way] = source
+                on_the_way = came_from[on_the_way]
+            return False
+        for i in node.edges:
+            if node.inputs[i] not in came_from:
+                came_from[node.inputs[i]] = node
+                stack.append(node.inputs[i])
+    return True
