@@ -1,6 +1,11 @@
 # Each command makes a virtual environment of its own, and touches no other.
 PYTHON ?= python3
-PIP = bin/python -m pip install --quiet --disable-pip-version-check
+# Compiling every file ahead costs time and space, mostly for files that we never import.
+PIP = bin/python -m pip install --quiet --disable-pip-version-check --no-compile
+# Another Python gets another environment, such as .venv-test-3.13.
+VERSION = $(shell "$(PYTHON)" -c 'import sys; print(*sys.version_info[:2], sep=".")')
+TEST := .venv-test$(if $(filter-out python3,$(PYTHON)),-$(VERSION))
+IS_FULL = $(filter-out 0,$(FULL))
 
 .PHONY: demo test lint
 
@@ -8,10 +13,11 @@ PIP = bin/python -m pip install --quiet --disable-pip-version-check
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/demo.py $(if $(DATA),"$(DATA)")
 
+# FULL=1: also the slow tests, and those that need heavy packages.
 # MNIST: a folder with its IDX files. PACKAGES: more to install, such as torch. ARGS: for pytest.
-test: .venv-test/ready
-	$(if $(PACKAGES),.venv-test/$(PIP) $(PACKAGES))
-	MNIST="$(MNIST)" .venv-test/bin/python -m pytest --quiet --numprocesses=2 $(ARGS)
+test: $(TEST)/$(if $(IS_FULL),full,ready)
+	$(if $(PACKAGES),$(TEST)/$(PIP) $(PACKAGES))
+	MNIST="$(MNIST)" $(TEST)/bin/python -m pytest --quiet --numprocesses=2 $(if $(IS_FULL),,--quick) $(ARGS)
 
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check
@@ -19,7 +25,11 @@ lint: .venv-lint/ready
 	.venv-lint/bin/mypy
 	.venv-lint/bin/lint-imports --no-cache --no-logo
 
+$(TEST)/full: $(TEST)/ready
+	$(TEST)/$(PIP) --editable ".[full-test]"
+	touch $@
+
 .venv-%/ready: pyproject.toml
-	$(PYTHON) -m venv .venv-$*
-	.venv-$*/$(PIP) --editable ".[$*]"
+	"$(PYTHON)" -m venv .venv-$*
+	.venv-$*/$(PIP) --editable ".[$(firstword $(subst -, ,$*))]"
 	touch $@

@@ -1,3 +1,6 @@
+"""Fixtures for what is optional, and the quick group that `make test` runs by default."""
+
+import collections
 import os
 import shutil
 from pathlib import Path
@@ -10,33 +13,73 @@ import nn
 
 os.environ["MPLBACKEND"] = "Agg"
 
+# Only `make test FULL=1` installs these. A test that reaches a missing one is skipped.
+HEAVY = {"numba", "dask", "distributed", "xarray", "sklearn", "IPython", "nbclient", "nbformat"}
+# A test with more cases than this is a sweep. The quick group runs one case in five of a sweep,
+# but all of those in RULES, so that it checks every derivative.
+SWEEP = 100
+RULES = Path(__file__).parent / "tests/autograd/rules"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="skip slow tests and most of each sweep")
+
+
+@pytest.hookimpl(trylast=True)  # after -k, so that a small selection runs whole
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("quick"):
+        return
+    tests = collections.defaultdict(list)
+    for item in items:
+        tests[item.nodeid.partition("[")[0]].append(item)
+    for cases in tests.values():
+        is_sampled = len(cases) > SWEEP and cases[0].path.parent != RULES
+        for number, case in enumerate(cases):
+            if case.get_closest_marker("slow") or (is_sampled and number % 5):
+                case.add_marker(pytest.mark.skip(reason="not in the quick group: make test FULL=1"))
+
+
+def _with_skips_settled(report, call, path):
+    error = call.excinfo and call.excinfo.value
+    while error and not isinstance(error, ModuleNotFoundError):
+        error = error.__cause__
+    if report.failed and error and error.name in HEAVY:
+        report.outcome = "skipped"
+        report.longrepr = str(path), 1, f"{error.name} is not installed: make test FULL=1"
+    if report.skipped and os.environ.get("PLAINGRAD_SKIP_NOTHING"):
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    return _with_skips_settled((yield), call, item.path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    return _with_skips_settled(report, report.call, collector.path)
+
 
 @pytest.fixture(autouse=True)
 def _names_for_doctests(doctest_namespace):
     doctest_namespace.update(np=np, ag=ag, nn=nn)
 
 
-def _missing(reason):
-    (pytest.fail if os.environ.get("PLAINGRAD_SKIP_NOTHING") else pytest.skip)(reason)
-
-
 @pytest.fixture(scope="session")
 def torch():
-    try:
-        import torch
-    except ImportError:
-        _missing("PyTorch is not installed: make test PACKAGES=torch")
-    return torch
+    return pytest.importorskip("torch", reason="PyTorch is not installed: make test PACKAGES=torch")
 
 
 @pytest.fixture(scope="session")
 def dot():
     if not shutil.which("dot"):
-        _missing("Graphviz's dot is not on PATH, so only the wheel's renderer is tested")
+        pytest.skip("Graphviz's dot is not on PATH, so only the wheel's renderer is tested")
 
 
 @pytest.fixture(scope="session")
 def mnist_folder():
     if not os.environ.get("MNIST"):
-        _missing("no MNIST files: make test MNIST=folder")
+        pytest.skip("no MNIST files: make test MNIST=folder")
     return Path(os.environ["MNIST"]).expanduser().resolve()

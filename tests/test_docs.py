@@ -5,10 +5,8 @@ import itertools
 import re
 from pathlib import Path
 
-import nbformat
 import numpy as np
 import pytest
-from nbclient import NotebookClient
 
 import autograd as ag
 import nn
@@ -73,8 +71,12 @@ def test_the_reference_has_every_public_name():
     assert [name for name in ag.__all__ + nn.__all__ if not re.search(f"`{name}[`(]", text)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_is_stored_with_its_outputs_and_its_claims_hold(path, tmp_path):
+    import nbformat
+    from nbclient import NotebookClient
+
     notebook = nbformat.read(path, 4)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
     solved = []

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from sklearn.datasets import load_digits
+import pytest
 
 ROOT = Path(__file__).parents[1]
 
@@ -30,6 +30,7 @@ def demo_accuracy(folder, *data):
     return float(re.search(r"accuracy: (.*)%", output)[1])
 
 
+@pytest.mark.slow
 def test_the_demo(tmp_path):
     assert demo_accuracy(tmp_path) > 96
 
@@ -38,17 +39,22 @@ def test_the_demo_on_mnist(tmp_path, mnist_folder):
     assert demo_accuracy(tmp_path, mnist_folder) >= 97.5
 
 
+@pytest.mark.slow
 def test_the_gaussian_process_finds_the_noise(tmp_path):
     output = python(ROOT / "examples/gaussian_process.py", folder=tmp_path)
     assert abs(float(re.search(r"noise ([\d.]+)", output)[1]) - 0.15) < 0.03
 
 
+@pytest.mark.slow
 def test_phase_retrieval_recovers_the_wave(tmp_path):
     output = python(ROOT / "examples/phase_retrieval.py", folder=tmp_path)
     assert float(re.search(r"error: (.*)", output)[1]) < 1e-4
 
 
+@pytest.mark.slow
 def test_the_convolutional_network_learns_enlarged_digits(tmp_path):
+    from sklearn.datasets import load_digits
+
     digits = load_digits()
     images = np.pad(np.kron(15 * digits.images, np.ones((3, 3))), [(0, 0), (2, 2), (2, 2)])
     for part, rows in {"train": slice(300, None), "t10k": slice(300)}.items():
@@ -59,6 +65,7 @@ def test_the_convolutional_network_learns_enlarged_digits(tmp_path):
     assert float(re.search(r"accuracy: (.*)%", output)[1]) > 85
 
 
+@pytest.mark.slow
 def test_lbfgs_polishes_the_solution_of_poissons_equation(tmp_path):
     output = python(ROOT / "examples/poisson.py", folder=tmp_path)
     rough, polished = map(float, re.findall(r"error after .*: (.*)", output))
@@ -78,6 +85,7 @@ def test_the_benchmarks_compute_what_pytorch_does(torch):
     )
 
 
+@pytest.mark.slow
 def test_the_simulation_finds_its_rates(tmp_path):
     output = python(ROOT / "examples/simulation.py", folder=tmp_path)
     pairs = re.findall(r": ([\d.]+) \(true ([\d.]+)\)", output)

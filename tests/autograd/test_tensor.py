@@ -269,6 +269,7 @@ def test_no_grad_holds_for_one_task():
     assert asyncio.run(both()) == [False, True]
 
 
+@pytest.mark.slow
 def test_a_million_operations_are_freed_without_recursion_or_the_collector():
     x = leaf(1.0)
     gc.disable()

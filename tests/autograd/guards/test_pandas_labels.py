@@ -5,7 +5,6 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 from numpy.testing import assert_allclose
 
 import autograd as ag
@@ -16,7 +15,6 @@ DATA = {
     "plain": pd.Series([1.0, 2.0, 4.0]),
     "gap": pd.Series([1.0, np.nan, 4.0]),
     "frame": pd.DataFrame(np.arange(9.0).reshape(3, 3), columns=list("cba")),
-    "xy": xr.DataArray(np.arange(9.0).reshape(3, 3), dims=["x", "y"]),
     "np": np,
 }
 X = np.array([1.0, 3.0, 9.0])
@@ -36,7 +34,12 @@ np.sum((x * s)[X > 2] * s[X > 2]); np.sum(x * xy * xy); np.sum(x * s) * np.sum(x
 
 
 def function(call):
-    return lambda x: eval(call, {**DATA, "x": x, "X": X})
+    names = {**DATA, "X": X}
+    if "xy" in call:
+        import xarray
+
+        names["xy"] = xarray.DataArray(np.arange(9.0).reshape(3, 3), dims=["x", "y"])
+    return lambda x: eval(call, {**names, "x": x})
 
 
 @pytest.mark.parametrize("call", DIFFERENT.strip().replace("\n", "; ").split("; "))

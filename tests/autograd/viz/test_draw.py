@@ -249,6 +249,7 @@ def test_drawing_inside_compile_is_refused():
         ag.compile(lambda x: ag.draw(leaf(1.0, "w") * x))(np.ones(2))
 
 
+@pytest.mark.slow
 def test_past_the_budget_the_picture_says_what_it_left_out():
     y = leaf(0.5, "x")
     for k in np.random.default_rng(0).integers(0, 5, 100_000):
