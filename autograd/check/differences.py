@@ -83,6 +83,8 @@ def measure(line: Line, may_jump: bool) -> tuple[Outcome, Slope]:
         tried.append(latest := Slope(line, step))
         if (latest.confirms or latest.confirms_zero) and (may_jump or _holds_further_out(line)):
             break
+        if latest.is_kink and not latest.refutes:
+            break
         witnesses = sum(s.is_sharp and s.refutes for s in tried)
         if len(tried) > 2 and witnesses > 1 and _consistent(tried) == tried:
             break  # two steps measure a mismatch sharply, and none disputes it
@@ -142,6 +144,8 @@ def _consistent(slopes: list[Slope]) -> list[Slope]:
         low, high = max(low, slope.value - reach), min(high, slope.value + reach)
         if low > high:
             return slopes[:k]
+        if slope.is_kink:  # its wide range would let any longer step in
+            return slopes[: k + 1]
     return slopes
 
 
