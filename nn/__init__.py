@@ -1,9 +1,9 @@
-"""Neural networks, built on `autograd`'s public names alone."""
+"""Neural networks on `autograd`. The modules beside this one are all that a student must read."""
 
 import sys
 from typing import TYPE_CHECKING
 
-from .checks import advice  # first, for it checks that `autograd` is ours
+from .checks import other_libraries  # first, for it checks that `autograd` is ours
 
 # isort: split
 from .activations import (
@@ -19,7 +19,6 @@ from .activations import (
     step,
     tanh,
 )
-from .checks.targets import one_hot
 from .data import batches, split
 from .layers import RNN, Dropout, Linear, Perceptron
 from .losses import (
@@ -28,6 +27,7 @@ from .losses import (
     cross_entropy,
     mse_loss,
     nll_loss,
+    one_hot,
     quadratic_loss,
 )
 from .module import Module, Parameter
@@ -37,26 +37,17 @@ from .tools.checkpoints import load, save
 from .tools.copies import functional_call
 from .tools.idx import mnist, read_idx
 from .tools.selection import Selection, select
-from .train import fit
-from .training.evaluate import predict
+from .train import fit, predict
 from .training.history import History
 from .viz import draw
 
-# Pickles name a class or function by the module that held it when they were written.
-for _old, _new in {
-    "checkpoint": "nn",
-    "evaluate": "nn",
-    "history": "nn",
-    "idx": "nn",
-    "selection": "nn",
-    "settings": "nn.checks.stale_steps",
-    "stateless": "nn",
-    "targets": "nn",
-}.items():
-    sys.modules[f"nn.{_old}"] = sys.modules[_new]
+# A pickle names a class or a function by the module that held it when the pickle was written.
+for _old in ("checkpoint", "evaluate", "history", "idx", "selection", "stateless", "targets"):
+    sys.modules[f"nn.{_old}"] = sys.modules["nn"]
+sys.modules["nn.settings"] = sys.modules["nn.state.retracing"]
 
 if not TYPE_CHECKING:  # a type checker would accept every name
-    __getattr__ = advice.missing
+    __getattr__ = other_libraries.missing
 
 __all__ = [
     "MLP",

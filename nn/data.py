@@ -1,4 +1,4 @@
-"""Samples as users hold them, checked, split and cut into batches."""
+"""Samples, split into two sets and cut into batches."""
 
 from __future__ import annotations
 
@@ -6,80 +6,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
-
-from autograd import Tensor
 
 from .checks.arguments import positive
+from .checks.samples import Samples, paired
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
 Seed: TypeAlias = "int | Generator | None"
-Samples = tuple[NDArray[Any], NDArray[Any]]
-
-
-def as_numbers(data: Any, name: str) -> Tensor:
-    try:
-        return Tensor(data, name=name)
-    except TypeError as error:
-        hint = "Fill or drop missing values, drop dates, and make sparse data dense."
-        if "text" in str(error):
-            hint = "For labels, np.unique(y, return_inverse=True) gives names and class numbers."
-        raise TypeError(f"{name}: {error} {hint}") from None
-    except ValueError as error:
-        raise ValueError(f"{name} must have rows of one length. ({error})") from None
-
-
-def as_array(data: Any, name: str) -> NDArray[Any]:
-    if type(data) in (np.ndarray, np.memmap) and data.dtype.kind in "fiub":
-        return np.asarray(data)  # a data set is too big to copy for nothing
-    if isinstance(data, Tensor):
-        return np.array(data)  # which refuses to drop a gradient
-    return as_numbers(data, name).data
-
-
-def _paired(X: Any, y: Any) -> Samples:
-    """Two arrays with a row for each sample. Pandas objects count by position."""
-    X, y = as_array(X, "X"), as_array(y, "y")
-    if not X.ndim or not y.ndim or len(X) != len(y) or not len(X):
-        raise ValueError(
-            f"X has shape {X.shape} and y has shape {y.shape}. They must have the same length, "
-            "with one row for each sample, and not be empty."
-        )
-    return X, y
-
-
-def checked_samples(X: Any, y: Any, role: str) -> Samples:
-    samples = _paired(X, y)
-    for name, data in zip("Xy", samples, strict=True):
-        if data.size and not np.isfinite([data.min(), data.max()]).all():
-            where = np.argwhere(~np.isfinite(data))[0].tolist()
-            found = "NaN" if np.isnan(data[tuple(where)]) else "infinite"
-            raise ValueError(
-                f"{name}{where} of the {role} data is {found}. Fill or drop the missing values."
-            )
-    return samples
-
-
-def checked_sets(X: Any, y: Any, validation: Any) -> tuple[Samples, Samples]:
-    """The training and the validation samples, which must have the same features."""
-    training = checked_samples(X, y, "training")
-    if not isinstance(validation, tuple | list) or len(validation) != 2:
-        raise TypeError("validation must be a pair, (X_val, y_val). nn.split makes one.")
-    held_out = checked_samples(validation[0], validation[1], "validation")
-    shape, val_shape = training[0].shape, held_out[0].shape
-    if len(val_shape) != len(shape) or (len(shape) > 1 and val_shape[-1] != shape[-1]):
-        raise ValueError(
-            f"The validation X has shape {val_shape} but the training X has {shape}. Give "
-            "both the same features."
-        )
-    ours, theirs = (list(getattr(frame, "columns", ())) for frame in (X, validation[0]))
-    if ours != theirs and set(ours) == set(theirs):
-        raise ValueError(
-            "The validation X has its columns in another order. Pass X_val[X.columns]."
-        )
-    return training, held_out
 
 
 def split(X: Any, y: Any, fraction: float = 0.2, rng: Seed = None) -> tuple[Samples, Samples]:
@@ -89,7 +23,7 @@ def split(X: Any, y: Any, fraction: float = 0.2, rng: Seed = None) -> tuple[Samp
     >>> X.shape, X_val.shape
     ((8, 10), (2, 10))
     """
-    X, y = _paired(X, y)
+    X, y = paired(X, y)
     n = round(fraction * len(X))
     if not 0 < n < len(X):
         raise ValueError(
@@ -108,7 +42,7 @@ def batches(
     >>> [y.tolist() for X, y in nn.batches(np.eye(5), np.arange(5), 2, "round_robin")]
     [[0, 1], [2, 3], [4]]
     """
-    X, y = _paired(X, y)
+    X, y = paired(X, y)
     size = len(X) if batch_size is None else positive("batch_size", batch_size)
     if order not in ("shuffle", "round_robin"):
         raise ValueError(f"order must be 'shuffle' or 'round_robin', not {order!r}.")

@@ -9,26 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, primitive
+from autograd._shared import as_floats
 
 from .activations import Activation, as_function, elementwise, name_of, step
 from .checks.arguments import positive
+from .checks.inputs import as_input, check_sequences, side_by_side
 from .data import Seed
 from .module import Module, Parameter
-from .numerics.dtypes import floats, is_float
 from .numerics.linear import linear
-
-
-def _as_input(layer: Module, x: Any, weight: Tensor, name: str = "input") -> Tensor:
-    """`x` as a tensor that suits `weight`. Plain data takes its dtype; a tensor keeps its own."""
-    if not isinstance(x, Tensor) or not is_float(x):
-        x = Tensor(x, dtype=weight.dtype, name=x.name if isinstance(x, Tensor) else name)
-    n = weight.shape[-1]
-    if x.shape[-1:] != (n,):
-        raise ValueError(
-            f"{type(layer).__name__} takes {n} features along the last axis, but its input has "
-            f"shape {x.shape}. Reshape the input to (samples, {n}), or change the layer's size."
-        )
-    return x  # type: ignore[no-any-return]
 
 
 def _weights(n_out: int, n_in: int, variance: float, rng: Seed, dtype: DTypeLike) -> Parameter:
@@ -65,7 +53,8 @@ class Linear(Module):
         self.bias = Parameter(np.zeros(n_out, dtype)) if bias else None
 
     def forward(self, x: Any) -> Tensor:
-        x = _as_input(self, x, self.weight)
+        """From `(..., n_in)` to `(..., n_out)`."""
+        x = as_input(self, x, self.weight)
         bias = () if self.bias is None else (self.bias,)
         return linear(x, self.weight, *bias)  # type: ignore[no-any-return]
 
@@ -93,7 +82,9 @@ class Perceptron(Module):
             )
 
     def forward(self, x: Any) -> Tensor:
-        return step(_as_input(self, x, self.weight) @ self.weight + self.bias, at_zero=0)
+        """`x` is a sample, rows of samples, or a list of other perceptrons' outputs."""
+        x = as_input(self, side_by_side(x, len(self.weight)), self.weight)
+        return step(x @ self.weight + self.bias, at_zero=0)
 
     def _settings(self) -> str:
         return f"{self.weight.tolist()}, {self.bias.item()}"
@@ -129,9 +120,10 @@ class Dropout(Module):
         super().__setattr__(name, float(value) if name == "p" else value)
 
     def forward(self, x: Any) -> Any:
+        """`x` under a fresh mask, or `x` itself in `eval()` mode."""
         if not (self.p and self.training):
             return x
-        x = floats(x)
+        x = as_floats(x)
         scale = 1 / (1 - self.p) if self.p < 1 else 0.0
         return _dropout(x, _mask(self.rng, x.shape, self.p), scale)
 
@@ -165,14 +157,11 @@ class RNN(Module):
         self.bias = Parameter(np.zeros(n_hidden, dtype))
 
     def forward(self, x: Any, h0: Any = None) -> Tensor:
-        x = _as_input(self, x, self.weight_ih)
-        if x.ndim != 3 or not x.shape[1]:
-            raise ValueError(
-                f"RNN takes (batch, time, features) with at least one step, not {x.shape}. "
-                "For a single sequence, pass x[None]."
-            )
+        """From `(batch, time, n_in)` to all the states. The one before the first is `h0`, or 0."""
+        check_sequences(np.shape(x), self.weight_ih.shape[1])
+        x = as_input(self, x, self.weight_ih)
         shape = (len(x), len(self.weight_hh))
-        h = _as_input(self, np.zeros(shape) if h0 is None else h0, self.weight_hh, "h0")
+        h = as_input(self, np.zeros(shape) if h0 is None else h0, self.weight_hh, "h0")
         if h.shape not in (shape, shape[1:], (1, shape[1])):
             raise ValueError(f"RNN's first state must have shape {shape}, not {h.shape}.")
         drive = linear(x, self.weight_ih, self.bias)

@@ -12,11 +12,11 @@ from numpy.typing import DTypeLike
 from autograd import Tensor
 
 from .activations import Activation, as_function, identity, name_of
-from .checks import stale_steps
 from .checks.arguments import positive
 from .data import Seed
 from .layers import Dropout, Linear
 from .module import Module
+from .state import retracing
 
 
 class Sequential(Module):
@@ -40,6 +40,7 @@ class Sequential(Module):
         self.layers = [as_function(layer) for layer in layers]
 
     def forward(self, x: Any) -> Tensor:
+        """Hand each layer the output of the one before."""
         for layer in self.layers:
             x = layer(x)
         return x  # type: ignore[no-any-return]
@@ -108,11 +109,12 @@ class MLP(Module):
 
     @property
     def sizes(self) -> list[int]:
+        """The number of inputs, and then of each layer's units."""
         return [self.layers[0].weight.shape[1], *(len(layer.weight) for layer in self.layers)]
 
     def features(self, x: Any) -> Tensor:
         """The last hidden layer: the feature map that the network has learned."""
-        stale_steps.follow()
+        retracing.follow()
         for layer, activation in zip(self.layers[:-1], self.activations, strict=False):
             x = activation(layer(x))
             if self.dropout:
@@ -120,6 +122,7 @@ class MLP(Module):
         return x  # type: ignore[no-any-return]
 
     def forward(self, x: Any) -> Tensor:
+        """The output layer, applied to the features."""
         return self.activations[-1](self.layers[-1](self.features(x)))  # type: ignore[no-any-return]
 
     def _settings(self) -> str:

@@ -1,29 +1,36 @@
-"""The training loop."""
+"""The training loop, and running a model without training it."""
 
 from __future__ import annotations
 
-import math
-import sys
-import warnings
+import functools
 from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 import autograd as ag
 
+from . import losses
 from .activations import ACTIVATIONS
-from .checks.advice import warning_once
-from .checks.arguments import positive
-from .data import Seed, batches, checked_samples, checked_sets
+from .checks.arguments import check_training
+from .checks.once import without_repeats
+from .checks.samples import Samples, as_array, checked_sets
+from .data import Seed, batches
 from .layers import RNN, Dropout, Linear, Perceptron
-from .losses import LOSSES
 from .module import Module
 from .networks import MLP, Sequential
 from .optim import SGD, Adam
-from .training import evaluate, mistakes
+from .state.contents import find
+from .training.diagnosis import warn_if_broadcasts, warn_if_worse
 from .training.history import History
+from .training.progress import progress_bar
+from .training.run import Run
+
+Loss = Callable[[Any, Any], ag.Tensor]
+_OWN_LAYERS = (MLP, Sequential, RNN, Linear, Dropout, Perceptron)
+_ENTRYWISE = (losses.mse_loss, losses.quadratic_loss, losses.binary_cross_entropy_with_logits)
+_BATCH = 1024  # samples at a time, outside training
 
 
 class Stepper(Protocol):
@@ -33,13 +40,13 @@ class Stepper(Protocol):
     def zero_grad(self) -> object: ...
 
 
-@warning_once
+@without_repeats
 def fit(
     model: Module,
     X: ArrayLike,
     y: ArrayLike,
     *,
-    loss: evaluate.Loss,
+    loss: Loss,
     optimizer: Stepper,
     epochs: int,
     batch_size: int | None = 32,
@@ -67,135 +74,106 @@ def fit(
     >>> nn.accuracy(model(X), y)
     1.0
     """
-    if not callable(loss):
-        raise TypeError(f"loss must be a function, such as nn.cross_entropy, not {loss!r}.")
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be a function (epoch, model, history), not {callback!r}.")
-    if compile not in (None, True, False, "native"):
-        raise ValueError(f"compile must be None, True, False or 'native', not {compile!r}.")
-    if validation is None:
-        (X, y), held_out = checked_samples(X, y, "training"), None
-    else:
-        (X, y), held_out = checked_sets(X, y, validation)
-    steps = math.ceil(len(X) / positive("batch_size", len(X) if batch_size is None else batch_size))
-    rate = _rates(schedule, optimizer, positive("epochs", epochs))
-    if patience is not None and (positive("patience", patience) and held_out is None):
-        raise ValueError("patience watches the validation loss. Pass validation=(X_val, y_val).")
-    tensors = _all_state(model, optimizer)
-    own_parts = _is_own(model) and loss in LOSSES
-    if own_parts:
-        evaluate.try_targets(model, loss, [(X, y), *filter(None, [held_out])])
-    first_outputs: list[Any] = []
+    check_training(loss, optimizer, callback, compile)
+    (X, y), held_out = checked_sets(X, y, validation)
+    run = Run(model, optimizer, epochs, schedule, patience, is_validated=bool(held_out))
+    step = _training_step(model, loss, optimizer, compile, [(X, y), *filter(None, [held_out])])
+    rng = np.random.default_rng(rng)
+
+    with run, progress_bar(epochs, len(X), batch_size, progress) as bar, np.errstate(all="ignore"):
+        for epoch in range(epochs):
+            run.begin_epoch(epoch)
+            model.train()
+            for x, target in batches(X, y, batch_size, order, rng):
+                run.add_batch(step(x, target).item(), len(x))
+                bar.update()
+            model.eval()
+            run.end_epoch()
+            if held_out:
+                _validate(model, loss, held_out, run.history)
+            run.keep_if_best()
+            bar.set_postfix_str(run.history._latest(), refresh=False)
+            if (callback and callback(epoch, model, run.history)) or run.is_out_of_patience():
+                break
+
+    in_order = functools.partial(batches, X, y, batch_size, "round_robin")
+    warn_if_worse(run, lambda x, y: _loss_of(loss, model(x), y), in_order)
+    return run.history
+
+
+def _training_step(
+    model: Module, loss: Loss, optimizer: Stepper, compile: Any, sets: list[Samples]
+) -> Callable[[Any, Any], ag.Tensor]:
+    unchecked = [] if loss in losses.LOSSES else [sets[0][1]]
 
     def step(x: Any, y: Any) -> ag.Tensor:
         outputs = model(x)
-        if not first_outputs:
-            first_outputs.append(outputs.detach() if isinstance(outputs, ag.Tensor) else None)
-        value = evaluate.loss_of(loss, outputs, y)
+        value = _loss_of(loss, outputs, y)
+        if unchecked:
+            warn_if_broadcasts(loss, np.shape(outputs), unchecked.pop())
         value.backward()
         optimizer.step()
         optimizer.zero_grad()
         return value
 
-    if compile or (compile is None and own_parts and type(optimizer) in (SGD, Adam)):
-        step = ag.compile(step, native=compile == "native")
-    history, rng, lowest = History(), np.random.default_rng(rng), math.inf
-    scheduled: Any = optimizer
-    first_lr = scheduled.lr if rate else None
-    best = ag.stop_gradient(tensors)  # by validation loss with `patience`, or else by training loss
-    first_weights, first_loss = ag.stop_gradient(dict(model.named_parameters())), None
-    optimizer.zero_grad()
-    try:
-        with _progress_bar(epochs * steps, progress) as bar, np.errstate(all="ignore"):
-            for epoch in range(epochs):
-                if rate:
-                    scheduled.lr = rate(epoch)
-                model.train()
-                start, total = ag.stop_gradient(tensors), 0.0
-                for x, target in batches(X, y, batch_size, order, rng):
-                    total += step(x, target).item() * len(x)
-                    if first_loss is None:
-                        first_loss = total / len(x)
-                        mistakes.warn_if_broadcasts(loss, first_outputs[0], y)
-                        if not (compile or own_parts):  # a traced output has no values to show
-                            mistakes.warn_if_squashed(model, loss, first_outputs[0], x)
-                    if not math.isfinite(total):
-                        break
-                    bar.update()
-                if not (math.isfinite(total) and all(np.isfinite(t).all() for t in tensors)):
-                    _restore(tensors, best)
-                    raise FloatingPointError(
-                        f"The loss became non-finite (NaN or infinite) in epoch {epoch + 1}. The "
-                        "model is back at its best weights. Lower the learning rate or "
-                        "scale the features; `with ag.detect_anomaly():` names the operation."
-                    )
-                history.train_loss.append(total / len(X))
-                model.eval()
-                if held_out:
-                    evaluate.validate(model, loss, held_out, history)
-                bar.set_postfix_str(history._latest(), refresh=False)
-                if not patience:  # an epoch's loss vouches for its first weights, not its last
-                    if history.train_loss[-1] <= lowest:
-                        best, lowest = start, history.train_loss[-1]
-                elif history.best_epoch == epoch:
-                    best = ag.stop_gradient(tensors)
-                if callback and callback(epoch, model, history):
-                    break
-                if patience and epoch - (history.best_epoch or 0) >= patience:
-                    break
-    finally:  # after Ctrl-C too
-        if patience and history.val_loss:
-            _restore(tensors, best)
-        model.eval().zero_grad()
-        optimizer.zero_grad()
-        if rate:
-            scheduled.lr = first_lr
-    if first_loss is not None and mistakes.is_far_above(history.train_loss[-1], first_loss):
-        mistakes.warn_if_worse(model, first_weights, loss, (X, y), batch_size)
-    return history
+    if loss in losses.LOSSES and _is_own(model):
+        for X, y in sets:  # meet a wrong shape or label now, and not with the model half trained
+            if X.ndim < 2:
+                raise ValueError(f"X has shape {X.shape}. For one feature, pass X.reshape(-1, 1).")
+            _loss_of(loss, np.zeros((len(X), *predict(model, X[:2]).shape[1:]), np.float32), y)
+        if compile is None:
+            compile = type(optimizer) in (SGD, Adam)
+    return ag.compile(step, native=compile == "native") if compile else step
 
 
-def _rates(schedule: Any, optimizer: Any, epochs: int) -> Callable[[int], float] | None:
-    if schedule == "cosine":
-        first = optimizer.lr
-        return lambda epoch: first * (1 + math.cos(math.pi * epoch / epochs)) / 2
-    if schedule is not None and not callable(schedule):
-        raise ValueError(f"schedule must be 'cosine' or a function of the epoch, not {schedule!r}.")
-    return schedule  # type: ignore[no-any-return]
-
-
-def _is_own(part: Any) -> bool:
+def _is_own(model: Module) -> bool:
     """Is it made of `nn`'s layers and activations alone? Those are known to compile."""
-    if type(part) not in (MLP, Sequential, RNN, Linear, Dropout, Perceptron):
-        return any(part is f for f in ACTIVATIONS.values())
-    members = [x for v in vars(part).values() for x in (v if isinstance(v, list) else [v])]
-    return all(_is_own(x) for x in members if callable(x))
+    parts = [part for _, part in find(model, Callable)]
+    return all(type(x) in _OWN_LAYERS or any(x is f for f in ACTIVATIONS.values()) for x in parts)
 
 
-def _all_state(model: Module, optimizer: Any) -> list[ag.Tensor]:
-    if not hasattr(optimizer, "step") or isinstance(optimizer, type):
-        raise TypeError("fit takes an optimizer itself, such as nn.Adam(model.parameters()).")
-    tensors: list[ag.Tensor] = list(model.parameters())
-    if isinstance(optimizer, SGD | Adam):
-        if set(map(id, tensors)).isdisjoint(map(id, optimizer._params)):
-            raise ValueError(
-                "The optimizer holds none of this model's parameters, so nothing would learn. "
-                "Make it from model.parameters()."
-            )
-        tensors += [*optimizer._params, *(t for state in optimizer._state for t in state)]
-    return list({id(t): t for t in tensors}.values())
+def _loss_of(loss: Loss, outputs: Any, y: Any) -> ag.Tensor:
+    """With `nn`'s own losses, a single output takes a `y` that lacks its axis."""
+    kind, shape = getattr(loss, "func", loss), getattr(outputs, "shape", None)  # func: a partial
+    if kind is losses.quadratic_loss and shape == y.shape == (len(y),):  # these are samples
+        return loss(outputs[:, None], y[:, None])
+    return loss(outputs, y[..., None] if kind in _ENTRYWISE and shape == (*y.shape, 1) else y)
 
 
-def _restore(tensors: list[ag.Tensor], snapshot: list[ag.Tensor]) -> None:
-    for tensor, value in zip(tensors, snapshot, strict=True):
-        tensor.assign(value)
+@ag.no_grad()
+def _validate(model: Module, loss: Loss, samples: Samples, history: History) -> None:
+    y = samples[1]
+    outputs: Any = np.concatenate([model(x) for x, _ in batches(*samples, _BATCH, "round_robin")])
+    history.val_loss.append(_loss_of(loss, outputs, y).item())
+    if _has_classes(loss, outputs, y):
+        history.val_accuracy.append(losses.accuracy(outputs, y, threshold=0))
 
 
-def _progress_bar(total: int, shown: bool) -> Any:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "IProgress")  # without ipywidgets, a bar of text will do
-        from tqdm.auto import tqdm
-    stream = sys.stderr  # None in a program without a console
-    in_notebook = type(stream).__module__.startswith("ipykernel")
-    is_watched = in_notebook or (hasattr(stream, "isatty") and stream.isatty())
-    return tqdm(total=total, disable=not (shown and is_watched), unit="batch")
+def _has_classes(loss: Loss, outputs: Any, y: Any) -> bool:
+    if outputs.shape[1:] in ((), (1,)):
+        return loss is losses.binary_cross_entropy_with_logits and bool(np.isin(y, (0, 1)).all())
+    if y.shape == outputs.shape:
+        one_hot = np.isin(y, (0, 1)).all() and (y.sum(-1) == 1).all()
+        return loss in (losses.cross_entropy, losses.nll_loss) or bool(one_hot)
+    one_each = y.shape in (outputs.shape[:-1], (*outputs.shape[:-1], 1))
+    return one_each and bool(np.isin(y, range(outputs.shape[-1])).all())
+
+
+def predict(model: Module, X: ArrayLike) -> NDArray[Any]:
+    """The outputs for a row of `X` each, computed in batches, without dropout or a graph.
+
+    >>> nn.predict(nn.Perceptron([-2, -2], 3), [[0, 1], [1, 1]])
+    array([1., 0.])
+    """
+    if not isinstance(model, Module):
+        raise TypeError(f"Give the model and then the samples, not a {type(model).__name__} first.")
+    X = as_array(X, "X")
+    parts = [X[i : i + _BATCH] for i in range(0, max(len(X), 1), _BATCH)] if X.ndim > 1 else [X]
+    modes = [(module, module.training) for module in model._modules()]
+    try:
+        model.eval()
+        outputs = ag.no_grad().run(lambda: [np.array(model(part.copy())) for part in parts])
+    finally:
+        for module, mode in modes:
+            module.training = mode
+    return np.concatenate(outputs) if X.ndim > 1 else outputs[0]  # type: ignore[no-any-return]

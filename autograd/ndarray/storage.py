@@ -20,6 +20,7 @@ from ..core import Node, Op, Value, Variable
 from ..guards.guard import Guard, guard, unguard
 from ..guards.lost_gradients import note_assignment
 from ..guards.pandas_labels import check_data
+from ..guards.spent_gradients import note_sum
 from ..messages.conversions import library_advice
 from ..messages.places import warn
 from ..mode import MODE, about_to_change
@@ -35,7 +36,7 @@ from .views import Handle
 _ADDING = threading.RLock()  # two threads must not both add to the same old `.grad`
 _current_mode = MODE.get
 _NOT_PICKLED = {"_node", "_is_private", "_lent", "_retains_grad", "_shared", "_view", "_skipped"}
-_NOT_PICKLED |= {"_guards", "_level", "_apply"}
+_NOT_PICKLED |= {"_guards", "_level", "_apply", "_spent"}
 _SEEN_BY_AN_ARRAY = (
     "This tensor shares its memory with a plain array from numpy.asarray, which will get these "
     "values without their gradient. Use autograd.numpy.asarray there, or take a copy."
@@ -50,6 +51,7 @@ class Storage(Variable, Handle):
     _lent = False  # has `.data` handed `_value` to the user, who may change it?
     _grad: Value = None
     _retains_grad = False
+    _spent: Any = None  # a note on the gradient that an optimizer has stepped along
     _guards: dict[type, Guard] = {}  # noqa: RUF012 (it is replaced, never changed)
 
     def __new__(cls, data: Any = None, *args: Any, **kwargs: Any) -> Self:
@@ -149,14 +151,18 @@ class Storage(Variable, Handle):
         """Give a leaf a new value, of the same shape; it keeps its dtype."""
         if self._node.op:
             raise RuntimeError("Only a leaf can be assigned to. Use .detach() to make one.")
+        self._replace_value(self._fitting(value, "value"))
+        if isinstance(value, Storage) and value._tracked and _current_mode().recording:
+            note_assignment(self, value)
+
+    def _replace_value(self, value: Value) -> None:
+        """Take an array that fits, and that nobody will change."""
         about_to_change(self)
         live = self._live("assigned")
-        live._value = self._fitting(value, "value")
+        live._value = value
         live._lent = False
         if self._shared or self._guards:
             self._stand_alone()
-        if isinstance(value, Storage) and value._tracked and _current_mode().recording:
-            note_assignment(self, value)
 
     def _fitting(self, value: Any, what: str) -> Value:
         value = settled(value._read()) if isinstance(value, Storage) else to_array(value)
@@ -192,7 +198,9 @@ class Storage(Variable, Handle):
             total = g if live._grad is None else live._grad + g
             if total.dtype is not live._value.dtype and is_float(live):
                 total = cast(total, live.dtype)
-            live._grad = unshared(total, handed_out)
+            old, live._grad = live._grad, unshared(total, handed_out)
+        if self._spent:
+            note_sum(self, old, live._grad)
 
     def _replace_grad(self, value: Any) -> None:
         live = self._live("replaced")
@@ -201,6 +209,7 @@ class Storage(Variable, Handle):
                 raise ValueError("To clear a gradient, set .grad = None or call .zero_grad().")
             value = to_array(self._fitting(value, "grad"))
         live._grad = value
+        self._spent = None
 
     # What views and writes ask of a `Handle`
 

@@ -13,6 +13,7 @@ from ..core import Value
 from ..ops.operands import cast
 from ..ops.table import NUMPY, Elementwise, implements, rule
 from ..ops.unused import Dropping
+from .gate import where_nonzero
 from .masks import Choosing
 
 LN2, LN10 = math.log(2), math.log(10)  # Python floats, which leave float32 as it is
@@ -98,12 +99,11 @@ rule(np.heaviside, lambda g, *_: zero(g), lambda g, out, x, at_zero: np.where(x 
 def _logistic(x: Value) -> Value:
     if is_complex(x):
         return 1 / (1 + np.exp(-x))
-    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-abs(x)))  # neither exponential can overflow
+    small = np.exp(-abs(x))  # which cannot overflow
+    return np.maximum(small, x >= 0) / (1 + small)  # over that: 1 above zero, and exp(x) below
 
 
-relu = Elementwise(
-    lambda x: np.maximum(x, 0), lambda g, out, x: np.where(out == 0, 0, g), name="relu"
-)
+relu = Elementwise(lambda x: np.maximum(x, 0), lambda g, out, x: where_nonzero(out, g), name="relu")
 sigmoid: Elementwise = Elementwise(
     _logistic,
     lambda g, out, x: g * out * sigmoid(-x),  # 1 - out would cancel to 0 far above zero

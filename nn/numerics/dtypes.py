@@ -1,32 +1,29 @@
-"""Which kinds of number `nn` takes, and the precision that it computes them in."""
+"""The precision that `nn` computes in."""
 
 from typing import Any
 
 import numpy as np
 
+from autograd._shared import as_floats
+
+from ..checks.arguments import check_real
+
 LONG_SUM = 4096  # more terms than this are added in double precision
+NUMBERS = (int, float, np.float64)
+_HALF = np.dtype(np.float16)
 
 
-def is_float(x: Any) -> bool:
-    """Real or complex: can it have a gradient?"""
-    return x.dtype.kind in "fc"
+def at_least_float32(x: Any) -> Any:
+    """float16 overflows at 65,504, and cannot count past 2,048."""
+    return x.astype(np.float32) if x.dtype == _HALF else x
 
 
-def is_complex(x: Any) -> bool:
-    return x.dtype.kind == "c"  # type: ignore[no-any-return]
+def reals(name: str, x: Any) -> Any:
+    x = as_floats(x)
+    check_real(name, x)
+    return x
 
 
-def floats(x: Any) -> Any:
-    x = x if hasattr(x, "__array_function__") else np.asarray(x)
-    return x if is_float(x) else x * 1.0
-
-
-def check_real(name: str, *arrays: Any) -> None:
-    for x in arrays:
-        if is_complex(x):
-            raise TypeError(f"{name} takes real numbers, not complex. Give z.real or abs(z).")
-
-
-def widened(x: Any) -> Any:
-    """float16 as float32, since it overflows at 65,504 and cannot count past 2,048."""
-    return x.astype(np.float32) if x.dtype == np.float16 else x
+def slope_for(x: Any, slope: Any) -> Any:
+    """A slope that keeps the dtype of `x`. A tensor stays one, so that it can be learned."""
+    return float(slope) if type(slope) in NUMBERS else reals("A slope", slope).astype(x.dtype)

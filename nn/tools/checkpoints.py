@@ -1,6 +1,7 @@
 """A model's weights, and the rest of a run's state, in a safetensors file."""
 
 import contextlib
+import copy
 import glob
 import json
 import os
@@ -11,10 +12,14 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor, stop_gradient
+from autograd._shared import warn
 
-from ..checks.advice import warn
-from ..module import Module, Parameter, check_fit
+from ..checks.arguments import check_alike
+from ..checks.attributes import warn_of_hidden_parameters, warn_of_unsaved_state
+from ..module import Module, Parameter
 from ..optim import Optimizer
+from ..state.contents import find
+from ..state.snapshots import plan_restore, restore, state_of
 
 _FORMAT, _BUFFERS, _GENERATORS = "plaingrad_format", "plaingrad_buffers", "plaingrad_generators"
 _OPTIMIZER = "optimizer/"
@@ -31,18 +36,20 @@ def save(
     import safetensors.numpy
 
     _check_order(model)
-    model._warn_of_hidden_parameters()
-    buffers = _buffers(model)
-    arrays = model.state_dict() | stop_gradient(buffers)
+    warn_of_hidden_parameters(model, Parameter)
+    warn_of_unsaved_state(model)
+    state = state_of(model)
+    buffers = {name: x for name, x in state.items() if not isinstance(x, Parameter)}
+    arrays = stop_gradient(state)
     metadata = {_FORMAT: "1" if optimizer is None else "2"}
     if buffers:
         metadata[_BUFFERS] = json.dumps({name: _kind(x) for name, x in buffers.items()})
     if optimizer is not None:
         arrays |= {_OPTIMIZER + name: x for name, x in optimizer.state_dict().items()}
-        states = {name: rng.bit_generator.state for name, rng in model._find(np.random.Generator)}
+        states = {name: rng.bit_generator.state for name, rng in find(model, np.random.Generator)}
         metadata[_GENERATORS] = json.dumps(states, default=np.ndarray.tolist)
     for name, x in arrays.items():
-        if not _can_store(x):
+        if x.dtype.itemsize > 8:
             raise TypeError(f"safetensors cannot hold {name}, of {x.dtype}. Use a narrower dtype.")
     # safetensors writes an array's memory as it lies, so any other order would scramble it.
     arrays = {name: np.asarray(x, order="C") for name, x in arrays.items()}
@@ -55,39 +62,49 @@ def load(
     """Give `model`, and `optimizer`, their state in a file. Unless all fits, nothing changes."""
     _check_order(model)
     arrays, metadata = _read(path)
-    kinds = json.loads(metadata.get(_BUFFERS, "{}"))
+    parameters = dict(model.named_parameters())
+    try:
+        kinds = dict(json.loads(metadata.get(_BUFFERS, "{}")))
+        generators = _generators(model, metadata) if optimizer is not None else []
+    except (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError) as error:
+        raise ValueError(f"{path} has damaged metadata ({error}). Save the model again.") from None
     weights, moments, buffers = {}, {}, {}
     for name, x in arrays.items():
         if name.startswith(_OPTIMIZER):
             moments[name.removeprefix(_OPTIMIZER)] = x
-        elif name in kinds:
+        elif name in kinds and name not in parameters:
             buffers[name] = _as_kind(x, kinds[name])
         else:
             weights[name] = x
-    parameters = dict(model.named_parameters())
-    weights |= {name: buffers.pop(name) for name in parameters if name in buffers}
-    check_fit(parameters, weights, "model")
+    check_alike(parameters, weights, "model")
+    weights = {name: x.astype(parameters[name].dtype) for name, x in weights.items()}
+    for name in plan_restore(model, buffers)[1]:
+        warn(f"The model has no place for {name}, of shape {arrays[name].shape}: it is not loaded.")
     if optimizer is not None:
         if not moments:
             raise ValueError(
                 f"{path} holds no optimizer. Load it without one, or save with optimizer=."
             )
-        optimizer.load_state_dict(moments)
-        states = json.loads(metadata.get(_GENERATORS, "{}"))
-        for name, rng in model._find(np.random.Generator):
-            if states.get(name, {}).get("bit_generator") == type(rng.bit_generator).__name__:
-                rng.bit_generator.state = states[name]
+        optimizer.load_state_dict(moments)  # the last thing that can fail, and the first change
     model.load_state_dict(weights)
-    _restore(model, buffers)
+    restore(model, buffers)
+    for rng, state in generators:
+        rng.bit_generator.state = state
+
+
+def _generators(model: Module, metadata: dict[str, str]) -> list[tuple[Any, Any]]:
+    """The model's generators, each with its state in the file, which a copy has accepted."""
+    states, found = json.loads(metadata.get(_GENERATORS, "{}")), []
+    for name, rng in find(model, np.random.Generator):
+        if states.get(name, {}).get("bit_generator") == type(rng.bit_generator).__name__:
+            copy.deepcopy(rng).bit_generator.state = states[name]
+            found.append((rng, states[name]))
+    return found
 
 
 def _check_order(model: object) -> None:
     if not isinstance(model, Module):
         raise TypeError(f"Give the model and then the path, not a {type(model).__name__} first.")
-
-
-def _can_store(x: Any) -> bool:
-    return x.dtype.kind in "biufc" and bool(x.dtype.itemsize <= 8)
 
 
 def _kind(x: Any) -> str:
@@ -96,29 +113,6 @@ def _kind(x: Any) -> str:
 
 def _as_kind(x: Any, kind: str) -> Any:
     return Tensor(x) if kind == "tensor" else x if kind == "array" else x[()]
-
-
-def _buffers(model: Module) -> dict[str, Any]:
-    """The tensors, arrays and NumPy numbers that are no parameters, such as a running mean."""
-    found = model._find(Tensor | np.ndarray | np.number)
-    return {
-        name: x for name, x in found if not isinstance(x, Parameter) and x.dtype.kind in "biufc"
-    }
-
-
-def _restore(model: Module, buffers: dict[str, Any]) -> None:
-    mine, modules = _buffers(model), dict(model._find(Module))
-    for name, value in buffers.items():
-        old, (owner, _, attribute) = mine.get(name), name.rpartition(".")
-        fits = old is not None and old.shape == value.shape and old.dtype == value.dtype
-        if fits and isinstance(old, Tensor) and not old.requires_grad:
-            old.assign(value)  # so that a compiled step sees it
-        elif owner in modules and not callable(getattr(modules[owner], attribute, None)):
-            vars(modules[owner])[attribute] = value
-        elif fits and isinstance(old, np.ndarray) and old.flags.writeable:
-            old[...] = value
-        else:
-            warn(f"The model has no place for {name}, of shape {value.shape}: it was not loaded.")
 
 
 def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, str]]:

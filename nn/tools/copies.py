@@ -1,25 +1,24 @@
-"""A model as a function of its parameters.
+"""Copies of a model, in which tied weights stay tied.
 
-Swapping values into the model would show in other threads. So the call runs on a twin, a light
-copy that shares all with the model but the way to its parameters.
+`copy.deepcopy` does the work, but it shares functions. So a function that reaches into the model,
+as `lambda h: h @ encoder.weight` does, first gets a twin whose names lead into the copy.
 """
 
-import contextlib
 import copy
-import dataclasses
 import functools
-from collections.abc import Mapping
-from types import CellType, FunctionType, MethodType, SimpleNamespace
+from collections.abc import Callable, Mapping
+from types import CellType, FunctionType, MappingProxyType, MethodType
 from typing import Any
 
-import autograd as ag
+import numpy as np
 
-from ..checks.advice import is_ours
-from ..module import Module, check_fit
-from ..numerics.dtypes import floats
+from autograd import Tensor
+from autograd._shared import Compiled, as_floats, warn
 
-Twins = dict[int, Any]  # by the id of the original
-_Compiled = type(ag.compile(floats))
+from ..checks.arguments import check_alike
+from ..module import Module
+from ..state.contents import find
+from ..state.references import ById, globals_of, imported_by, methods_of, ways_to
 
 
 def functional_call(model: Module, params: Mapping[str, Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -31,90 +30,78 @@ def functional_call(model: Module, params: Mapping[str, Any], /, *args: Any, **k
     """
     if not isinstance(model, Module) or not isinstance(params, Mapping):
         raise TypeError("functional_call takes a model, a dict like its state_dict(), and inputs.")
-    given = {name: x if isinstance(x, ag.Tensor) else ag.Tensor(x) for name, x in params.items()}
+    given = {name: x if isinstance(x, Tensor) else Tensor(x) for name, x in params.items()}
     mine = {name: p for name, p in model.named_parameters() if name in given}
-    check_fit(mine, given, "model")
-    values = {id(p): floats(given[name]) for name, p in mine.items()}
+    check_alike(mine, given, "model")
+    # To swap the values into the model itself would show in other threads.
+    twin = copy_model(model, {id(p): as_floats(given[name]) for name, p in mine.items()})
+    return twin(*args, **kwargs)
+
+
+def copy_model(model: Module, values: ById | None = None) -> Any:
+    """An independent copy; or one with `values` for some parameters, which shares all else."""
     modules = model._modules()
-    twins = values | {id(module): object.__new__(type(module)) for module in modules}
-    for module in modules:
-        twin: Any = twins[id(module)]
-        vars(twin).update(_twin(vars(module), twins))
-        twin.named_parameters = functools.partial(_named_values, module, values)
-        for name, method in _users_methods(type(module)).items():
-            if (own := _twin(method, twins)) is not method:
-                vars(twin).setdefault(name, MethodType(own, twin))
-    return twins[id(model)](*args, **kwargs)
+    if values is None:
+        replaced = {id(x) for _, x in find(model, (Tensor, np.ndarray, np.random.Generator))}
+    else:
+        replaced = set(values)
+    objects, leading = ways_to(model, replaced | set(map(id, modules)))
+    holders = [x for key, x in objects.items() if key in leading and key not in replaced]
+
+    # Blanks come first and are filled last, since the ways may run in circles.
+    twins: ById = {id(x): CellType() for x in holders if isinstance(x, CellType)}
+    twin = functools.partial(copy.deepcopy, memo=twins)
+    for x in holders:
+        if isinstance(x, FunctionType):
+            cells = tuple(twins.get(id(cell), cell) for cell in x.__closure__ or ())
+            twins[id(x)] = FunctionType(x.__code__, dict(x.__globals__), x.__name__, None, cells)
+        elif isinstance(x, MethodType) and id(x.__func__) in leading:
+            twins[id(x)] = _calling(twin, functools.partial(x.__func__, x.__self__))
+        elif isinstance(x, Compiled) and values is not None:  # its programs read the old values
+            twins[id(x)] = _calling(twin, vars(x)["__wrapped__"])
+        elif isinstance(x, staticmethod | classmethod | MappingProxyType):
+            twins[id(x)] = x  # deepcopy refuses these
+    if values is None:
+        twin(model)
+    else:
+        twins |= values | {id(module): object.__new__(type(module)) for module in modules}
+    twins |= {key: x for key, x in objects.items() if key not in leading and key not in twins}
+    for module in modules if values is not None else ():
+        attributes = {name: twin(x) for name, x in vars(module).items()}
+        attributes["named_parameters"] = functools.partial(_named_values, module, values)
+        vars(twin(module)).update(attributes)
+    for x in holders:
+        if not _fill(x, twin, leading):
+            warn(
+                f"A copy of this model cannot follow {getattr(x, '__qualname__', type(x).__name__)}"
+                ", which will still use the original's weights. Reach them through `self`."
+            )
+    return twin(model)
 
 
-def _users_methods(kind: type) -> dict[str, Any]:
-    users = [base for base in kind.__mro__[:-1] if not is_ours(base.__module__)]
-    members = {name: f for base in reversed(users) for name, f in vars(base).items()}
-    return {name: f for name, f in members.items() if type(f) is FunctionType}
+def _fill(x: Any, twin: Callable[[Any], Any], leading: set[int]) -> bool:
+    """Have the twin of `x` lead into the copy, and say whether it does so in every way."""
+    if isinstance(x, CellType):
+        twin(x).cell_contents = twin(x.cell_contents)
+    elif isinstance(x, FunctionType):
+        new = twin(x)
+        new.__globals__.update({name: twin(value) for name, value in globals_of(x).items()})
+        new.__defaults__, new.__kwdefaults__ = twin(x.__defaults__), twin(x.__kwdefaults__)
+        vars(new).update(twin(vars(x)))
+        return leading.isdisjoint(map(id, imported_by(x)))
+    for name, method in methods_of(type(x)):
+        if id(method) in leading:
+            # An instance can have its own method, unless Python or super() looks in the class.
+            is_plain = isinstance(method, FunctionType) and method is getattr(type(x), name)
+            if not (is_plain and name != "__call__" and hasattr(x, "__dict__")):
+                return False
+            vars(twin(x)).setdefault(name, MethodType(twin(method), twin(x)))
+    return not (callable(x) or isinstance(x, MappingProxyType)) or twin(x) is not x
 
 
-def _named_values(module: Module, values: Twins) -> list[tuple[str, ag.Tensor]]:
+def _calling(twin: Callable[[Any], Any], f: Any) -> Callable[..., Any]:
+    return lambda *args, **kwargs: twin(f)(*args, **kwargs)
+
+
+def _named_values(module: Module, values: Any) -> list[tuple[str, Tensor]]:
     return [(name, values.get(id(p), p)) for name, p in module.named_parameters()]
-
-
-def _twin(x: Any, twins: Twins) -> Any:
-    """`x` with twins in place of the modules and parameters that it holds; `x` itself if none."""
-    if id(x) in twins:
-        return twins[id(x)]
-    parts = _parts(x)
-    if not parts:
-        return x
-    twins[id(x)] = x  # while we look inside, for it may hold itself
-    new = {key: twin for key, part in parts.items() if (twin := _twin(part, twins)) is not part}
-    del twins[id(x)]
-    return _rebuilt(x, parts | new) if new else x
-
-
-def _parts(x: Any) -> dict[Any, Any]:
-    match x:
-        case ag.Tensor() | Module() | type():
-            pass
-        case dict():
-            return dict(x)
-        case list() | tuple():
-            return dict(enumerate(x))
-        case MethodType():
-            return {"function": x.__func__, "self": x.__self__}
-        case functools.partial():
-            return {"function": x.func, "args": x.args, "keywords": x.keywords}
-        case FunctionType():  # such as `lambda h: h @ encoder.weight`
-            names = () if is_ours(x.__module__) else x.__globals__.keys() & x.__code__.co_names
-            used = {name: x.__globals__[name] for name in names}
-            return {"globals": used, "cells": x.__closure__, "defaults": x.__defaults__}
-        case CellType():
-            with contextlib.suppress(ValueError):  # an empty one
-                return {"contents": x.cell_contents}
-        case _Compiled():
-            return {"function": vars(x)["__wrapped__"]}
-        case _ if callable(x) or isinstance(x, SimpleNamespace) or dataclasses.is_dataclass(x):
-            return dict(getattr(x, "__dict__", ()))
-    return {}
-
-
-def _rebuilt(x: Any, parts: dict[Any, Any]) -> Any:
-    match x:
-        case tuple():
-            return tuple.__new__(type(x), parts.values())
-        case list():
-            return list(parts.values())
-        case MethodType():
-            return MethodType(parts["function"], parts["self"])
-        case functools.partial():
-            return functools.partial(parts["function"], *parts["args"], **parts["keywords"])
-        case FunctionType():
-            scope = x.__globals__ | parts["globals"]
-            f = FunctionType(x.__code__, scope, x.__name__, parts["defaults"], parts["cells"])
-            f.__kwdefaults__ = x.__kwdefaults__
-            return f
-        case CellType():
-            return CellType(parts["contents"])
-        case _Compiled():  # its programs read the model's own parameters
-            return parts["function"]
-    twin = copy.copy(x)
-    (twin if isinstance(twin, dict) else vars(twin)).update(parts)
-    return twin

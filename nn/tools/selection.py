@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data import checked_sets
+from ..checks.samples import checked_sets
 from ..module import Module
-from ..train import fit
-from ..training.evaluate import Loss
+from ..train import Loss, fit
 from ..training.history import History
+from .copies import copy_model
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -38,10 +38,12 @@ class Selection:
 
     @property
     def best_name(self) -> Any:
+        """The name of the model with the lowest error."""
         return min(self.models, key=lambda name: np.nan_to_num(self.errors[name], nan=math.inf))
 
     @property
     def best(self) -> Module:
+        """The trained model with the lowest error."""
         return self.models[self.best_name]
 
     def __repr__(self) -> str:
@@ -77,7 +79,7 @@ def select(
         raise ValueError("select takes a dict of models by name, with at least one in it.")
     if not callable(optimizer):
         raise TypeError("select makes an optimizer for each model. Pass `lambda p: nn.Adam(p)`.")
-    (X, y), held_out = checked_sets(X, y, validation)
+    (X, y), held_out = checked_sets(X, y, () if validation is None else validation)
     options = {"progress": executor is None, **fit_options, "loss": loss, "epochs": epochs}
     options["validation"] = held_out
     inspect.signature(fit).bind(None, X, y, optimizer=None, **options)  # a misspelt option
@@ -88,7 +90,7 @@ def select(
     for name, candidate in models.items():
         try:
             # The model and its optimizer travel as one object, so they still share parameters.
-            model = copy.deepcopy(candidate)
+            model = copy_model(candidate)
             own = {**options, "optimizer": optimizer(model.parameters()), "rng": copy.deepcopy(rng)}
             job = functools.partial(_train, model, X, y, own)
             outcomes[name] = job if executor is None else executor.submit(job).result

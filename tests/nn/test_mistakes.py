@@ -154,7 +154,7 @@ def test_a_tensor_that_can_get_no_gradient_is_refused(use):
 
 
 def test_pytorchs_names_point_to_ours():
-    for theirs, ours in nn.checks.advice._FUNCTIONS.items():
+    for theirs, ours in nn.checks.other_libraries._FUNCTIONS.items():
         assert ours in nn.__all__
         with pytest.raises(AttributeError, match=f"write nn.{ours} "):
             getattr(nn, theirs)

@@ -1,10 +1,7 @@
-"""Warnings about silent mistakes, and pointers from other libraries' names to ours."""
+"""Advice for those who come with another library's names, or have HIPS autograd installed."""
 
 import functools
-import inspect
-import warnings
 from collections.abc import Callable
-from contextvars import ContextVar, copy_context
 from typing import NoReturn, ParamSpec, TypeVar
 
 import autograd
@@ -18,35 +15,6 @@ if not hasattr(autograd, "Tensor"):
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_said: ContextVar[set[str]] = ContextVar("said")
-
-
-def is_ours(module_name: object) -> bool:
-    return str(module_name).partition(".")[0] in ("nn", "autograd")
-
-
-def warn(message: str) -> None:
-    """Warn at the user's line. Python shows that once for each line."""
-    said = _said.get(set())
-    if message in said:
-        return
-    said.add(message)
-    frame, level = inspect.currentframe(), 1
-    while frame and is_ours(frame.f_globals.get("__name__")):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
-
-
-def warning_once(f: Callable[P, R]) -> Callable[P, R]:
-    """A call of `f` repeats no warning. It runs in a copied context, so no mode outlives it."""
-
-    @functools.wraps(f)
-    def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        context = copy_context()
-        context.run(_said.set, _said.get(set()))
-        return context.run(f, *args, **kwargs)
-
-    return call
 
 
 def along_axis(f: Callable[P, R]) -> Callable[P, R]:

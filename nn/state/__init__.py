@@ -1,0 +1,1 @@
+"""What a model holds: finding it, saving and restoring it, and following its changes."""
