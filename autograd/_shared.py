@@ -14,6 +14,7 @@ from .ops.tracing import opaque
 from .ops.unused import Moving
 from .rules.elementwise import is_complex, relu, sigmoid
 from .tensor import Tensor
+from .viz import typeset
 
 __all__ = [
     "UNTRACED",
@@ -35,6 +36,7 @@ __all__ = [
     "replace_value",
     "sigmoid",
     "spend",
+    "typeset",
     "warn",
 ]
 

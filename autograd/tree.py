@@ -7,6 +7,7 @@ import dataclasses
 import functools
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Number
 from typing import Any
 
 IsLeaf = Callable[[Any], bool] | None
@@ -117,9 +118,25 @@ def leaves(tree: Any, is_leaf: IsLeaf = None) -> list[Any]:
     return found
 
 
+def paths(tree: Any, name: str) -> list[str]:
+    """A name for each leaf, such as `params.w[0]`."""
+    kind: Any = type(tree)
+    if not _is_container(kind):
+        return [name]
+    keys, items = _opened(tree)
+    keys = getattr(tree, "_fields", keys)
+    names = [f"{name}.{key}" if isinstance(key, str) else f"{name}[{key}]" for key in keys]
+    return [path for branch in map(paths, items, names) for path in branch]
+
+
 def rebuild(tree: Any, new_leaves: Iterable[Any], is_leaf: IsLeaf = None) -> Any:
     supply = iter(new_leaves)
     return tree_map(lambda _: next(supply), tree, is_leaf=is_leaf)
+
+
+def is_numbers(x: Any) -> bool:
+    """Is it a list or tuple that may stand for an array?"""
+    return isinstance(x, list | tuple) and all(isinstance(n, Number) for n in leaves(x))
 
 
 def is_atom(x: Any) -> bool:

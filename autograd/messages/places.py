@@ -1,10 +1,13 @@
 """Places in the user's code, for error messages."""
 
+import contextlib
 import inspect
+import itertools
 import linecache
 import sys
 import traceback
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -48,6 +51,15 @@ def is_users(function: Any) -> bool:
 def definition(function: Any) -> str:
     code = getattr(inspect.unwrap(function), "__code__", None)
     return _place(code.co_filename, code.co_firstlineno) if code else repr(function)
+
+
+def parameter_names(function: Any) -> Iterator[str]:
+    """What it calls each positional argument, and then x for any others."""
+    names = []
+    with contextlib.suppress(ValueError, TypeError):  # a built-in may have no signature
+        parameters = inspect.signature(function).parameters.values()
+        names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return itertools.chain(names, itertools.repeat("x"))
 
 
 def _place(file: str, number: int) -> str:

@@ -29,7 +29,8 @@ _PLAIN = {float, int, np.ndarray, np.float64, np.float32}
 def _through_numpy(ufunc: np.ufunc, x: Any, y: Any) -> Any:
     if getattr(type(y), "__array_ufunc__", ...) is None:  # NumPy's sign for "leave it to me"
         return NotImplemented
-    return call_ufunc(ufunc, "__call__", (x, y), {})
+    box = x if isinstance(x, Operators) else y
+    return box.__array_ufunc__(ufunc, "__call__", x, y)
 
 
 def _mask(ufunc: np.ufunc) -> Any:

@@ -33,7 +33,7 @@ def linearize(f: Function, args: tuple[Any, ...]) -> Linearized:
 
 def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
     start = next_number()
-    variables = tree_map(_variable, args)
+    variables = tree_map(as_variable, args)
     inputs = [x._alias() for x in leaves(variables)]  # `f` may write into its arguments
     nesting = rebuild(variables, inputs)  # and into their lists and dicts
     exits: list[Exit] = []
@@ -116,7 +116,7 @@ def _seed_for_all(y: Any, seed: Any) -> Value:
     return seed
 
 
-def _variable(x: Any) -> Tensor:
+def as_variable(x: Any) -> Tensor:
     """A new node for an argument, which keeps this derivative apart from all those around it."""
     if type(x) is np.ndarray and is_float(x):  # even without axes, it could be written into
         return wrap(value := x.copy("K"), Node(identity, value, (value,), {}, (None,)), True)

@@ -1,9 +1,8 @@
 """The chain rule, written out for each step of the reverse walk."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +10,10 @@ import numpy as np
 from ..core import Node, Value
 from ..ops.unused import masked
 from ..rules.elementwise import conj, is_complex
-from .formula import PRODUCT, SUM, Term, in_full, norm, shortened, term
+from .formula import PRODUCT, SUM, Term, in_full, norm, term
 from .steps import Link, Step
-from .symbols import LONGEST, Dresser, Symbol
+from .symbols import LONGEST, Symbol, dressed, is_linear_layer
+from .typeset import shortened
 
 _MOST_LINES = 6
 
@@ -77,8 +77,7 @@ class ChainRule:
         """Such as ∂L/∂h · h(1 − h) = 0.4049 × 0.2139 = 0.08661."""
         rule = self._in_symbols(step, link, Symbol(step.value.dtype.type(1), Term("1")), slope)
         local = self.derivative(link.source, of=self.names[step.node].within(PRODUCT))
-        if rule is not None:
-            local = rule.formula.within(PRODUCT)
+        local = local if rule is None else rule.formula.within(PRODUCT)
         local = f"({local})" if local[0] == "−" else local
         numbers = f"{_numbers(step.grad)} × {term(slope).within(PRODUCT)}"
         return f"{self.derivative(step)} · {local} = {numbers} = {_numbers(part)}"
@@ -110,13 +109,13 @@ class ChainRule:
     def _in_symbols(self, step: Step, link: Link, g: Value, expected: Value) -> Symbol | None:
         """The rule's result, if it is short and has the very numbers that the walk found."""
         try:
-            rule = step.flows(g, Dresser(self.names), only=link)[link]
+            rule = step.flows(g, partial(dressed, dict(self.names)), only=link)[link]
         except Exception:  # a user's rule may do anything with an array, and a symbol is none
             return None
         if not isinstance(rule, Symbol):
             return None if np.any(rule) or np.any(expected) else Symbol(rule, Term("0"))
-        is_short = len(rule.formula.text) <= LONGEST
-        return rule if is_short and _agree(np.asarray(rule), expected) else None
+        is_true = is_linear_layer(step.node) or _agree(np.asarray(rule), expected)
+        return rule if is_true and len(rule.formula.text) <= LONGEST else None
 
     def _sum(self, step: Step) -> Line:
         senders, parts = zip(*self.parts[step], strict=True)

@@ -1,9 +1,6 @@
 """What a picture of the graph says, as plain text. How it looks is `style`'s business."""
 
-from __future__ import annotations
-
 import functools
-import itertools
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -20,11 +17,13 @@ from ..tensor import Tensor
 from ..tree import leaves, tree_map
 from .chain import ChainRule, Line
 from .fold import Group, grouped
-from .formula import Term, in_brief, in_full, named, norm, number, shortened, term, written_with
+from .formula import Names, Term, in_brief, in_full, named, norm, term, written_with
 from .layers import close_layers
 from .recurrence import Recurrence
 from .steps import Link, Step, read_steps
+from .typeset import counted, number, shortened
 
+NOT_INSIDE = "ag.draw cannot draw inside vmap or compile. Draw the result outside."
 _UNRECORDED = "Nothing was recorded: set requires_grad=True, and compute outside no_grad."
 
 
@@ -39,7 +38,7 @@ class Card:
     value: list[str] = field(default_factory=list)  # lines
     grad: list[str] = field(default_factory=list)
     alarm: str = ""  # that it holds the first value that is not finite
-    held: list[Card] = field(default_factory=list)  # a layer's parameters
+    held: list["Card"] = field(default_factory=list)  # a layer's parameters
     repeats: int = 0
     recurrence: list[str] = field(default_factory=list)
     loops: bool = False  # does one repeat feed the next?
@@ -79,11 +78,11 @@ def _outputs(tree: Any) -> list[tuple[str | None, Tensor]]:
         outputs += [(str(key) if y is branch is not tree else None, y) for y in leaves(branch)]
     for y in [y for _, y in outputs] or [tree]:
         if is_mapped(y) or (isinstance(y, Tensor) and is_stand_in(save(y).value)):
-            raise TypeError("ag.draw cannot draw inside vmap or compile. Draw the result outside.")
+            raise TypeError(NOT_INSIDE)
         if not isinstance(y, Tensor):
             raise TypeError(
-                f"ag.draw takes a tensor, such as a loss, or a list or dict of tensors, not a "
-                f"{type(y).__name__}. For a model's neurons, use nn.draw."
+                "ag.draw takes a tensor, a list or dict of tensors, or a function and its "
+                f"arguments, not a {type(y).__name__}. For a model's neurons, use nn.draw."
             )
     return outputs
 
@@ -105,37 +104,25 @@ class Description:
         self.steps = read_steps(_outputs(tree), _seeds(tree, seed))
         self.is_seeded = seed is not None
         self.alarm, self.alarm_note = self._first_non_finite()
-        taken = {step.name for step in self.steps}
-        self.spare = (name for i in itertools.count(1) if (name := f"v{i}") not in taken)
+        self.supply = Names({step.name for step in self.steps})
         if not expand:
             self.steps = close_layers(self.steps, max_nodes, self.alarm)
         self.groups = grouped(self.steps, max_nodes, self.alarm)
         self.order = list(dict.fromkeys(self.groups[step] for step in self.steps))
-        self.position = {group: i for i, group in enumerate(self.order)}
-        self.titles = self._titles()
-        self.names = {x.node: named(self.titles[group]) for x, group in self.groups.items()}
+        self.titles = {x: self.supply.new(x.steps[-1].name) for x in self.order if not x.omitted}
+        titled = [x for x in self.steps if not (x.name and self.groups[x].omitted)]
+        self.names = {x.node: named(self.titles.get(self.groups[x], "…")) for x in titled}
 
     def _first_non_finite(self) -> tuple[Step | None, str]:
         # A large array that is being filled holds only what other steps have made.
         steps = [step for step in self.steps if type(step.value) is not Version]
         for step in steps:
-            is_finite = np.isfinite(step.value)
-            if not is_finite.all() and np.any(step.used & ~is_finite):
+            if not np.isfinite(step.value).all(where=step.used):
                 return step, "first non-finite value"
         for step in reversed(steps):
             if step.arrived is not None and not np.isfinite(step.grad).all():
                 return step, "first non-finite gradient"
         return None, ""
-
-    def _titles(self) -> dict[Group, str]:
-        titles, bearers = {}, Counter[str]()
-        for group in self.order:
-            step = group.steps[-1]
-            title = "…" if group.omitted else str(step.name or next(self.spare))
-            bearers[title] += 1  # each write into u makes another u
-            is_later = bearers[title] > 1
-            titles[group] = f"{title}#{bearers[title]}" if is_later else title
-        return titles
 
     def picture(self, flows: bool) -> Picture:
         between: dict[tuple[Group, Group], list[tuple[Step, Link]]] = defaultdict(list)
@@ -151,7 +138,7 @@ class Description:
                 parts = []
                 if flows and len({link.source for _, link in bundle}) == 1:
                     parts = [flows_of(x)[link] for x, link in bundle if link in flows_of(x)]
-                ends = self.position[source], self.position[target]
+                ends = self.order.index(source), self.order.index(target)
                 arrows.append(Arrow(*ends, in_brief(sum(parts)) if parts else [], len(bundle)))
         caption = "" if any(step.tracked for step in self.steps) else _UNRECORDED
         return Picture([self._box(group) for group in self.order], arrows, caption)
@@ -218,7 +205,8 @@ class Description:
             self._describe_block(box, group)
         elif step.call:
             box.formula = written_with(self._argument, step.call).text
-            box.held = [_plain_box(x, str(x.name or "parameter")) for x in step.held]
+            inside = Names({x.name for x in step.held})
+            box.held = [_plain_box(x, inside.new(x.name or "parameter")) for x in step.held]
         if self.alarm and self.groups[self.alarm] is group:
             box.alarm = self.alarm_note
             if group.period and self.alarm in group.steps:
@@ -229,13 +217,13 @@ class Description:
         ends = group.steps[group.period - 1 :: group.period]
         names = [step.call.name for step in group.steps[: group.period] if step.call]
         box.repeats, box.formula = len(ends), shortened(names, " → ", most=6)
-        recurrence = Recurrence(group, group.steps[-1].name or box.name, self._argument, self.spare)
+        recurrence = Recurrence(group, box.name, self._argument, self.supply)
         box.recurrence, box.loops = recurrence.lines(), bool(recurrence.carried)
         self.names.update({step.node: recurrence.name_of(step) for step in group.steps[:-1]})
         held = {*group.absorbed, *(x for step in group.steps for x in step.held)}
         for tracked, word in ((False, "input"), (True, "parameter")):
             n = sum(leaf.tracked == tracked for leaf in held)
-            box.notes += [f"holds {n:,} {word} tensor{'s' * (n > 1)}"] if n else []
+            box.notes += [f"holds {counted(n, f'{word} tensor')}"] if n else []
         if ends[-1].arrived is not None:
             turns = sorted({1, (len(ends) + 1) // 2, len(ends)})
             grads = {k: ends[k - 1].grad for k in turns}
@@ -244,8 +232,9 @@ class Description:
     def _argument(self, x: Any) -> Any:
         if not isinstance(x, Argument):
             return x
-        name = x.node.name
-        return self.names.get(x.node) or (named(str(name)) if name else term(x.value))
+        if x.node.name and x.node not in self.names:  # it has no box of its own
+            self.names[x.node] = named(self.supply.new(x.node.name))
+        return self.names.get(x.node) or term(x.value)
 
 
 def _plain_box(step: Step, name: str) -> Card:

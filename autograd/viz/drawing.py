@@ -1,63 +1,21 @@
-"""A picture, its way to a file or a notebook, and the conventions that all pictures share."""
+"""A picture, and its way to a file or a notebook."""
 
-from __future__ import annotations
-
-import html
 import os
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
+from . import typeset
 
 
 class Drawing:
-    """A `graphviz.Digraph` that renders without a system Graphviz.
+    """A `graphviz.Digraph` that renders without a system Graphviz."""
 
-    `palette`, `font`, `escape` and `number` are for those who write labels, here or in `nn`.
-    """
-
-    font: ClassVar[str] = "Helvetica,Arial,sans-serif"
-    # After Okabe and Ito, so that colour-blind readers can tell them apart.
-    palette: ClassVar[dict[str, str]] = {
-        "input": "#d9eefb",
-        "parameter": "#fde9bf",
-        "operation": "#f4f4f4",
-        "output": "#c9ecdf",
-        "prediction": "#007a59",
-        "positive": "#0072b2",
-        "negative": "#e69f00",
-        "gradient": "#7b2d8e",
-        "alarm": "#d40000",
-        "off": "#333333",
-        "line": "#555555",
-    }
+    # For those who add labels of their own.
+    font, palette = typeset.FONT, typeset.COLOURS
+    escape, number = staticmethod(typeset.escape), staticmethod(typeset.number)
 
     def __init__(self, digraph: Any) -> None:
         self.digraph = digraph
-
-    @staticmethod
-    def escape(text: str) -> str:
-        """Any text, so that an HTML-like label of Graphviz shows it as typed."""
-        visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text) or " "
-        return html.escape(visible).replace("\\", "\\\\").replace("]", "&#93;")
-
-    @staticmethod
-    def number(x: Any, digits: int = 4) -> str:
-        """`x` to so many digits. An exact number, or a whole part, keeps up to four.
-
-        >>> [ag.Drawing.number(x, 2) for x in (1 / 3, 10.5, 123.456, 2e-7, 1 - 2j)]
-        ['0.33', '10.5', '123', '2e-7', '1-2j']
-        """
-        if np.iscomplexobj(x):
-            real, imaginary = Drawing.number(x.real, digits), Drawing.number(x.imag, digits)
-            return f"{real}+{imaginary}j".replace("+-", "-")
-        if not isinstance(x, float | np.floating):
-            return str(x)
-        x = float(x) + 0  # adding 0 turns -0 into 0
-        if f"{x:.4g}" == f"{x:.7g}":
-            digits = max(digits, 4)
-        text = f"{x:.0f}" if 10 ** (digits - 1) <= abs(x) < 1e4 else f"{x:.{digits}g}"
-        return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
     @property
     def source(self) -> str:

@@ -1,7 +1,5 @@
 """Shortening a big graph: repeats fold into blocks, and what is still too much is left out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

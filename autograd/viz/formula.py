@@ -1,9 +1,8 @@
 """Values and calls as short text, with brackets only where they are needed."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +11,8 @@ from ..core import Settings, Value
 from ..ops.calls import Call
 from ..ops.table import OPERATORS
 from ..tree import is_atom, tree_map
-from .drawing import Drawing
+from .typeset import number, shortened
 
-number = Drawing.number
 LOOSE, COMPARISON, SUM, MATMUL, PRODUCT, POWER, ATOM = range(7)
 
 SIGNS = {ufunc.__name__: sign for sign, ufunc in OPERATORS.values() if ufunc.nin == 2}
@@ -32,8 +30,22 @@ class Term(NamedTuple):
         return self.text if self.binding >= binding else f"({self.text})"
 
 
+class Names:
+    """Gives no two values one name: the second u is u#2, and nameless ones are v1, v2 and so on."""
+
+    def __init__(self, users_own: Container[str | None]) -> None:
+        self.users_own, self.counts = users_own, Counter[object]()
+
+    def new(self, wish: str | None, has_subscript: bool = False) -> str:
+        key = (wish, has_subscript) if wish else None  # hₜ is not mistaken for h
+        while True:
+            self.counts[key] = n = self.counts[key] + 1
+            name = f"v{n}" if not wish else wish if n == 1 else f"{wish}#{n}"
+            if name == wish or name not in self.users_own:
+                return name
+
+
 def named(name: str) -> Term:
-    name = name if len(name) < 24 else f"{name[:22]}…"
     name = repr(name) if name.isdigit() else name  # or it would pass for a number
     return Term(name, LOOSE if re.search(r"[-−+*×·/@ ]", name) else ATOM)
 
@@ -70,10 +82,8 @@ def term(x: Any) -> Term:
         parts = ["" if n is None else term(n).text for n in (x.start, x.stop, x.step)]
         return Term(":".join(parts if parts[2] else parts[:2]))
     is_array = hasattr(x, "__array__") and not isinstance(x, type)
-    if is_array and np.ndim(x) == 1 and len(x) > 4:
-        for name in ("ones", "arange"):
-            if np.array_equal(x, getattr(np, name)(len(x))):
-                return Term(f"{name}({len(x)})")
+    if is_array and np.ndim(x) == 1 and len(x) > 4 and np.array_equal(x, np.arange(len(x))):
+        return Term(f"arange({len(x)})")
     if is_array and np.ndim(x):
         lines = in_full(x)
         return Term(lines[0] if len(lines) == 1 else f"array{np.shape(x)}")
@@ -121,7 +131,3 @@ def written_with(substitute: Callable[[Any], Any], call: Call) -> Term:
     """A recorded call, with a substitute for each of its arguments."""
     args, kwargs = tree_map(substitute, (call.args, dict(call.kwargs)), is_leaf=is_atom)
     return written(call.name, args, kwargs)
-
-
-def shortened(texts: list[str], separator: str = ", ", most: int = 4) -> str:
-    return separator.join(texts if len(texts) <= most else [*texts[: most - 3], "…", texts[-1]])

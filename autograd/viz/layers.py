@@ -1,7 +1,5 @@
 """A layer as one step, which holds its parameters."""
 
-from __future__ import annotations
-
 from ..ops.calls import Argument, Call, Layer
 from .steps import Link, Step, users_of
 
@@ -28,7 +26,8 @@ def close_layers(steps: list[Step], most: int, keep: Step | None) -> list[Step]:
         in_order = sorted(inside, key=lambda x: x.node.number)
         sources = dict.fromkeys(link.source for x in in_order for link in x.operands)
         outside = [x for x in sources if x not in inside]
-        step.held = [x for x in outside if _is_parameter(x, layer)]
+        older = [x for x in outside if not x.call and x.node.number < layer.start]
+        step.held = [x for x in older if x.node not in layer.arguments]  # its own, and not given
         position = {node: k for k, node in enumerate(layer.arguments)}
         given = [x for x in outside if x not in step.held]
         args, step.operands = [], []
@@ -60,8 +59,3 @@ def _inside(result: Step, layer: Layer) -> set[Step]:
                 inside.add(x)
                 stack.append(x)
     return inside
-
-
-def _is_parameter(x: Step, layer: Layer) -> bool:
-    """It is a leaf that the layer had before the call, and was not given."""
-    return not x.call and x.node.number < layer.start and x.node not in layer.arguments

@@ -1,11 +1,10 @@
 """The steps of a reverse walk, as a page with a slider. It needs no library and no network."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 
 from .drawing import Drawing
+from .typeset import COLOURS
 
 # The handlers are attributes, and know no ids, so any number of players can share a notebook.
 _PLAYER = """<div tabindex="0" class="ag-player" data-lm-suppress-shortcuts onkeydown="
@@ -26,7 +25,7 @@ _PLAYER = """<div tabindex="0" class="ag-player" data-lm-suppress-shortcuts onke
 <input type="range" min="0" max="{last}" value="0" aria-label="Step" autocomplete="off" oninput="
   const frames = this.parentNode.querySelectorAll('section');
   frames.forEach((frame, i) => frame.hidden = i != this.value)"> or the keys ← →
-{frames}
+<section>{frames}</section>
 </div>"""
 
 _PAGE = """<!DOCTYPE html>
@@ -59,10 +58,7 @@ class Player(list[Drawing]):
         target.write_bytes(_PAGE.format(player=self._repr_html_()).encode())
 
     def _repr_html_(self) -> str:
-        frames: list[str] = []
-        for drawing in self:
-            svg = drawing._repr_svg_()
-            svg = svg[svg.index("<svg") :]  # what comes before is for a file of its own
-            frames.append(f"<section{' hidden' if frames else ''}>{svg}</section>")
-        colour = Drawing.palette["gradient"]
-        return _PLAYER.format(last=len(self) - 1, frames="\n".join(frames), colour=colour)
+        svgs = [drawing._repr_svg_() for drawing in self]
+        svgs = [svg[svg.index("<svg") :] for svg in svgs]  # what comes before is for a file
+        frames = "</section>\n<section hidden>".join(svgs)
+        return _PLAYER.format(last=len(self) - 1, frames=frames, colour=COLOURS["gradient"])

@@ -1,21 +1,19 @@
 """What a folded loop does at each repeat, such as hₜ₊₁ = tanh(x[t] + w × hₜ)."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from ..core import Function
 from ..ops.calls import Argument
 from ..tree import is_atom, leaves
 from .fold import Group
-from .formula import ATOM, SUM, Term, named, term, written_with
+from .formula import ATOM, SUM, Names, Term, named, term, written_with
 from .steps import Step
+from .typeset import LOW
 
-_LOW = str.maketrans("t+−0123456789", "ₜ₊₋₀₁₂₃₄₅₆₇₈₉", " ")
 _MOST_LINES, _LONGEST = 6, 70
 
 
@@ -26,13 +24,12 @@ class _Irregular(Exception):
 class Recurrence:
     """A place is a position within one repeat. Repeat `t`, from 0, makes the values `t + 1`."""
 
-    def __init__(
-        self, block: Group, name: str, outside: Callable[[Any], Term], spare: Iterator[str]
-    ) -> None:
-        self.block, self.outside, self.spare = block, outside, spare
+    def __init__(self, block: Group, title: str, outside: Function, supply: Names) -> None:
+        self.block, self.outside, self.supply = block, outside, supply
         self.where = {x.node: divmod(i, block.period) for i, x in enumerate(block.steps)}
-        self.names = {i: x.name for i, x in enumerate(block.steps[-block.period :]) if x.name}
-        self.names[block.period - 1] = name
+        self.wishes = [x.name for x in block.steps[-block.period :]]
+        self.wishes[-1] = self.wishes[-1] or title
+        self.names: dict[object, str] = {}  # of places, and of the series that come from outside
         self.uses: Counter[int] = Counter()
         self.carried: set[int] = set()  # the places whose values a later repeat uses
         for step in block.steps:
@@ -52,7 +49,7 @@ class Recurrence:
             except _Irregular:
                 return []
             is_brief = self.uses[place] == 1 and len(formula.text) < _LONGEST / 2
-            if is_brief and place not in self.names and place not in self.carried:
+            if is_brief and not self.wishes[place] and place not in self.carried:
                 self.inlined[place] = formula
             else:
                 lines.append(f"{self._value(place, lag=0).text} = {formula.text}")
@@ -63,8 +60,13 @@ class Recurrence:
     def name_of(self, step: Step) -> Term:
         """What the boxes outside call one of the block's earlier values."""
         made, place = self.where[step.node]
-        name = named(self.names.get(place) or f"{step.call and step.call.name}(…)")
-        return Term(name.within(ATOM) + str(made + 1).translate(_LOW))
+        wish = self.wishes[place] or f"{step.call and step.call.name}(…)"
+        return Term(self._name((place, True), wish, True) + str(made + 1).translate(LOW))
+
+    def _name(self, key: object, wish: str | None, has_subscript: bool) -> str:
+        if key not in self.names:
+            self.names[key] = named(self.supply.new(wish, has_subscript)).within(ATOM)
+        return self.names[key]
 
     def _formula(self, place: int) -> Term:
         calls = [x.call for x in self.block.steps[place :: self.block.period] if x.call]
@@ -77,7 +79,9 @@ class Recurrence:
     def _general(self, column: tuple[Any, ...]) -> Any:
         """One term for what an argument is at each repeat."""
         last = column[-1]
-        origins = [self._origin(x, t) for t, x in enumerate(column)]
+        nodes: list[Any] = [x.node if isinstance(x, Argument) else id(x) for x in column]
+        # How many repeats ago, and at which place, the block made it, if it did.
+        origins = [at and (t - at[0], at[1]) for t, at in enumerate(map(self.where.get, nodes))]
         if origins[-1]:
             lag, place = origins[-1]
             if lag > len(column) - 2 or set(origins[lag:]) != {origins[-1]}:
@@ -85,39 +89,25 @@ class Recurrence:
             return self._value(place, lag)
         if any(origins):
             raise _Irregular
-        if all(_same(x, last) for x in column):
-            return self.outside(last) if isinstance(last, Argument) else last
-        if all(isinstance(x, int | np.integer) for x in column) and _is_even(column):
-            return _linear(int(column[1]) - int(column[0]), int(column[0]))
+        if len(set(nodes)) == 1 or all(_is_equal(x, last) for x in column):
+            return self.outside(last)
+        is_whole = all(isinstance(x, int | np.integer) for x in column)
+        if is_whole and len(strides := set(np.diff(np.array(column, int)))) == 1:
+            return _linear(int(*strides), int(column[0]))
         name = last.node.name if isinstance(last, Argument) else None
         name = re.sub(r".*\.|[\d_]+$", "", name or "")  # layers.7.weight is one of many weights
-        return Term(f"{named(name or 'given').within(ATOM)}ₜ")
-
-    def _origin(self, x: Any, t: int) -> tuple[int, int] | None:
-        """How many repeats ago, and at which place, the block made it."""
-        if not (isinstance(x, Argument) and x.node in self.where):
-            return None
-        made, place = self.where[x.node]
-        return t - made, place
+        return Term(f"{self._name(tuple(nodes), name or 'given', True)}ₜ")
 
     def _value(self, place: int, lag: int) -> Term:
         if place in self.inlined:
             return self.inlined[place]
-        if place not in self.names:
-            self.names[place] = next(self.spare)
         is_kept = place in self.carried or place == self.block.period - 1
-        time = _linear(1, 1 - lag).text.translate(_LOW) if is_kept else ""
-        return Term(named(self.names[place]).within(ATOM) + time)
+        time = _linear(1, 1 - lag).text.translate(LOW) if is_kept else ""
+        return Term(self._name((place, is_kept), self.wishes[place], is_kept) + time)
 
 
-def _same(x: Any, y: Any) -> bool:
-    if isinstance(x, Argument) and isinstance(y, Argument):
-        return x.node is y.node
-    return x is y or (term(x) == term(y) and np.array_equal(x, y))
-
-
-def _is_even(numbers: tuple[int, ...]) -> bool:
-    return len(set(np.diff(np.array(numbers, int)))) == 1
+def _is_equal(x: Any, y: Any) -> bool:
+    return not isinstance(x, Argument) and term(x) == term(y) and np.array_equal(x, y)
 
 
 def _linear(slope: int, start: int) -> Term:

@@ -70,7 +70,7 @@ class Step:
         for node in self.nodes:
             seen = dress(node)
             inputs = [end_of.get((node, i)) or copies.get(x) for i, x in enumerate(node.inputs)]
-            copies[node] = Node(node.op, seen.out, seen.values, node.settings, inputs, node.edges)
+            copies[node] = Node(seen.op, seen.out, seen.values, node.settings, inputs, node.edges)
         found = walk([(copies[self.node], g)], within={*copies.values(), *ends.values()})
         return {link: conj(dense(found[end])) for link, end in ends.items()}
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core import Function, Node, Op, Settings, Value
+from ..messages.places import is_users
 from ..ndarray.methods import ArrayMethods
 from ..ndarray.operators import Operators
 from ..ops.operands import GUARDED, is_float, value_of
@@ -59,31 +60,24 @@ def _call(name: str, function: Function, args: Any, kwargs: Any) -> Any:
     result = function(*values, **settings)
     if result is None:
         raise TypeError(f"{name} works in place, and so has no formula.")
-    if not isinstance(result, np.ndarray | np.generic):  # a shape, say
-        return result
-    return _symbol(result, name, args, kwargs)
+    is_array = isinstance(result, np.ndarray | np.generic)  # and not a shape, say
+    return _symbol(result, name, args, kwargs) if is_array else result
 
 
 def _symbol(value: Value, name: str, args: Any, kwargs: Any) -> Symbol:
     first = args[0]
     is_rounding = name == "astype" and is_float(value)
-    if isinstance(first, Symbol) and (
-        is_rounding or (name in _SILENT and np.array_equal(first._value, value, equal_nan=True))
-    ):
+    is_same = name in _SILENT and np.array_equal(value_of(first), value, equal_nan=True)
+    if isinstance(first, Symbol) and (is_rounding or is_same):
         return Symbol(value, first.formula, first.shapes)
-    if name == "dot" and all(np.ndim(x) in (1, 2) for x in args):
-        name = "matmul"
     if name == "swapaxes" and value.ndim == 2 and (args[1] + args[2]) % 2:
         name, args = "transpose", (first, None)
     shapes = ""
     if name in SIGNS and all(np.ndim(x) for x in args):
         shapes = f" {SIGNS[name].replace('×', '·')} ".join(str(np.shape(x)) for x in args)
-    args, kwargs = tree_map(_formula, (tuple(args), kwargs), is_leaf=is_atom)
+    call = tuple(args), kwargs
+    args, kwargs = tree_map(lambda x: getattr(x, "formula", x), call, is_leaf=is_atom)
     return Symbol(value, _on_paper(name, args, kwargs), shapes)
-
-
-def _formula(x: Any) -> Any:
-    return x.formula if isinstance(x, Symbol) else x
 
 
 def _on_paper(name: str, args: Sequence[Any], kwargs: Settings) -> Term:
@@ -114,24 +108,31 @@ def _on_paper(name: str, args: Sequence[Any], kwargs: Settings) -> Term:
         case "reshape", _ if kwargs == {"order": "C"}:
             return written(name, args, {})
         case "where", [condition, *branches]:
-            return written(
-                name, [condition, *[0 if x.text == "False" else x for x in branches]], {}
-            )
+            numbers = [0 if x.text == "False" else x for x in branches]
+            return written(name, [condition, *numbers], {})
         case "conjugate", [x]:
             return written("conj", [x], {})
     return written(name, args, kwargs)
 
 
-class Dresser:
-    """Gives a step's nodes symbols for values: a name, or else the formula that made the value."""
+def _by_weight(g: Value, out: Value, x: Value, *_: Value) -> Value:
+    if g.ndim > 2:
+        return np.tensordot(g, x, (tuple(range(g.ndim - 1)),) * 2)
+    return np.outer(g, x) if g.ndim == 1 else g.T @ x
 
-    def __init__(self, names: Mapping[Node, Term]) -> None:
-        self.formulas = dict(names)
 
-    def __call__(self, node: Node) -> Node:
-        values = [
-            Symbol(value, self.formulas[x]) if x in self.formulas else value
-            for x, value in zip(node.inputs, node.values, strict=True)
-        ]
-        made = _symbol(node.out, node.op.name, values, node.settings).formula
-        return Node(node.op, Symbol(node.out, self.formulas.setdefault(node, made)), values)
+# The rules of `nn.Linear` as a textbook has them. Its own are written for speed.
+_LINEAR = Op(np.matmul, lambda g, out, x, weight, *_: g @ weight, _by_weight, lambda g, *_: g)
+
+
+def is_linear_layer(node: Node) -> bool:
+    return bool(node.op.name == "linear" and not any(map(is_users, node.op.vjps.values())))
+
+
+def dressed(formulas: dict[Node, Term], node: Node) -> Node:
+    """`node` with symbols for values: a name, or else the formula that made the value."""
+    pairs = zip(node.inputs, node.values, strict=True)
+    values = [Symbol(value, formulas[x]) if x in formulas else value for x, value in pairs]
+    made = _symbol(node.out, node.op.name, values, node.settings).formula
+    op = _LINEAR if is_linear_layer(node) else node.op
+    return Node(op, Symbol(node.out, formulas.setdefault(node, made)), values)

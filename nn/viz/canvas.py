@@ -1,130 +1,125 @@
 """How a described network looks. We place every node, so Graphviz only has to paint."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
-from autograd import Drawing
+from autograd._shared import typeset
 
 from . import labels as write
-from .describe import Column
+from .describe import Column, Weight
 
-_COLOURS = Drawing.palette
+_COLOURS = typeset.COLOURS
 _MOST_LABELLED, _MOST_COLUMNS, _MOST_BARS = 20, 6, 24
 _RADIUS = 0.33
+_NEURON: Any = {"shape": "circle", "fixedsize": "shape", "style": "filled"}
+_NEURON |= {"width": 2 * _RADIUS, "height": 2 * _RADIUS, "color": _COLOURS["line"]}
+# Text on white hides the edges behind it.
+_ON_WHITE = {"shape": "box", "style": "filled", "color": "white", "margin": "0.02,0"}
+
+
+def folded(columns: list[Column]) -> list[Column]:
+    """The first and last few columns, with one in place of those between."""
+    if len(columns) <= _MOST_COLUMNS:
+        return columns
+    caption = f"hidden {columns[3].number} to {columns[-3].number}"
+    fold = Column("fold", 0, 0, [caption], block=f"{len(columns) - 5:,} more<br/>layers")
+    return [*columns[:3], fold, *columns[-2:]]
 
 
 class Canvas:
-    """Positions are in inches, with y pointing up."""
+    """The `drawn` ones among some `columns`. Positions are in inches, with y pointing up."""
 
-    def __init__(
-        self,
-        columns: list[Column],
-        steps: int | None,
-        most: int,
-        labels: str,
-        image_shape: tuple[int, ...] | None,
-    ) -> None:
-        import graphviz
-
-        self.graph = graphviz.Digraph(
-            graph_attr={"layout": "neato", "outputorder": "edgesfirst", "bgcolor": "white"},
-            node_attr={"fontname": Drawing.font, "fontsize": "14", "shape": "plain"},
-            edge_attr={"arrowsize": "0.6"},
-        )
-        self.columns, self.labels, self.is_recurrent = columns, labels, steps is not None
-        self.blocks: dict[Column, str] = {}  # the columns that are one node: an image, or a fold
-        drawn = self.folded(columns) if steps is None else columns[: 2 * steps]
-        for column in drawn:
-            if image_shape and column.role == "input":
-                self.blocks[column] = write.image(column.values, image_shape, side=170)
-        self.rows = {c: [] if c in self.blocks else c.rows(most) for c in drawn}
+    def __init__(self, columns: list[Column], drawn: list[Column], most: int, labels: str) -> None:
+        self.columns, self.labels = columns, labels
+        self.is_recurrent = columns[-1].role != "output"
+        self.rows = {c: [] if c.block else c.rows(most) for c in drawn}
         self.shown = {c: [row[0] for row in self.rows[c] if len(row) == 1] for c in drawn}
-        self.ids = {column: f"c{k}" for k, column in enumerate(drawn)}
-        self.labelled = self.few_enough_weights()
-        self.places: dict[Column, dict[int, tuple[float, float]]] = {c: {} for c in drawn}
-        self.patches: list[Any] = []  # the middle and the size of each piece of text on white
-        self.lay_out()
-        self.edges()
+        self.weights = {c: self.weights_into(c) for c in drawn}
+        self.all_weights = [w for c in drawn for w in self.weights[c]]
+        is_busy = len(self.all_weights) > _MOST_LABELLED or any(c.role == "fold" for c in drawn)
+        has_room = [c for c in drawn if 0 < len(self.weights[c]) <= _MOST_LABELLED]
+        self.labelled = [] if labels == "none" or (labels == "auto" and is_busy) else has_room
 
-    def folded(self, columns: list[Column]) -> list[Column]:
-        """The first and last few columns, with one in place of those between."""
-        if len(columns) <= _MOST_COLUMNS:
-            return columns
-        left_out = columns[3:-2]
-        fold = Column("fold", 0, 0, [f"hidden {left_out[0].number} to {left_out[-1].number}"])
-        self.blocks[fold] = f"{len(left_out):,} more<br/>layers"
-        return [*columns[:3], fold, *columns[-2:]]
-
-    def weights(self, column: Column) -> list[tuple[int, int, int]]:
-        """Each drawn weight into `column`: the source's position, the neuron, and the source's."""
+    def weights_into(self, column: Column) -> list[Weight]:
         return [
-            (k, i, j)
-            for k, (source, _) in enumerate(column.sources)
-            for i in self.shown[column]
-            for j in self.shown.get(source, ())
+            Weight(source, j, column, i, matrix[i, j].astype(float))
+            for source, matrix in column.sources
+            for i, j in product(self.shown[column], self.shown.get(source, ()))
         ]
 
-    def few_enough_weights(self) -> list[Column]:
-        """The columns whose weights get a label."""
-        counts = {column: len(self.weights(column)) for column in self.rows}
-        is_folded = any(column.role == "fold" for column in self.rows)
-        is_busy = is_folded or sum(counts.values()) > _MOST_LABELLED
-        if self.labels == "none" or (self.labels == "auto" and is_busy):
-            return []
-        return [column for column, n in counts.items() if 0 < n <= _MOST_LABELLED]
+    def painted(self, loss: float | None) -> Any:
+        """The graph, with its columns moved apart until no label covers anything."""
+        import graphviz
 
-    def lay_out(self) -> None:
-        most_labels = max((len(self.weights(column)) for column in self.labelled), default=0)
-        has_vectors = any(w.shape[-1] > 1 for c in self.labelled for _, w in c.sources)
+        for stretch in 1.1 ** np.arange(40):
+            self.graph = graphviz.Digraph(
+                graph_attr={"layout": "neato", "outputorder": "edgesfirst", "bgcolor": "white"},
+                node_attr={"fontname": typeset.FONT, "shape": "plain", "width": "0", "height": "0"},
+                edge_attr={"arrowsize": "0.6"},
+            )
+            self.boxes: dict[str, Any] = {}  # the middle and the size of each node
+            self.is_crowded = False
+            self.lay_out(stretch)
+            for column in self.labelled:
+                self.weight_labels(self.weights[column])
+            if not self.is_crowded:
+                break
+        self.edges()
+        if loss is not None:
+            self.bars()
+        self.legend(loss)
+        return self.graph
+
+    def node(self, label: str, x: float, y: float, points: int, look: Any, name: str = "") -> None:
+        name, outline = name or f"t{len(self.boxes)}", [look.get("width", 0), look.get("height", 0)]
+        size = np.maximum(write.size(label, points), outline)
+        self.is_crowded |= bool(np.any(self.apart(np.array([[x, y]]), size) < 1))
+        self.boxes[name] = (x, y), size
+        look = {k: str(v) for k, v in (look | {"fontsize": points} if label else look).items()}
+        self.graph.node(name, label and f"<{label}>", pos=f"{x:.3f},{y:.3f}!", **look)
+
+    def apart(self, spots: Any, size: Any) -> Any:
+        """How far a box at each spot would be from each node. At 1 they just touch."""
+        middles, sizes = np.reshape([*self.boxes.values()], (-1, 2, 2)).swapaxes(0, 1)
+        return (abs(spots[:, None] - middles) / ((sizes + size) / 2)).max(-1)
+
+    def lay_out(self, stretch: float) -> None:
+        most_labels = max((len(self.weights[column]) for column in self.labelled), default=0)
+        has_vectors = any(c.sources[0][0].group > 1 for c in self.labelled)
         has_grads = self.columns[0].grads is not None
-        lines = max(len(self.notes(c, 0)) for c in self.rows if self.rows[c])
-        pitch = 2 * _RADIUS + 0.1 + 0.2 * lines
+        notes = 0.24 * max(len(self.notes(c, 0)) for c in self.rows if self.rows[c])
+        pitch = 2 * _RADIUS + 0.1 + notes
         if most_labels:
             pitch = max(pitch, 1.3) + 0.3 * (most_labels > 9) + 0.4 * has_grads + 0.9 * has_vectors
-        heights = {c: len(rows) * pitch if rows else 2.4 for c, rows in self.rows.items()}
+        heights = {c: len(rows) * pitch or write.IMAGE for c, rows in self.rows.items()}
         below = [c for c in heights if self.is_recurrent and c.role == "input"]
         top = max(heights[c] for c in heights if c not in below) / 2
-        spacing = max(2.3 + 0.6 * (self.labels == "symbols"), top * 3.4 / len(heights))
+        spacing = max(4.0 if below else 2.3, top * 3.4 / len(heights))
         if most_labels:
-            spacing = 5.4 if has_vectors else 4.6 if most_labels > 9 or below else 3.4
-            spacing += has_grads * 0.15 * most_labels * (1 + has_vectors)
-        spacing = max(spacing, 4.0) if below else spacing
-        self.bottom = -top - max((heights[c] + 1.2 for c in below), default=0)
+            spacing = (4.6 if most_labels > 9 or below else 3.4) + 0.15 * most_labels * has_grads
         for k, column in enumerate(self.rows):
-            self.right = x = spacing * (k / 2 if below else k)
+            self.right = x = stretch * spacing * (k / 2 if below else k)
             centre = -top - 0.5 - heights[column] / 2 if column in below else 0
             caption = column.caption
             if self.labels == "symbols" and column.sources:
                 caption = [*caption[:2], write.equation(column)]
-            caption_y = centre - heights[column] / 2 - 0.3 if column in below else top + 0.5
-            caption_y += 0.1 * lines * (self.is_recurrent and column not in below)
-            self.node(write.text("\n".join(caption)), x, caption_y, fontsize="15")
+            gap = 0.5 + notes / 2 * self.is_recurrent
+            caption_y = centre - heights[column] / 2 - gap if column in below else top + gap
+            self.node(typeset.stacked(caption), x, caption_y, 15, {})
             if column.role == "fold":
-                look = {"shape": "box", "style": "dashed,rounded", "height": f"{1.6 * top:.2f}"}
-                self.node(self.blocks[column], x, centre, self.ids[column], **look)
-            elif column in self.blocks:
-                self.node(self.blocks[column], x - 0.5 * (not below), centre, self.ids[column])
+                look = {"shape": "box", "style": "dashed,rounded", "height": round(1.6 * top, 2)}
+                self.node(column.block, x, centre, 14, look, column.id())
+            elif column.block:
+                look = {"width": write.IMAGE, "height": write.IMAGE}
+                self.node(column.block, x - 0.5 * (not below), centre, 14, look, column.id())
             for n, row in enumerate(self.rows[column]):
                 y = centre + heights[column] / 2 - (n + 0.5) * pitch
                 if len(row) == 1:
                     self.neuron(column, row[0], x, y)
                 else:
-                    self.patch(f"⋮ {len(row):,} more", x, y)
-
-    def node(self, label: str, x: float, y: float, name: str = "", **look: str) -> None:
-        name = name or f"t{len(self.graph.body)}"
-        self.graph.node(name, label and f"<{label}>", pos=f"{x:.3f},{y:.3f}!", **look)
-
-    def patch(self, label: str, x: float, y: float, fontsize: str = "13") -> None:
-        """Text on white, which hides the edges behind it."""
-        look = {"shape": "box", "style": "filled", "color": "white", "margin": "0.02,0"}
-        self.node(label, x, y, width="0", height="0", fontsize=fontsize, **look)
-        self.patches.append(((x, y), write.size(label, int(fontsize))))
+                    self.node(f"⋮ {len(row):,} more", x, y, 13, _ON_WHITE)
 
     def notes(self, column: Column, i: int) -> list[str]:
         """The lines under a neuron: its gradient, and its bias."""
@@ -140,92 +135,62 @@ class Canvas:
         return lines
 
     def neuron(self, column: Column, i: int, x: float, y: float) -> None:
-        self.places[column][i] = x, y
-        label = ""
+        label, points = "", 12
         if self.labels == "symbols":
-            label = write.neuron_symbol(column, i)
+            label, points = write.neuron_symbol(column, i), 15
         elif self.labels != "none" and column.values is not None:
             label = f"<b>{write.numbers(column.values[i])}</b>"
-        look = {"shape": "circle", "fixedsize": "shape", "width": str(2 * _RADIUS)}
-        look |= {"style": "filled", "color": _COLOURS["line"]}
-        look["fillcolor"] = _COLOURS.get(column.role, _COLOURS["operation"])
-        look["fontsize"] = "16" if self.labels == "symbols" else "12"
-        if column.is_dead(i):
-            look |= {"fillcolor": _COLOURS["off"], "fontcolor": "white"}
-        if np.ndim(column.values) == 2 and column.values.shape[1] > 1:
+        look = _NEURON | {"fillcolor": _COLOURS.get(column.role, _COLOURS["operation"])}
+        if column.is_dead(i) or i == column.predicted:
+            meaning = "prediction" if i == column.predicted else "off"
+            look |= {"fillcolor": _COLOURS[meaning], "fontcolor": "white"}
+        if column.group > 1:
             look |= {"shape": "box", "style": "filled,rounded", "fixedsize": "false"}
         if column.grads is not None and np.any(column.grads[i]):
             width = 0.3 + 6 * self.strength(np.linalg.norm(column.grads[i]))
             look |= {"color": _COLOURS["gradient"], "penwidth": f"{width:.2f}"}
-        if i == column.predicted:
-            look |= {"fillcolor": _COLOURS["prediction"], "fontcolor": "white"}
-        self.node(label, x, y, f"{self.ids[column]}_{i}", **look)
-        if notes := self.notes(column, i):
-            size = "14" if self.labels == "symbols" else "12"
+        self.node(label, x, y, points, look, column.id(i))
+        if notes := "<br/>".join(self.notes(column, i)):
             side = 1 if self.is_recurrent and column.sources else -1  # its inputs come from below
-            self.patch("<br/>".join(notes), x, y + side * (_RADIUS + 0.07 + 0.1 * len(notes)), size)
-
-    def names(self, column: Column, names: Sequence[Any] | None, side: int) -> None:
-        """Write the user's names to the left (side -1) or the right (1) of the neurons."""
-        given = None if names is None else list(names)
-        if given is not None and len(given) != column.width:
-            raise ValueError(
-                f"There are {column.width} {'input' if side < 0 else 'output'} nodes but "
-                f"{len(given)} names. Give one name for each."
-            )
-        is_wide = np.ndim(column.values) == 2 and column.values.shape[1] > 1
-        for i, (x, y) in self.places[column].items():
-            name = "" if given is None else str(given[i])
-            name += "  ← predicted" * (i == column.predicted)
-            if name:
-                reach = (0.9 if is_wide else 0.47) + 0.045 * len(name)
-                self.node(write.text(name), x + side * reach, y)
+            reach = _RADIUS + 0.05 + write.size(notes, points)[1] / 2
+            self.node(notes, x, y + side * reach, points, _ON_WHITE)
+        name = str(column.names[i]) if column.names else ""
+        if name := name + "  ← predicted" * (i == column.predicted):
+            name = typeset.stacked(name.split("\n", 2))  # more lines would reach the next row
+            reach = 0.07 + (self.boxes[column.id(i)][1] + write.size(name, 14))[0] / 2
+            self.node(name, x + reach if column.sources else x - reach, y, 14, {})
 
     def edges(self) -> None:
-        weights = {
-            (column, k, i, j): column.sources[k][1][i, j]
-            for column in self.rows
-            for k, i, j in self.weights(column)
-        }
-        sizes = np.nan_to_num([np.linalg.norm(w) for w in weights.values()], posinf=0)
-        sizes = sizes / (sizes.max(initial=0) or 1)
-        for ((column, k, i, j), w), size in zip(weights.items(), sizes, strict=True):
-            source = column.sources[k][0]
-            sign = "positive" if np.all(w > 0) else "negative" if np.all(w < 0) else "line"
-            opacity = "50" if source.is_dead(j) else "ff" if self.labelled else "b0"
+        sizes = np.nan_to_num([np.linalg.norm(w.value) for w in self.all_weights], posinf=0)
+        for w, size in zip(self.all_weights, sizes / (sizes.max(initial=0) or 1), strict=True):
+            sign = "positive" if all(w.value > 0) else "negative" if all(w.value < 0) else "line"
+            opacity = "50" if w.source.is_dead(w.j) else "ff" if self.labelled else "b0"
             look = {"color": _COLOURS[sign] + opacity, "penwidth": f"{0.4 + 2.6 * size:.2f}"}
             if self.labels == "symbols":  # a diagram of any such network, whatever its weights
                 look = {"color": _COLOURS["line"]}
-            self.graph.edge(f"{self.ids[source]}_{j}", f"{self.ids[column]}_{i}", **look)
-        drawn = list(self.rows)
-        for source, column in pairwise(drawn):
-            if source in self.blocks or column.role == "fold":
-                for tail in self.ends(source):
-                    for head in self.ends(column):
-                        self.graph.edge(tail, head, color=_COLOURS["line"], style="dashed")
-        for column in self.labelled:
-            self.weight_labels(column)
+            self.graph.edge(w.source.id(w.j), w.target.id(w.i), **look)
+        for source, column in pairwise(self.rows):
+            if source.block or column.role == "fold":
+                ends = [[c.id(i) for i in self.shown[c]] or [c.id()] for c in (source, column)]
+                for tail, head in product(*ends):
+                    self.graph.edge(tail, head, color=_COLOURS["line"], style="dashed")
 
-    def ends(self, column: Column) -> list[str]:
-        return [f"{self.ids[column]}_{i}" for i in self.shown[column]] or [self.ids[column]]
-
-    def weight_labels(self, column: Column) -> None:
-        """Write each weight on its edge, where other edges and labels leave it the most room."""
-        weights = self.weights(column)
-        ends = np.array(
-            [(self.places[column.sources[k][0]][j], self.places[column][i]) for k, i, j in weights]
-        )
-        for n, (k, i, j) in enumerate(weights):
-            source, w = column.sources[k][0], column.sources[k][1][i, j]
-            is_symbol = self.labels == "symbols"
-            lines = [write.parameter_symbols(column, i, j)[k] if is_symbol else write.numbers(w)]
-            if column.deltas is not None:
-                lines.append(write.gradient(column.deltas[i] * source.values[j]))
-            label, points = "<br/>".join(lines), 15 if is_symbol else 13
-            x, y = _clearest(
-                ends[n], np.delete(ends, n, 0), self.patches, write.size(label, points)
-            )
-            self.patch(label, x, y, str(points))
+    def weight_labels(self, weights: list[Weight]) -> None:
+        """Write each weight on its edge, where other edges and nodes leave it the most room."""
+        ends = [(self.boxes[w.source.id(w.j)], self.boxes[w.target.id(w.i)]) for w in weights]
+        edges = np.array(ends)[:, :, 0]
+        for n, w in enumerate(weights):
+            label = write.weight(w, self.labels == "symbols")
+            points = 15 if self.labels == "symbols" else 13
+            size, spots = write.size(label, points), np.linspace(edges[n, 0], edges[n, 1], 80)
+            room = 1.5 - 0.1 * abs(np.linspace(-1, 1, 80))  # in labels' heights; the middle is best
+            across = spots[:, :1] + np.linspace(-size[0] / 2, size[0] / 2, 5)
+            for other in np.delete(edges, n, 0):
+                heights = np.interp(across, other[:, 0], other[:, 1], left=np.inf)
+                room = np.minimum(room, abs(spots[:, 1:] - heights).min(1) / size[1])
+            covered = np.maximum(0, 1.15 - self.apart(spots, size)).sum(1)
+            x, y = spots[np.argmax(room - 10 * covered)]  # an overlap is worse than a crossing edge
+            self.node(label, x, y, points, _ON_WHITE)
 
     def strength(self, size: Any) -> float:
         """Where a gradient lies between the weakest layer's and the strongest's, by logarithms."""
@@ -240,54 +205,36 @@ class Canvas:
         if len(layers) < 4:  # too few to show a trend
             return
         chosen = np.linspace(0, len(layers) - 1, min(len(layers), _MOST_BARS)).round().astype(int)
-        left = min(0, self.right / 2 - 0.34 * len(chosen))
-        floor = self.bottom - 1.9
+        left = min(0, self.right / 2 - 0.35 * len(chosen))
+        floor = min(y - size[1] / 2 for (_, y), size in self.boxes.values()) - 1.9
         for k, x in zip(chosen, np.linspace(left, self.right - left, len(chosen)), strict=True):
             norm = np.linalg.norm(layers[k].grads)
-            height = 0.02 + self.strength(norm)
+            height = round(0.02 + self.strength(norm), 3)
             look = {"shape": "box", "style": "filled", "color": _COLOURS["gradient"]}
-            self.node("", x, floor + height / 2, width="0.35", height=f"{height:.3f}", **look)
-            self.node(write.numbers(norm), x, floor + height + 0.13, fontsize="12")
-            self.node(write.neuron_symbol(layers[k]), x, floor - 0.18)
+            self.node("", x, floor + height / 2, 1, look | {"width": 0.35, "height": height})
+            self.node(write.numbers(norm), x, floor + height + 0.13, 12, {})
+            self.node(write.neuron_symbol(layers[k]), x, floor - 0.18, 14, {})
         place = "step" if self.is_recurrent else "layer"
         title = f"← the gradient flows back: its norm at each {place}, on a log scale"
-        self.node(write.coloured(title, "gradient"), self.right / 2, floor + 1.55)
+        self.node(typeset.font(title, "gradient"), self.right / 2, floor + 1.55, 14, {})
 
     def legend(self, loss: float | None) -> None:
         parts = []
         if self.labels != "symbols":
-            signs = [write.coloured(f"<b>{sign}</b>", sign) for sign in ("positive", "negative")]
+            signs = [typeset.font(f"<b>{sign}</b>", sign) for sign in ("positive", "negative")]
             parts.append(f"{'&nbsp;and&nbsp;'.join(signs)}&nbsp;weights, wider if larger")
-            vectors = [c.sources[k][1][i, j] for c in self.rows for k, i, j in self.weights(c)]
-            if any(np.any(w > 0) and np.any(w < 0) for w in vectors):
+            if any(np.any(w.value > 0) and np.any(w.value < 0) for w in self.all_weights):
                 parts.append("grey: a vector of both signs")
         if any(c.is_dead(i) for c in self.shown for i in self.shown[c]):
             parts.append("black: a ReLU that is off")
-        if self.labels in ("values", "symbols") and any(
-            len(self.weights(column)) > _MOST_LABELLED for column in self.rows
-        ):
+        is_full = max(map(len, self.weights.values())) > _MOST_LABELLED
+        if is_full and self.labels in ("values", "symbols"):
             parts.append(f"over {_MOST_LABELLED} weights in a layer leave no room for labels")
         lines = ["  ·  ".join(parts)]
         if loss is not None:
-            line = f"The loss is {Drawing.number(loss)}. ∇ and the rings show its gradients"
-            line += ", with each step's share of a parameter's" * self.is_recurrent
-            lines.append(write.coloured(line, "gradient"))
+            line = f"The loss is {typeset.number(loss)}. ∇ and the rings show its gradients"
+            uses = [id(p) for column in self.columns for p in column.parameters]
+            line += ", with each use's share of a parameter's" * (len(set(uses)) < len(uses))
+            lines.append(typeset.font(line, "gradient"))
         label = f"< <br/>{' <br/>'.join(lines)} >"
-        self.graph.attr(label=label, fontname=Drawing.font, fontsize="13", pad="0.2")
-
-
-def _clearest(edge: Any, others: Any, labels: list[Any], size: Any) -> Any:
-    """The spot on `edge` where a label of this size is furthest from other edges and labels."""
-    start, end = edge
-    margin = (_RADIUS + 0.1 + size[0] / 2) / np.linalg.norm(end - start)
-    along = np.linspace(margin, 1 - margin, 60)
-    spots = start + along[:, None] * (end - start)
-    room = 1.5 - 0.2 * abs(along - 0.5)  # in labels' heights; the middle is best if all are clear
-    across = spots[:, :1] + np.linspace(-size[0] / 2, size[0] / 2, 5)
-    for other in others:
-        heights = np.interp(across, other[:, 0], other[:, 1], left=np.inf)
-        room = np.minimum(room, abs(spots[:, 1:] - heights).min(1) / size[1])
-    for middle, its_size in labels:
-        apart = (abs(spots - middle) / ((size + its_size) / 2)).max(1)  # at 1 they just touch
-        room -= 10 * np.maximum(0, 1.15 - apart)  # any overlap is worse than a crossing edge
-    return spots[room.argmax()]
+        self.graph.attr(label=label, fontname=typeset.FONT, fontsize="13", pad="0.2")

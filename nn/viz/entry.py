@@ -1,19 +1,18 @@
 """`nn.draw`: its arguments, checked."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
-from autograd import Drawing, Tensor, no_grad
+from autograd import Drawing, Tensor
 
 from ..checks.arguments import positive
 from ..layers import RNN
 from ..module import Module
-from .canvas import Canvas
-from .describe import backpropagate, describe
+from .canvas import Canvas, folded
+from .describe import Column, backpropagate, describe
+from .labels import image
 
 
 def draw(
@@ -47,9 +46,8 @@ def draw(
         )
     if labels not in ("auto", "values", "symbols", "none"):
         raise ValueError(f'labels must be "auto", "values", "symbols" or "none", not {labels!r}.')
-    if (target is not None or loss is not None) and (
-        x is None or target is None or not callable(loss)
-    ):
+    wants_gradients = target is not None or loss is not None
+    if wants_gradients and (x is None or target is None or not callable(loss)):
         raise TypeError(
             "Gradients need a sample, its target and a loss function, as in "
             "nn.draw(model, X[0], target=y[0], loss=nn.cross_entropy)."
@@ -57,21 +55,19 @@ def draw(
     if image_shape is not None and x is None:
         raise TypeError("image_shape needs a sample to show, as in nn.draw(model, X[0], ...).")
     with np.errstate(all="ignore"):
-        with no_grad():
-            columns = describe(model, x, group, positive("steps", steps))
+        columns = describe(model, x, group, positive("steps", steps))
         value = None if loss is None else backpropagate(model, columns, target, loss)
-        canvas = Canvas(
-            columns,
-            steps if isinstance(model, RNN) else None,
-            max(2, positive("max_neurons", max_neurons)),
-            labels,
-            None if image_shape is None else tuple(image_shape),
-        )
-        for column in canvas.places:
+        drawn = columns[: 2 * steps] if isinstance(model, RNN) else folded(columns)
+        for column in drawn:
             if column.role == "input":
-                canvas.names(column, input_names, side=-1)
-        canvas.names([*canvas.places][-1], output_names, side=1)
-        if value is not None:
-            canvas.bars()
-        canvas.legend(value)
-    return Drawing(canvas.graph)
+                column.names = _listed(input_names, column, "input")
+                column.block = "" if image_shape is None else image(column.values, (*image_shape,))
+        drawn[-1].names = _listed(output_names, drawn[-1], "output")
+        most = max(2, positive("max_neurons", max_neurons))
+        return Drawing(Canvas(columns, drawn, most, labels).painted(value))
+
+
+def _listed(names: Sequence[Any] | None, column: Column, role: str) -> Sequence[Any]:
+    if names is not None and len(names := list(names)) != (n := column.width):
+        raise ValueError(f"There are {n} {role} nodes but {len(names)} names. Give one for each.")
+    return names or []

@@ -1,51 +1,40 @@
 """What is written on a network, in Graphviz's HTML-like labels."""
 
-from __future__ import annotations
-
+import html
 import re
 from typing import Any
 
 import numpy as np
 
-from autograd import Drawing
+from autograd._shared import typeset
 
-from .describe import Column
+from .describe import Column, Weight
 
-_LOW = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_HIGH = str.maketrans("0123456789()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾")
 _LETTERS = {"input": "x", "hidden": "h", "output": "y"}
 _MOST_PIXELS = 56  # along a side
-
-
-def text(words: str) -> str:
-    return "<br/>".join(map(Drawing.escape, words.split("\n")))
+IMAGE = 2.4  # inches along a side
 
 
 def size(label: str, points: int) -> Any:
-    """About how wide and high a label is, in inches."""
-    lines = [re.sub("<.*?>", "", line) for line in label.split("<br/>")]
-    return np.array([0.55 * max(map(len, lines)) + 0.3, 1.15 * len(lines)]) * points / 72
-
-
-def coloured(label: str, meaning: str) -> str:
-    return f'<font color="{Drawing.palette[meaning]}">{label}</font>'
+    """How wide and high a label is at most, in inches."""
+    lines = [html.unescape(re.sub("<.*?>", "", line)) for line in label.split("<br/>")]
+    return np.array([max(map(typeset.ems, lines)) + 0.25, 1.25 * len(lines)]) * points / 72
 
 
 def numbers(values: Any) -> str:
-    texts = [Drawing.number(v, 2) for v in np.ravel(values)]
-    shown = ", ".join(texts if len(texts) < 5 else [*texts[:3], "…"])
-    return shown if len(texts) == 1 else f"({shown})"
+    texts = [typeset.number(v, 2) for v in np.ravel(values)]
+    return texts[0] if len(texts) == 1 else f"({typeset.shortened(texts)})"
 
 
 def gradient(values: Any) -> str:
-    return coloured(f"∇ {numbers(values)}", "gradient")
+    return typeset.font(f"∇ {numbers(values)}", "gradient")
 
 
 def symbol(letter: str, *neurons: int, layer: int | str = "") -> str:
     """Such as w₂₁⁽¹⁾. Neurons count from 1, as on a blackboard."""
     comma = "," if any(i >= 9 for i in neurons) else ""
-    below = comma.join(str(i + 1) for i in neurons).translate(_LOW)
-    return letter + below + (f"({layer})".translate(_HIGH) if layer else "")
+    below = comma.join(str(i + 1) for i in neurons).translate(typeset.LOW)
+    return letter + below + (f"({layer})".translate(typeset.HIGH) if layer else "")
 
 
 def neuron_symbol(column: Column, *neurons: int) -> str:
@@ -62,6 +51,14 @@ def parameter_symbols(column: Column, *neurons: int) -> list[str]:
     return [*weights, symbol("b", *neurons[:1], layer=layer)]
 
 
+def weight(w: Weight, as_symbol: bool) -> str:
+    is_from_state = w.source is not w.target.sources[0][0]
+    label = parameter_symbols(w.target, w.i, w.j)[is_from_state] if as_symbol else numbers(w.value)
+    if w.target.deltas is None:
+        return label
+    return f"{label}<br/>{gradient(w.target.deltas[w.i] * w.source.values[w.j])}"
+
+
 def equation(column: Column) -> str:
     """Such as h⁽¹⁾ = relu(W⁽¹⁾x + b⁽¹⁾)."""
     *matrices, bias = parameter_symbols(column)
@@ -72,19 +69,19 @@ def equation(column: Column) -> str:
     return f"{neuron_symbol(column)} = {formula}"
 
 
-def image(values: Any, shape: tuple[int, ...], side: float) -> str:
-    """A table with a cell for each pixel, about `side` points across. It needs no image file."""
+def image(values: Any, shape: tuple[int, ...]) -> str:
+    """A table with a cell for each pixel. It needs no image file."""
     if len(shape) < 2 or shape[2:] not in ((), (1,), (3,)) or np.prod(shape) != values.size:
         raise ValueError(
             f"image_shape must be (height, width) or (height, width, 3), and hold x's "
             f"{values.size} values, but it is {shape}."
         )
     stride = -(-max(shape[:2]) // _MOST_PIXELS)
-    pixels = np.nan_to_num(np.atleast_3d(values.reshape(shape))[::stride, ::stride], False, 0, 0, 0)
+    pixels = np.atleast_3d(values.reshape(shape))[::stride, ::stride].astype(float)
+    pixels[~np.isfinite(pixels)] = 0
     pixels = pixels - min(pixels.min(), 0)
     levels = np.rint(255 * pixels / max(pixels.max(), 1) * np.ones(3)).astype(np.uint8)
-    size = int(side / max(levels.shape[:2]))
+    size = int(72 * IMAGE / max(levels.shape[:2]))
     cell = f'<td width="{size}" height="{size}" fixedsize="true" bgcolor="#{{}}"></td>'
     rows = ["".join(cell.format(bytes(rgb).hex()) for rgb in row) for row in levels]
-    table = '<table border="0" cellspacing="0" cellpadding="0" bgcolor="black">'
-    return f"{table}<tr>{'</tr><tr>'.join(rows)}</tr></table>"
+    return typeset.table(rows, 'cellpadding="0" bgcolor="black"')

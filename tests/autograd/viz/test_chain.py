@@ -73,7 +73,7 @@ def _aliased(g, out, x):
         _in_place,
         _aliased,
         lambda g, out, x: np.array([g, g]).sum(0) * -1.5,
-        lambda g, out, x: g * x.flat[0] * -3,
+        lambda g, out, x: g * memoryview(x)[0] * -3,
         lambda g, out, x: sum(-g * x**k for k in range(12)) / 4,
     ],
 )
@@ -99,6 +99,36 @@ def test_arrays_show_the_rule_with_its_shapes():
     )
     assert "∂L/∂A = gᵀ |" in working(leaf(np.eye(2), "A").T, np.eye(2))[1]
     assert "broadcast_to(g / 3, (3,))" in working(np.mean(leaf([1.0, 2, 3], "x")))[1]
+
+
+@pytest.mark.parametrize(
+    ("shape", "by_weight", "by_bias"),
+    [
+        ((2,), "outer(g, x)", "g"),
+        ((1, 2), "gᵀ @ x", "sum(g, axis=0)"),
+        ((6, 2), "gᵀ @ x", "sum(g, axis=0)"),
+        ((3000, 2), "gᵀ @ x", "sum(g, axis=0)"),
+        ((4, 5, 2), "tensordot(g, x, ((0, 1), (0, 1)))", "sum(g, (0, 1))"),
+    ],
+)
+def test_a_linear_layer_reads_as_in_a_textbook(shape, by_weight, by_bias):
+    rng = np.random.default_rng(0)
+    layer, x = nn.Linear(2, 3, rng=0), leaf(rng.normal(size=shape).astype("float32"), "x")
+    y = layer(x)
+    g = rng.normal(size=y.shape).astype("float32")
+    g -= g.mean(0) * (len(g) > 5)  # so the bias's gradient is round-off, as after training
+    formulas = dict(line.split(" | ")[0].split(" = ")[:2] for line in working(y, g)[1:])
+    assert formulas == {"∂L/∂x": "g @ weight", "∂L/∂weight": by_weight, "∂L/∂bias": by_bias}
+    y.backward(g)
+    values = {**vars(np), "g": g, "x": x.data, "weight": layer.weight.data}
+    for tensor in (x, layer.weight, layer.bias):
+        by_formula = eval(formulas[f"∂L/∂{tensor.name}"].replace("ᵀ", ".T"), values)
+        np.testing.assert_allclose(by_formula, tensor.grad, atol=1e-3)
+
+
+def test_the_users_own_linear_is_not_mistaken_for_the_layer():
+    linear = ag.primitive(lambda x: 2 * x, lambda g, out, x: g * 5, name="linear", pure=True)
+    assert working(linear(leaf([1.0], "x")))[-1] == "∂L/∂x = g · 5 = [5] | shape (1,)"
 
 
 def test_cross_entropy_shows_softmax_less_the_labels():

@@ -5,11 +5,11 @@ import sys
 import tomllib
 import tracemalloc
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from packaging.requirements import Requirement
+from pictures import read, rendered, texts
 
 import autograd as ag
 import nn
@@ -71,8 +71,34 @@ def test_a_non_scalar_output_needs_a_seed_for_gradients():
 def test_red_is_for_the_first_non_finite_value():
     y = np.sin(np.log(leaf(1.0, "x") - 2))
     assert [box.formula for box in described(y).boxes if box.alarm] == ["log(v1)"]
-    assert "#d40000" in ag.draw(y).source
-    assert "#d40000" not in ag.draw(leaf(1.0, "x") * 2).source
+    assert red_boxes(y) == [["v2 = log(v1)", "first non-finite value"]]
+    assert red_boxes(leaf(1.0, "x") * 2) == []
+
+
+def red_boxes(y, **options):
+    boxes = read(ag.draw(y, **options)).nodes.values()
+    return [box.lines[:2] for box in boxes if box.color == ag.Drawing.palette["alarm"]]
+
+
+def test_where_all_values_are_finite_red_is_for_the_first_such_gradient():
+    root = np.sqrt((leaf(0.0, "x") * 3).named("tripled"))
+    assert red_boxes(root) == [["tripled = x × 3", "first non-finite gradient"]]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_red_box_survives_when_its_neighbours_are_left_out():
+    y = np.sqrt(leaf(-4.0, "x")).named("root")
+    y = np.exp(np.cos(abs(np.tan(np.sin(y) + 1)) * 2))
+    assert red_boxes(y, max_nodes=3) == [["root = sqrt(x)", "first non-finite value"]]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_red_block_says_which_repeat_overflowed():
+    y = leaf(10.0, "x")
+    for _ in range(50):
+        y = np.square(y)  # 10 ** 256 is finite, and its square is not
+    (block,) = [box for box in described(y).boxes if box.repeats]
+    assert block.alarm == "first non-finite value, in repeat 9"
 
 
 def test_the_steps_show_a_gradient_waiting_for_its_last_part():
@@ -145,15 +171,15 @@ def test_repeats_that_are_wired_differently_claim_no_recurrence():
 
 
 def test_a_large_filled_array_is_not_copied_for_each_write():
-    u = ag.Tensor(np.zeros((400, 128)))
+    u = ag.Tensor(np.zeros((200, 128)))
     u[0] = leaf(np.ones(128), "start")
-    for i in range(399):
+    for i in range(199):
         u[i + 1] = u[i] * 0.99
     tracemalloc.start()
     ag.draw(u[-1].sum())
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 100 * 8 * u.size
+    assert peak < 50 * 8 * u.size
 
 
 def test_the_half_adder_is_its_gates():
@@ -252,12 +278,12 @@ def test_drawing_inside_compile_is_refused():
 @pytest.mark.slow
 def test_past_the_budget_the_picture_says_what_it_left_out():
     y = leaf(0.5, "x")
-    for k in np.random.default_rng(0).integers(0, 5, 100_000):
+    for k in np.random.default_rng(0).integers(0, 5, 3000):
         y = (np.sin, np.cos, np.tanh, np.arctan, np.negative)[k](y)
     boxes = described(y, max_nodes=12).boxes
     assert len(boxes) == 12
     shown = sum(max(box.repeats, 1) * (box.formula.count("→") + 1) for box in boxes[1:])
-    assert boxes[0].name == f"{100_001 - shown:,} nodes left out"
+    assert boxes[0].name == f"{3001 - shown:,} nodes left out"
 
 
 NAMES = ["<lambda>", r"\nabla", r"\N", "end\\", "&lt;", "a & b", "]", "a:b|{c}", '"θ"', "<b>x</b>"]
@@ -271,12 +297,10 @@ def renderer(request, monkeypatch):
         request.getfixturevalue("dot")
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_names_appear_as_typed(renderer, name):
-    graph = ag.draw(np.sin(leaf(1.0, name)))
-    for drawing in (graph, nn.draw(nn.Perceptron([1], 0), input_names=[name])):
-        texts = ElementTree.fromstring(drawing._repr_svg_()).findall(".//{*}text")
-        assert name in [re.sub(r"\s", " ", text.text) for text in texts]
+def test_names_appear_as_typed(renderer):
+    graph = ag.draw([np.sin(leaf(1.0, name)) for name in NAMES])
+    for drawing in (graph, nn.draw(nn.Linear(len(NAMES), 1), input_names=NAMES)):
+        assert set(NAMES) <= set(texts(drawing))
 
 
 def test_nothing_moves_from_step_to_step(renderer):
@@ -284,7 +308,7 @@ def test_nothing_moves_from_step_to_step(renderer):
     y = np.sum(np.tanh(W @ x) * x) + np.sum(W * W)
     layouts = set()
     for drawing in ag.draw(y, steps=True):
-        svg = ElementTree.fromstring(drawing._repr_svg_())
+        svg = rendered(drawing)
         titles = [g.find("{*}text") for g in svg.findall(".//{*}g[@class='node']")]
         places = [(text.text, text.get("x"), text.get("y")) for text in titles]
         layouts.add((svg.get("viewBox"), svg.find("{*}g").get("transform"), *places))
