@@ -23,6 +23,7 @@ from .networks import MLP, Sequential
 from .optim import SGD, Adam
 from .state.contents import find
 from .training.diagnosis import warn_if_broadcasts, warn_if_worse
+from .training.evaluate import evaluating
 from .training.history import History
 from .training.progress import progress_bar
 from .training.run import Run
@@ -169,11 +170,6 @@ def predict(model: Module, X: ArrayLike) -> NDArray[Any]:
         raise TypeError(f"Give the model and then the samples, not a {type(model).__name__} first.")
     X = as_array(X, "X")
     parts = [X[i : i + _BATCH] for i in range(0, max(len(X), 1), _BATCH)] if X.ndim > 1 else [X]
-    modes = [(module, module.training) for module in model._modules()]
-    try:
-        model.eval()
+    with evaluating(model):
         outputs = ag.no_grad().run(lambda: [np.array(model(part.copy())) for part in parts])
-    finally:
-        for module, mode in modes:
-            module.training = mode
     return np.concatenate(outputs) if X.ndim > 1 else outputs[0]  # type: ignore[no-any-return]
