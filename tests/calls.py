@@ -161,6 +161,10 @@ np.linalg.pinv(tall, rtol=None); np.linalg.norm(u, 4); np.linspace(s, 2, 1); np.
 np.linalg.eig(A * [1, 2, 3]); np.linalg.eig(B); np.linalg.eigvals(A * [1, 2, 3]); np.linalg.eigvals(s * B)
 np.multiply.outer([s, 2 * s], v); np.dot([[s, 1, 2], [0, s, s]], v); np.where(v > 0, v, [s, 0, s * s])
 np.concatenate([v, [s, 1]]); np.clip(v, [-s, 0, -1], s / 2); np.average(v, weights=[s, 1, 2]); v * [s, 1, s]
+m.flat[4]; t.flat[1::3]; m.T.flat[[0, 5, 5]]; sum(m.flat); A * np.identity(3, A.dtype); np.ptp(t, 1, None, True)
+after(m, lambda x: x.flat.__setitem__(slice(None, None, 2), m[1] ** 2)); after(m, lambda x: np.copyto(x, m[0] ** 2))
+after(m, lambda x: np.put_along_axis(x, np.array([[2], [0]]), m[:, :1] ** 2, 1)); np.nanvar(t, 1, None, None, 1, True)
+after(A, lambda x: np.fill_diagonal(x, A[0] ** 2)); np.nanmax(t, 1, None, True); np.moveaxis(a=t, source=0, destination=1)
 np.linalg.matrix_power(A, 0); np.linalg.multi_dot([v, A, m.T]); np.linalg.multi_dot([m, A, A, w])
 """.strip()
     .replace("\n", "; ")
@@ -183,10 +187,18 @@ NUMPY_CALLS = list(CALLS)
 CALLS += scipy_calls.ROWS
 
 
+def after(array, write):
+    """A multiple of the array, after `write` has changed it in place."""
+    result = 2 * array
+    write(result)
+    return result
+
+
 def parse(call):
     """The row as a function that gives a list of results, and its float64 arguments."""
     names = [name for name in ARRAYS if re.search(rf"(?<![\w.']){name}(?![\w'=])", call)]
-    function = eval(f"lambda {', '.join(names)}: {call}", {"np": np, "ag": ag, **scipy_calls.NAMES})
+    known = {"np": np, "ag": ag, "after": after, **scipy_calls.NAMES}
+    function = eval(f"lambda {', '.join(names)}: {call}", known)
 
     def results(*args):
         value = function(*args)

@@ -1,6 +1,5 @@
-"""Reshaping, joining and splitting. NumPy itself works out shapes and positions."""
+"""Reshaping, joining, splitting and sorting. NumPy itself works out shapes and positions."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,42 +9,36 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..core import Function, Value
 from ..ops.copies import freeze
 from ..ops.operands import as_operand, cast
-from ..ops.table import implements
+from ..ops.table import implements, implements_each
 from ..rules.shape import along
+from ..rules.steps import on_values
 from ..tree import leaves, rebuild
 
 
-def _reshaped(function: Function, a: Value, *args: Any) -> Value:
+@implements_each(np.squeeze, np.expand_dims)
+def _reshaped(function: Function, a: Value, *args: Any, **kwargs: Any) -> Value:
     """`a` in the shape that `function` gives to an array like it."""
     a = as_operand(a)
-    return a.reshape(function(np.broadcast_to(0, a.shape), *args).shape)
+    return a.reshape(function(np.broadcast_to(0, a.shape), *args, **kwargs).shape)
 
 
-def _permuted(function: Function, a: Value, *args: Any) -> Value:
+@implements_each(np.swapaxes, np.rollaxis, np.moveaxis)
+def _permuted(function: Function, a: Value, *args: Any, **kwargs: Any) -> Value:
     """`a` with its axes in the order that `function` gives to lengths 0, 1, 2 and so on."""
-    return a.transpose(function(np.empty(range(a.ndim)), *args).shape)
+    return a.transpose(function(np.empty(range(a.ndim)), *args, **kwargs).shape)
 
 
+@implements_each(np.atleast_1d, np.atleast_2d, np.atleast_3d)
 def _at_least(function: Function, *arrays: Value) -> Value:
     results = tuple(_reshaped(function, a) for a in arrays)
     return results[0] if len(results) == 1 else results
 
 
 implements(np.ravel)(lambda a, order="C": np.reshape(a, -1, order))
-implements(np.squeeze)(lambda a, axis=None: _reshaped(np.squeeze, a, axis))
-implements(np.expand_dims)(lambda a, axis: _reshaped(np.expand_dims, a, axis))
-for _function in (np.atleast_1d, np.atleast_2d, np.atleast_3d):
-    implements(_function)(functools.partial(_at_least, _function))
-
-implements(np.swapaxes)(lambda a, axis1, axis2: _permuted(np.swapaxes, a, axis1, axis2))
-implements(np.rollaxis)(lambda a, axis, start=0: _permuted(np.rollaxis, a, axis, start))
 implements(np.matrix_transpose, np.linalg.matrix_transpose)(lambda x: x.mT)
 implements(np.linalg.diagonal)(lambda x, *, offset=0: np.diagonal(x, offset, -2, -1))
-
-
-@implements(np.moveaxis)
-def moveaxis(a: Value, source: Any, destination: Any) -> Value:
-    return _permuted(np.moveaxis, a, source, destination)
+implements(np.dstack)(lambda tup: np.concatenate([np.atleast_3d(a) for a in tup], 2))
+implements(np.append)(lambda arr, values, axis=None: np.concatenate([arr, values], axis))
 
 
 @implements(np.broadcast_arrays)
@@ -71,10 +64,6 @@ def hstack(tup: Sequence[Value], *, dtype: Any = None) -> Value:
 @implements(np.vstack)
 def vstack(tup: Sequence[Value], *, dtype: Any = None) -> Value:
     return np.concatenate([np.atleast_2d(a) for a in tup], dtype=dtype)
-
-
-implements(np.dstack)(lambda tup: np.concatenate([np.atleast_3d(a) for a in tup], 2))
-implements(np.append)(lambda arr, values, axis=None: np.concatenate([arr, values], axis))
 
 
 @implements(np.column_stack)
@@ -103,27 +92,22 @@ def insert(arr: Value, obj: Any, values: Value, axis: int | None = None) -> Valu
     return _gathered(lambda old_new: np.insert(old_new[0], freeze(obj), old_new[1], axis), parts)
 
 
+@implements_each(np.split, np.array_split)
 def _split(function: Function, ary: Value, indices_or_sections: Any, axis: int = 0) -> list[Value]:
     axis = normalize_axis_index(axis, ary.ndim)
     runs = function(np.arange(ary.shape[axis]), freeze(indices_or_sections))
     return [ary[along(axis, slice(r[0], r[-1] + 1) if r.size else slice(0))] for r in runs]
 
 
-implements(np.split)(functools.partial(_split, np.split))
-implements(np.array_split)(functools.partial(_split, np.array_split))
-implements(np.vsplit)(
-    lambda ary, indices_or_sections: np.split(ary, indices_or_sections, -ary.ndim)
-)
+implements(np.vsplit)(lambda ary, indices_or_sections: np.split(ary, indices_or_sections, 0))
 implements(np.dsplit)(lambda ary, indices_or_sections: np.split(ary, indices_or_sections, 2))
+if hasattr(np, "unstack"):  # NumPy 2.1
+    implements(np.unstack)(lambda x, *, axis=0: tuple(np.moveaxis(x, axis, 0)))
 
 
 @implements(np.hsplit)
 def hsplit(ary: Value, indices_or_sections: Any) -> Value:
     return np.split(ary, indices_or_sections, min(1, ary.ndim - 1))
-
-
-if hasattr(np, "unstack"):  # NumPy 2.1
-    implements(np.unstack)(lambda x, *, axis=0: tuple(np.moveaxis(x, axis, 0)))
 
 
 @implements(np.take)
@@ -136,13 +120,11 @@ def take(a: Value, indices: Any, axis: int | None = None, *, mode: str = "raise"
     return a[along(axis, indices)]
 
 
-def _centring(sign: int, x: Value, axes: Any = None) -> Value:
+@implements_each(np.fft.fftshift, np.fft.ifftshift)
+def _centring(function: Function, x: Value, axes: Any = None) -> Value:
     axes = range(x.ndim) if axes is None else np.atleast_1d(axes).tolist()
+    sign = 1 if function is np.fft.fftshift else -1
     return np.roll(x, [sign * (x.shape[i] // 2) for i in axes], tuple(axes))
-
-
-implements(np.fft.fftshift)(functools.partial(_centring, 1))
-implements(np.fft.ifftshift)(functools.partial(_centring, -1))
 
 
 @implements(np.apply_along_axis)
@@ -156,3 +138,20 @@ def apply_along_axis(func1d: Function, axis: int, arr: Value, *args: Any, **kwar
     first = results[0]  # NumPy takes the dtype from it
     joined = np.stack([cast(y, first.dtype) for y in results]).reshape(others + first.shape)
     return np.moveaxis(joined, range(len(others), joined.ndim), range(axis, axis + first.ndim))
+
+
+@implements(np.sort)
+def sort(a: Value, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Value:
+    if axis is None:
+        a, axis = a.reshape(-1), 0
+    return np.take_along_axis(a, np.argsort(a, axis, kind="stable"), axis)  # any kind gives this
+
+
+@implements(np.partition)
+def partition(a: Value, kth: Any, axis: int | None = -1) -> Value:
+    if axis is None:
+        a, axis = a.reshape(-1), 0
+    # np.argpartition may leave the two sides in another order than np.partition does.
+    arranged = on_values(np.partition)(a, kth, axis)
+    ranks = np.argsort(np.argsort(arranged, axis, kind="stable"), axis)
+    return np.take_along_axis(np.sort(a, axis), ranks, axis)

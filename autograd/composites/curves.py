@@ -1,6 +1,5 @@
 """Polynomials, and the slopes, areas and curves of given points."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -35,21 +34,11 @@ def vander(x: Value, N: int | None = None, increasing: bool = False) -> Value:
 
 @implements(np.polyfit)
 def polyfit(
-    x: Value,
-    y: Value,
-    deg: int,
-    rcond: float | None = None,
-    full: bool = False,
-    w: Value = None,
-    cov: bool | str = False,
+    x: Any, y: Any, deg: int, rcond: Any = None, full: Any = False, w: Any = None, cov: Any = False
 ) -> Value:
     x, y, terms = as_floats(x), as_floats(y), int(deg) + 1
     w = np.ones(x.shape, bool) if w is None else as_floats(w)
-    if deg < 0 or x.ndim != 1 or not x.size or not x.shape == w.shape == y.shape[:1]:
-        raise ValueError(
-            f"np.polyfit needs a degree of 0 or more and x, y and w of one length, not {deg} and "
-            f"shapes {x.shape}, {y.shape} and {w.shape}."
-        )
+    on_values(np.polyfit)(x, y, deg, rcond, full, w, cov)  # NumPy judges the data, and may warn
     rcond = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
     design = np.vander(x, terms) * w[:, None]
     lengths = np.sqrt(np.sum(design * design, 0))
@@ -58,12 +47,8 @@ def polyfit(
     coefficients = (solution.T / lengths).T
     if full:
         return coefficients, residuals, rank, sizes, rcond
-    if not residuals.size and (len(x) != terms or rank < terms):
-        warnings.warn("The fit is poorly conditioned.", np.exceptions.RankWarning, stacklevel=3)
     if not cov:
         return coefficients
-    if cov != "unscaled" and len(x) <= terms:
-        raise ValueError(f"Scaling the covariance needs over {terms} points. Pass cov='unscaled'.")
     spread = np.linalg.inv(design.T @ design) / np.outer(lengths, lengths)
     variance = 1 if cov == "unscaled" else residuals / (len(x) - terms)
     return coefficients, (spread if y.ndim == 1 else spread[..., None]) * variance
@@ -98,9 +83,7 @@ def linspace(
 @implements(np.interp)
 def interp(x: Value, xp: Value, fp: Value, left: Value = None, right: Value = None) -> Value:
     x, xp, fp = (promoted(as_operand(a), np.float64) for a in (x, xp, fp))
-    if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
-        raise ValueError(f"np.interp needs xp and fp of one length, not {xp.shape} and {fp.shape}.")
-    value = on_values(np.interp)(x, xp, fp, left, right)
+    value = on_values(np.interp)(x, xp, fp, left, right)  # NumPy judges the shapes too
     below, above = x < xp[0], x > xp[-1]
     i = np.clip(np.searchsorted(xp, x, "right") - 1, 0, max(len(xp) - 2, 0))
     j = np.minimum(i + 1, len(xp) - 1)

@@ -1,11 +1,11 @@
 """`np.linalg`, from the factors that have rules."""
 
 import operator
-from collections import namedtuple
 from typing import Any
 
 import numpy as np
 from numpy import linalg
+from numpy.linalg._linalg import EighResult, EigResult, QRResult, SlogdetResult, SVDResult
 
 from ..core import Value
 from ..ops.copies import freeze
@@ -18,14 +18,9 @@ from ..rules.reduce import axes_of, merged_last, promoted
 from ..rules.steps import on_values, with_value
 from .statistics import root, squared_size
 
-EigResult = namedtuple("EigResult", "eigenvalues eigenvectors")
-EighResult = namedtuple("EighResult", "eigenvalues eigenvectors")
-QRResult = namedtuple("QRResult", "Q R")
-SlogdetResult = namedtuple("SlogdetResult", "sign logabsdet")
-SVDResult = namedtuple("SVDResult", "U S Vh")
-
 implements(linalg.inv)(lambda a: factors.inv(a))
 implements(linalg.det)(lambda a: factors.det(a))
+implements(linalg.matrix_norm)(lambda x, *, ord=None, **options: norm(x, ord, (-2, -1), **options))
 implements(linalg.svdvals)(lambda x: spectra.singular_values(x))
 implements(linalg.eigvalsh)(lambda a, UPLO="L": spectra.eigenvalues(a, UPLO.upper(), True))
 implements(linalg.eig)(lambda a: EigResult(spectra.general_values(a), spectra.general_vectors(a)))
@@ -75,7 +70,7 @@ def svd(a: Value, full_matrices: bool = True, compute_uv: bool = True) -> Value:
             "np.linalg.svd: the extra vectors of a full decomposition have no derivative. Pass "
             "full_matrices=False."
         )
-    u, v = spectra.singular_vectors(a)
+    u, v = spectra.apart(spectra.singular_vectors(a), a)
     return SVDResult(u, spectra.singular_values(a), factors.adjoint(v))
 
 
@@ -181,8 +176,3 @@ def norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) ->
         raise ValueError(f"np.linalg.norm works over one axis or two, not {len(axes)}. Pass axis=.")
     result = _matrix_norm(np.moveaxis(as_floats(x), axes, (-2, -1)), freeze(ord))
     return np.expand_dims(result, axes) if keepdims else result
-
-
-@implements(linalg.matrix_norm)
-def matrix_norm(x: Value, *, keepdims: bool = False, ord: Any = "fro") -> Value:
-    return norm(x, ord, (-2, -1), keepdims)

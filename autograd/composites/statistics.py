@@ -1,4 +1,4 @@
-"""Means, spreads and correlations, and the reductions that skip NaN."""
+"""Means, spreads, correlations and quantiles, and the reductions that skip NaN."""
 
 import functools
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..core import Function, Value
+from ..ops.copies import freeze
 from ..ops.operands import as_operand, cast, is_float
-from ..ops.table import implements
+from ..ops.table import implements, implements_each
 from ..rules.elementwise import conj, is_complex, nonzero
-from ..rules.reduce import axes_of, count, only, promoted
+from ..rules.reduce import axes_of, count, merged_last, only, promoted
 from ..rules.steps import on_values, with_value
 
 
@@ -71,19 +72,9 @@ def var(
     return cast(_per_entry(squares, axis, keepdims, where, ddof), result_dtype)
 
 
-@implements(np.ptp)
-def ptp(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
-    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
-
-
 @implements(np.average)
 def average(
-    a: Value,
-    axis: Any = None,
-    weights: Value = None,
-    returned: bool = False,
-    *,
-    keepdims: bool = False,
+    a: Value, axis: Any = None, weights: Any = None, returned: bool = False, keepdims: bool = False
 ) -> Value:
     a = as_operand(a)
     if weights is None:
@@ -136,36 +127,73 @@ def corrcoef(x: Value, y: Value = None, rowvar: bool = True, *, dtype: Any = Non
     return with_value(c / deviations[:, None] / deviations, value)
 
 
-def _cumulative(
-    running: Function,
-    neutral: int,
-    x: Value,
+@implements(np.median)
+def median(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
+    axes, n = axes_of(a, axis), count(a, axis)
+    ordered = np.sort(merged_last(a, axes))
+    result = np.mean(ordered[..., (n - 1) // 2 : n // 2 + 1], -1)
+    if n:  # NaN sorts last, and makes the median NaN
+        result = np.where(np.isnan(ordered[..., -1]), ordered[..., -1], result)
+    return np.expand_dims(result, axes) if keepdims else result
+
+
+def _without_nan(a: Value) -> Value:
+    """The same values, with each NaN a constant that passes no gradient."""
+    return np.where(np.isnan(a), on_values(np.copy)(a), a)
+
+
+@implements_each(np.quantile, np.percentile, np.nanquantile, np.nanpercentile)
+def _quantile(
+    function: Function,
+    a: Value,
+    q: Any,
+    axis: Any = None,
     *,
-    axis: int | None = None,
-    dtype: Any = None,
-    include_initial: bool = False,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
 ) -> Value:
+    a, q = as_operand(a), freeze(q)
+    value = on_values(function)(a, q, axis, method=method, keepdims=keepdims)
+    if not a.size:
+        return with_value(np.broadcast_to(np.sum(a), value.shape), value)
+    ordered = np.sort(merged_last(a, axes_of(a, axis)))
+    # The same quantile of the ranks 0, 1, 2... tells between which two entries it lies.
+    ranks = np.where(np.isnan(ordered), np.nan, np.arange(ordered.shape[-1]))
+    place = on_values(function)(ranks, np.ravel(q), -1, method=method)
+    place = np.moveaxis(place, 0, -1)
+    if function in (np.nanquantile, np.nanpercentile):
+        ordered = _without_nan(ordered)
+    low, high = (cast(rounded(np.nan_to_num(place)), int) for rounded in (np.floor, np.ceil))
+    share = np.where(place == low, 0.5, place - low)  # never 0, which would spoil an infinity
+    lower, higher = (np.take_along_axis(ordered, rank, -1) for rank in (low, high))
+    between = lower * (1 - share) + higher * share
+    return with_value(np.moveaxis(between, -1, 0).reshape(value.shape), value)
+
+
+@implements(np.nanmedian)
+def nanmedian(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
+    if not a.size:
+        return np.nanmean(a, axis, keepdims=keepdims)
+    ordered = np.sort(merged_last(_without_nan(a), axes_of(a, axis)))
+    n = np.sum(~np.isnan(ordered), -1, keepdims=True)
+    middle = np.take_along_axis(ordered, np.concatenate([(n - 1) // 2, n // 2], -1), -1)
+    result = np.mean(middle, -1)
+    return np.expand_dims(result, axes_of(a, axis)) if keepdims else result
+
+
+def _cumulative(running: Function, neutral: int, x: Value, axis: Any = None, **options: Any) -> Any:
     if axis is None and x.ndim > 1:
         raise ValueError(f"An array of shape {x.shape} can accumulate several ways. Pass axis=.")
-    result = running(x, axis, dtype)
-    widths = np.zeros((result.ndim, 2), int)
-    widths[axis or 0, 0] = 1
-    return np.pad(result, widths, constant_values=neutral) if include_initial else result
-
-
-if hasattr(np, "cumulative_sum"):  # NumPy 2.1
-    implements(np.cumulative_sum)(functools.partial(_cumulative, np.cumsum, 0))
-    implements(np.cumulative_prod)(functools.partial(_cumulative, np.cumprod, 1))
+    result = running(x, axis, options.get("dtype"))
+    if not options.get("include_initial"):
+        return result
+    widths = [(int(i == (axis or 0) % result.ndim), 0) for i in range(result.ndim)]
+    return np.pad(result, widths, constant_values=neutral)
 
 
 def _nan_as(neutral: int, reduce: Function, a: Value, *args: Any, **kwargs: Any) -> Value:
     return reduce(only(~np.isnan(a), a, neutral), *args, **kwargs)
-
-
-implements(np.nansum)(functools.partial(_nan_as, 0, np.sum))
-implements(np.nanprod)(functools.partial(_nan_as, 1, np.prod))
-implements(np.nancumsum)(functools.partial(_nan_as, 0, np.cumsum))
-implements(np.nancumprod)(functools.partial(_nan_as, 1, np.cumprod))
 
 
 @implements(np.nanmean)
@@ -174,44 +202,32 @@ def nanmean(a: Value, *args: Any, where: Any = True, **kwargs: Any) -> Value:
 
 
 @implements(np.nanvar)
-def nanvar(
-    a: Value,
-    axis: Any = None,
-    dtype: Any = None,
-    out: None = None,
-    ddof: float = 0,
-    keepdims: bool = False,
-    *,
-    where: Any = True,
-    **kwargs: Any,
-) -> Value:
+def nanvar(a: Value, axis: Any = None, *, where: Any = True, **options: Any) -> Value:
     present = ~np.isnan(a) & where
-    enough = np.sum(present, axis, keepdims=True) > (kwargs.get("correction") or ddof)
-    return np.var(a, axis, dtype, out, ddof, keepdims, where=present & enough, **kwargs)
+    ddof = options.get("correction") or options.get("ddof", 0)
+    enough = np.sum(present, axis, keepdims=True) > ddof
+    return np.var(a, axis, where=present & enough, **options)
 
 
-implements(np.std)(lambda *args, **kwargs: root(np.var(*args, **kwargs)))
-implements(np.nanstd)(lambda *args, **kwargs: root(np.nanvar(*args, **kwargs)))
-
-
-def _nan_extreme(
-    extreme: Function,
-    worst: float,
-    a: Value,
-    axis: Any = None,
-    *,
-    keepdims: bool = False,
-    initial: Value = None,
-    where: Any = True,
-) -> Value:
+def _nan_extreme(pick: Function, worst: float, a: Value, axis: Any = None, **options: Any) -> Any:
     if not is_float(a):
-        return extreme(a, axis, keepdims=keepdims, initial=initial, where=where)
+        return pick(a, axis, **options)
     present = ~np.isnan(a)
-    result = extreme(only(present, a, worst), axis, keepdims=keepdims, initial=initial, where=where)
-    if initial is not None:
+    result = pick(only(present, a, worst), axis, **options)
+    if options.get("initial") is not None:
         return result
-    return only(np.any(present, axis, keepdims=keepdims), result, np.nan)
+    return only(np.any(present, axis, keepdims=options.get("keepdims", False)), result, np.nan)
 
 
 implements(np.nanmax)(functools.partial(_nan_extreme, np.max, -np.inf))
 implements(np.nanmin)(functools.partial(_nan_extreme, np.min, np.inf))
+implements(np.nansum)(functools.partial(_nan_as, 0, np.sum))
+implements(np.nanprod)(functools.partial(_nan_as, 1, np.prod))
+implements(np.nancumsum)(functools.partial(_nan_as, 0, np.cumsum))
+implements(np.nancumprod)(functools.partial(_nan_as, 1, np.cumprod))
+implements(np.ptp)(lambda *args, **kwargs: np.max(*args, **kwargs) - np.min(*args, **kwargs))
+implements(np.std)(lambda *args, **kwargs: root(np.var(*args, **kwargs)))
+implements(np.nanstd)(lambda *args, **kwargs: root(np.nanvar(*args, **kwargs)))
+if hasattr(np, "cumulative_sum"):  # NumPy 2.1
+    implements(np.cumulative_sum)(functools.partial(_cumulative, np.cumsum, 0))
+    implements(np.cumulative_prod)(functools.partial(_cumulative, np.cumprod, 1))

@@ -35,6 +35,7 @@ _UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
 _OF_SEQUENCES = {np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack}
 _OF_SEQUENCES |= {np.select, np.linalg.multi_dot}
 _LISTS = {list, tuple}
+_NOT_GIVEN = type(vars(np)["_NoValue"])  # a default in NumPy's signatures, which wrappers pass on
 
 
 def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
@@ -58,8 +59,9 @@ def _call_function(function: Function, args: Any, kwargs: Any) -> Any:
     if implementation is None:
         raise no_rule(function)
     positional, keywords = _parameters(implementation)
-    if len(args) > positional or (keywords is not None and not kwargs.keys() <= keywords):
-        args, kwargs = _supported(function, args, kwargs, positional, keywords or set())
+    has_more = len(args) > positional or (keywords is not None and not kwargs.keys() <= keywords)
+    if has_more or _NOT_GIVEN in map(type, (*args, *kwargs.values())):
+        args, kwargs = _supported(function, args, kwargs, positional, keywords)
     if kwargs.get("out") is not None:
         raise unsupported(function, "out")
     args, kwargs = with_lists_joined(function, args, kwargs)
@@ -153,7 +155,7 @@ def _parameters(implementation: Function) -> tuple[int, set[str] | None]:
 
 
 def _supported(
-    function: Function, args: Any, kwargs: Any, positional: int, keywords: set[str]
+    function: Function, args: Any, kwargs: Any, positional: int, keywords: set[str] | None
 ) -> tuple[Any, Any]:
     """The call without the arguments that only repeat NumPy's defaults; others must be ours."""
     try:
@@ -161,10 +163,11 @@ def _supported(
     except ValueError:  # before NumPy 2.4, functions written in C have no signature
         parameters = inspect.Signature().parameters
     names = [*parameters, *["out"] * len(args)]
+    positional = min([positional, *(i for i, x in enumerate(args) if type(x) is _NOT_GIVEN)])
     kept = {}
     for name, value in [*zip(names[positional:], args[positional:], strict=False), *kwargs.items()]:
         default = parameters[name].default if name in parameters else None
-        if name in keywords:
+        if (keywords is None or name in keywords) and type(value) is not _NOT_GIVEN:
             kept[name] = value
         elif value is not default and not (isinstance(value, str) and value == default):
             raise unsupported(function, name)

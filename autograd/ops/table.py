@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -60,6 +61,16 @@ def implements(*functions: Function) -> Callable[[Function], Function]:
 
     def register(implementation: Function) -> Function:
         NUMPY.update(dict.fromkeys(functions, implementation))
+        return implementation
+
+    return register
+
+
+def implements_each(*functions: Function) -> Callable[[Function], Function]:
+    """Like `implements`, for one that takes the NumPy function as its first argument."""
+
+    def register(implementation: Function) -> Function:
+        NUMPY.update({f: functools.partial(implementation, f) for f in functions})
         return implementation
 
     return register

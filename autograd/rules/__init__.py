@@ -1,15 +1,3 @@
 """The primitives, a file per family. Each has a rule, for speed or for numerical stability."""
 
-from . import elementwise, fft, index, linalg, products, reduce, shape, spectra, steps
-
-__all__ = [
-    "elementwise",
-    "fft",
-    "index",
-    "linalg",
-    "products",
-    "reduce",
-    "shape",
-    "spectra",
-    "steps",
-]
+from . import elementwise, fft, index, linalg, products, reduce, shape, spectra, steps  # noqa: F401

@@ -9,14 +9,24 @@ import operator
 
 import numpy as np
 
-from ..core import Value
+from ..core import Function, Value
 from ..ops.operands import cast
 from ..ops.table import NUMPY, Elementwise, implements, rule
 from ..ops.unused import Dropping
-from .gate import where_nonzero
-from .masks import Choosing
+from .masks import Choosing, where_nonzero
 
 LN2, LN10 = math.log(2), math.log(10)  # Python floats, which leave float32 as it is
+
+
+def zero(g: Value, *_: Value) -> Value:
+    """The rule for an operand that has no slope."""
+    return np.zeros(g.shape, g.dtype)
+
+
+def symmetric(vjp: Function) -> tuple[Function, Function]:
+    """Both rules of a function with f(x, y) == f(y, x), from the rule for `x`."""
+    return vjp, lambda g, out, x, y: vjp(g, out, y, x)
+
 
 # On scalars an operator is ten times as fast as its ufunc.
 add = rule(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g, forward=operator.add)
@@ -49,16 +59,9 @@ rule(np.log, lambda g, out, x: g / x)
 rule(np.log2, lambda g, out, x: g / x / LN2)
 rule(np.log10, lambda g, out, x: g / x / LN10)
 rule(np.log1p, lambda g, out, x: g / (1 + x))
-rule(  # exp(x - out) would lose a tie between huge values
-    np.logaddexp,
-    lambda g, out, x, y: g * np.exp(-np.logaddexp(0, gap(y, x))),
-    lambda g, out, x, y: g * np.exp(-np.logaddexp(0, gap(x, y))),
-)
-rule(
-    np.logaddexp2,
-    lambda g, out, x, y: g * np.exp2(-np.logaddexp2(0, gap(y, x))),
-    lambda g, out, x, y: g * np.exp2(-np.logaddexp2(0, gap(x, y))),
-)
+# exp(x - out) would lose a tie between huge values.
+rule(np.logaddexp, *symmetric(lambda g, out, x, y: g * np.exp(-np.logaddexp(0, gap(y, x)))))
+rule(np.logaddexp2, *symmetric(lambda g, out, x, y: g * np.exp2(-np.logaddexp2(0, gap(y, x)))))
 
 rule(np.sin, lambda g, out, x: g * np.cos(x))
 rule(np.cos, lambda g, out, x: -g * np.sin(x))
@@ -82,18 +85,15 @@ rule(
     lambda g, out, y, x: g * (x / np.hypot(x, y)) / np.hypot(x, y),
     lambda g, out, y, x: -g * (y / np.hypot(x, y)) / np.hypot(x, y),
 )
-rule(  # over infinity, derivatives of every order are 0 at the kink
-    np.hypot,
-    lambda g, out, x, y: g * (x / np.where(out == 0, np.inf, out)),
-    lambda g, out, x, y: g * (y / np.where(out == 0, np.inf, out)),
-)
+# Over infinity, derivatives of every order are 0 at the kink.
+rule(np.hypot, *symmetric(lambda g, out, x, y: g * (x / np.where(out == 0, np.inf, out))))
 
 remainder = rule(np.remainder, lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y))
 rule(np.fmod, lambda g, out, x, y: g, lambda g, out, x, y: -g * np.rint((x - out) / y))
 rule(np.ldexp, lambda g, out, x, n: np.ldexp(g, n), None)
-rule(np.copysign, lambda g, out, x, y: g * np.sign(x) * np.sign(out), lambda g, *_: zero(g))
-rule(np.nextafter, lambda g, out, x, y: g, lambda g, *_: zero(g))
-rule(np.heaviside, lambda g, *_: zero(g), lambda g, out, x, at_zero: np.where(x == 0, g, 0))
+rule(np.copysign, lambda g, out, x, y: g * np.sign(x) * np.sign(out), zero)
+rule(np.nextafter, lambda g, out, x, y: g, zero)
+rule(np.heaviside, zero, lambda g, out, x, at_zero: np.where(x == 0, g, 0))
 
 
 def _logistic(x: Value) -> Value:
@@ -111,13 +111,14 @@ sigmoid: Elementwise = Elementwise(
 )
 
 
-def zero(g: Value) -> Value:
-    return np.zeros(g.shape, g.dtype)
-
-
 def nonzero(x: Value) -> Value:
     """`x` with 1 in place of 0, so that a division or a logarithm meets no 0."""
     return np.where(x == 0, 1, x)
+
+
+def nan_where(singular: Value, g: Value) -> Value:
+    """A product, so that its derivatives are NaN too: np.where would make them a plausible 0."""
+    return g * np.where(singular, np.nan, np.ones((), g.dtype))
 
 
 def is_complex(x: Value) -> bool:
@@ -191,8 +192,4 @@ _where = Dropping(
     lambda g, out, condition, x, y: np.where(condition, g, False),  # a mask stays boolean
     lambda g, out, condition, x, y: np.where(condition, False, g),
 )
-
-
-@implements(np.where)
-def where(condition: Value, *branches: Value) -> Value:
-    return _where(condition, *branches) if branches else np.nonzero(condition)
+implements(np.where)(lambda condition, *xy: _where(condition, *xy) if xy else np.nonzero(condition))

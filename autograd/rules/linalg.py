@@ -1,14 +1,12 @@
 """Solvers, determinants and triangular factors, on matrices or stacks of them."""
 
-from typing import Any
-
 import numpy as np
 from numpy import linalg
 
 from ..core import Function, Op, Value
 from ..ops.tracing import opaque
 from ..ops.unused import ReadsUsed
-from .elementwise import conj, is_complex
+from .elementwise import conj, is_complex, nan_where
 from .reduce import product_of_others
 
 
@@ -29,11 +27,6 @@ def round_off(values: Value) -> Value:
     """The size below which a difference between `values`, along the last axis, is noise."""
     largest = np.max(abs(values), -1, keepdims=True, initial=0)
     return 16 * float(np.finfo(values.dtype).eps) * largest
-
-
-def nan_where(singular: Value, g: Value) -> Value:
-    """A product, so that its derivatives are NaN too: np.where would make them a plausible 0."""
-    return g * np.where(singular, np.nan, np.ones((), g.dtype))
 
 
 def unless_arbitrary(g: Value, used: Value, arbitrary: Value) -> Value:
@@ -158,17 +151,12 @@ orthonormal: Op = ReadsUsed(lambda a: linalg.qr(a)[0], _orthonormal_vjp, name="q
 triangular: Op = ReadsUsed(lambda a: linalg.qr(a, "r"), _triangular_vjp, name="qr")
 
 
-@in_conjugates
-def _pinv_vjp(g: Value, p: Value, a: Value, rcond: Any) -> Value:
+def _pinv_vjp(g: Value, p: Value, a: Value, rcond: Value) -> Value:
     if a.shape[-2] < a.shape[-1]:
-        return _tall_pinv_vjp(g.mT, p.mT, a.mT).mT
-    return _tall_pinv_vjp(g, p, a)
-
-
-def _tall_pinv_vjp(g: Value, p: Value, a: Value) -> Value:
+        return _pinv_vjp(g.mT, p.mT, a.mT, rcond).mT
     gh, ph = adjoint(g), adjoint(p)  # the brackets keep every square matrix to the short side
     left, right = gh @ (p @ ph), ph @ (p @ gh)
     return -ph @ (g @ ph) + (left - a @ (p @ left)) + (right - right @ (p @ a))
 
 
-pinv = Op(linalg.pinv, _pinv_vjp, None)  # for changes that keep the rank
+pinv = Op(linalg.pinv, in_conjugates(_pinv_vjp), None)  # for changes that keep the rank

@@ -15,14 +15,10 @@ from .reduce import promoted
 LONG_PRODUCT = 2**14  # terms; BLAS adds a vector's in one run, and 2 million drift 1% in float32
 
 
-def is_small_product(x: Value, y: Value) -> bool:
-    """On small matrices `dot` starts sooner than `@`, which is a tenth of a small RNN's time."""
-    return bool(x.ndim == y.ndim == 2 and x.size + y.size < 8192)
-
-
 def _product(x: Value, y: Value) -> Value:
-    are_arrays = type(x) is type(y) and isinstance(x, np.ndarray)
-    return x.dot(y) if are_arrays and is_small_product(x, y) else x @ y
+    """On small matrices `dot` starts sooner than `@`, which is a tenth of a small RNN's time."""
+    are_matrices = type(x) is type(y) and isinstance(x, np.ndarray) and x.ndim == y.ndim == 2
+    return x.dot(y) if are_matrices and x.size + y.size < 8192 else x @ y
 
 
 def _in_halves(a: Value, b: Value) -> Value:
@@ -104,9 +100,7 @@ def _contract(*operands: Value, terms: list[str], result: str, optimize: Any) ->
 
 _einsum: Op = Joint(_contract, _einsum_vjp, name="einsum")
 _einsum_of_one = Dropping(  # it transposes, sums and takes diagonals
-    _contract,
-    lambda g, out, x, **settings: _einsum_vjp(0, g, out, [x], **settings),
-    name="einsum",
+    _contract, lambda g, out, x, **settings: _einsum_vjp(0, g, out, [x], **settings), name="einsum"
 )
 
 

@@ -128,12 +128,7 @@ def _total(op: Op, combine: Function, neutral: float, default_axis: int | None =
 
 def _extreme(op: Op, worst: float) -> Function:
     def reduce(
-        a: Value,
-        axis: Any = None,
-        *,
-        keepdims: bool = False,
-        initial: Value = None,
-        where: Any = True,
+        a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
     ) -> Value:
         axes = axes_of(a, axis)
         if initial is None:

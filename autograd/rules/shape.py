@@ -28,6 +28,7 @@ _transpose = Moving(
     None,
     name="transpose",
 )
+implements(np.broadcast_to)(lambda array, shape: _broadcast_to(array, shape))
 
 
 @implements(np.copy)
@@ -46,11 +47,6 @@ def astype(x: Value, dtype: Any, *, copy: bool = True) -> Value:
     return _astype(x if is_float(dtype) else x.detach(), dtype)
 
 
-@implements(np.broadcast_to)
-def broadcast_to(array: Value, shape: Any) -> Value:
-    return _broadcast_to(array, shape)
-
-
 @implements(np.reshape)
 def reshape(a: Value, shape: Any = None, order: Any = "C", *, newshape: Any = None) -> Value:
     shape = newshape if shape is None else shape
@@ -63,9 +59,8 @@ def reshape(a: Value, shape: Any = None, order: Any = "C", *, newshape: Any = No
 
 @implements(np.transpose)
 def transpose(a: Value, axes: Any = None) -> Value:
-    return _transpose(
-        a, normalize_axis_tuple(range(a.ndim)[::-1] if axes is None else axes, a.ndim)
-    )
+    axes = range(a.ndim)[::-1] if axes is None else axes
+    return _transpose(a, normalize_axis_tuple(axes, a.ndim))
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
@@ -85,13 +80,9 @@ _stack = Joining(
 )
 
 
-def _parts(arrays: Sequence[Value], dtype: Any) -> list[Value]:
-    return [as_operand(a) if dtype is None else cast(a, dtype) for a in arrays]
-
-
 @implements(np.concatenate)
 def concatenate(arrays: Sequence[Value], axis: int | None = 0, *, dtype: Any = None) -> Value:
-    parts = _parts(arrays, dtype)
+    parts = [as_operand(a) if dtype is None else cast(a, dtype) for a in arrays]
     if axis is None:
         parts, axis = [part.reshape(-1) for part in parts], 0
     axis = normalize_axis_index(axis, parts[0].ndim)
@@ -101,7 +92,7 @@ def concatenate(arrays: Sequence[Value], axis: int | None = 0, *, dtype: Any = N
 
 @implements(np.stack)
 def stack(arrays: Sequence[Value], axis: int = 0, *, dtype: Any = None) -> Value:
-    parts = _parts(arrays, dtype)
+    parts = [as_operand(a) if dtype is None else cast(a, dtype) for a in arrays]
     return _stack(*parts, axis=normalize_axis_index(axis, parts[0].ndim + 1))
 
 

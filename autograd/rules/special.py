@@ -11,7 +11,7 @@ from scipy.special import _ufuncs
 from ..core import Function, Value
 from ..ops.operands import cast
 from ..ops.table import rule
-from .elementwise import zero
+from .elementwise import symmetric, zero
 
 ROOT_PI, ROOT_2PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
 ufuncs = _ufuncs
@@ -61,14 +61,11 @@ def _trigamma(z: Value) -> Value:
 
 def _betaln_slope(a: Value, b: Value, dtype: Value) -> Value:
     """ψ(a) - ψ(a + b). These cancel for a large `a`, so there it comes from the series of ψ."""
-
-    def beyond_log(y: Value) -> Value:  # ψ(y + 1/2) - log(y)
-        return y**-2 / 24 - y**-4 * (7 / 960)
-
     a, b = _doubles(a, b)
     large = (a > 100) & (b > 0)
     y, step = np.where(large, a - 0.5, 1), np.where(large, b, 0)
-    series = beyond_log(y) - beyond_log(y + step) - np.log1p(step / y)
+    here, there = (z**-2 / 24 - z**-4 * (7 / 960) for z in (y, y + step))  # ψ(z + 1/2) - log(z)
+    series = here - there - np.log1p(step / y)
     return cast(np.where(large, series, digamma(a) - digamma(a + b)), dtype)
 
 
@@ -111,19 +108,15 @@ def _density(log_density: Function, x: Value, *shapes: Value, like: Value) -> Va
 rule(ufuncs.gamma, lambda g, out, x: g * out * digamma(x))
 rule(ufuncs.gammaln, lambda g, out, x: g * digamma(x))
 rule(ufuncs.rgamma, _rgamma_vjp)
-rule(ufuncs.gammasgn, lambda g, out, x: zero(g))
+rule(ufuncs.gammasgn, zero)
 rule(digamma, lambda g, out, x: g * _trigamma(x))
 rule(
     zeta,
     missing("zeta(s, q) in s, or of polygamma(n, x) in n"),
     lambda g, out, s, q: -g * s * zeta(s + 1.0, q),
 )
-rule(ufuncs.beta, _beta_vjp, lambda g, out, a, b: _beta_vjp(g, out, b, a))
-rule(
-    ufuncs.betaln,
-    lambda g, out, a, b: g * _betaln_slope(a, b, out.dtype),
-    lambda g, out, a, b: g * _betaln_slope(b, a, out.dtype),
-)
+rule(ufuncs.beta, *symmetric(_beta_vjp))
+rule(ufuncs.betaln, *symmetric(lambda g, out, a, b: g * _betaln_slope(a, b, out.dtype)))
 rule(
     ufuncs.gammainc,
     missing("gammainc(a, x) in a, or of the cdf of gamma or chi2 in its shape"),

@@ -3,23 +3,13 @@
 Values and vectors are separate operations, so values have a gradient where vectors have none.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy import linalg
 
 from ..core import Op, Value
 from ..ops.unused import ReadsUsed
-from .elementwise import conj, is_complex
-from .linalg import (
-    adjoint,
-    eye_like,
-    in_conjugates,
-    into_triangle,
-    nan_where,
-    round_off,
-    unless_arbitrary,
-)
+from .elementwise import conj, is_complex, nan_where
+from .linalg import adjoint, eye_like, in_conjugates, into_triangle, round_off, unless_arbitrary
 
 
 def _tied(values: Value) -> Value:
@@ -39,14 +29,15 @@ def _of_used(vectors: Value, used: Value) -> Value:
     return vectors if used is True else np.where(used[..., None, :], vectors, 0)
 
 
-def _anchored(g: Value, vectors: Value, anchors: Any) -> Value:
+def _anchored(g: Value, vectors: Value, row: Value) -> Value:
     """`g`, corrected for the way that a complex vector's phase turns as the matrix changes.
 
-    LAPACK picks the phase that makes one entry real, the anchor. Its imaginary part never changes,
+    LAPACK picks the phase that makes the entry in `row` real. Its imaginary part never changes,
     so its gradient there is free, and is set to cancel the dependence of the rest on the phase.
     """
     if not is_complex(vectors):
         return g
+    anchors = np.arange(vectors.shape[-2])[:, None] == row
     anchor = np.real(np.sum(np.where(anchors, vectors, 0), -2, keepdims=True))
     turning = np.imag(np.sum(conj(vectors) * g, -2, keepdims=True))
     small = float(np.finfo(anchor.dtype).eps) ** 0.5
@@ -54,10 +45,6 @@ def _anchored(g: Value, vectors: Value, anchors: Any) -> Value:
     matters = abs(turning) > small * np.sum(abs(g), -2, keepdims=True)
     correction = nan_where(lost & matters, turning / np.where(lost, np.inf, anchor))
     return g - 1j * np.where(anchors, correction, 0)
-
-
-def _row(vectors: Value, i: Any) -> Any:
-    return np.arange(vectors.shape[-2])[:, None] == i
 
 
 @in_conjugates
@@ -72,11 +59,11 @@ def _eigenvalues_vjp(
 def _eigenvectors_vjp(g: Value, v: Value, a: Value, triangle: str, used: Value = True) -> Value:
     values = eigenvalues(a, triangle, True)
     g = unless_arbitrary(g, used, _tied(values))
-    g = _anchored(g, v, _row(v, 0 if triangle == "L" else v.shape[-2] - 1))
+    g = _anchored(g, v, 0 if triangle == "L" else v.shape[-2] - 1)
     return into_triangle(v @ (_inverse_gaps(values) * (adjoint(v) @ g)) @ adjoint(v), triangle)
 
 
-def _eigenvalues(a: Value, triangle: Any, alone: bool) -> Value:
+def _eigenvalues(a: Value, triangle: Value, alone: bool) -> Value:
     """Of a Hermitian matrix. LAPACK has another method for the values `alone`."""
     return linalg.eigvalsh(a, triangle) if alone else linalg.eigh(a, triangle)[0]
 
@@ -101,8 +88,7 @@ def _general_vectors_vjp(g: Value, v: Value, a: Value, used: Value = True) -> Va
     values = general_values(a)
     g = unless_arbitrary(g, used, _tied(values))
     if is_complex(v) and v.size:  # each vector's largest entry is made real
-        largest = np.argmax(abs(v) * (np.imag(v) == 0), -2, keepdims=True)
-        g = _anchored(g, v, _row(v, largest))
+        g = _anchored(g, v, np.argmax(abs(v) * (np.imag(v) == 0), -2, keepdims=True))
     g = g - v * np.real(np.sum(conj(v) * g, -2, keepdims=True))  # their length stays 1
     return linalg.solve(adjoint(v), conj(_inverse_gaps(values)) * (adjoint(v) @ g)) @ adjoint(v)
 
@@ -119,12 +105,8 @@ def _both_sides(a: Value) -> Value:
     return np.concatenate([u, adjoint(vh)], -2)
 
 
-def singular_vectors(a: Value) -> tuple[Value, Value]:
+def apart(both: Value, a: Value) -> tuple[Value, Value]:
     """`u` and `v`, with `a = (u * s) @ adjoint(v)`."""
-    return _apart(_singular_vectors(a), a)
-
-
-def _apart(both: Value, a: Value) -> tuple[Value, Value]:
     return both[..., : a.shape[-2], :], both[..., a.shape[-2] :, :]
 
 
@@ -135,7 +117,7 @@ def _vanishing(s: Value, a: Value) -> Value:
 
 @in_conjugates
 def _singular_values_vjp(g: Value, s: Value, a: Value, used: Value = True) -> Value:
-    u, v = _apart(_of_used(_singular_vectors(a), used), a)
+    u, v = apart(_of_used(singular_vectors(a), used), a)
     return (u * g[..., None, :]) @ adjoint(v)
 
 
@@ -145,8 +127,8 @@ def _singular_vectors_vjp(g: Value, out: Value, a: Value, used: Value = True) ->
     is_longer = (np.arange(rows + columns)[:, None] < rows) == (rows >= columns)
     g = unless_arbitrary(g, used, _tied(s))
     g = unless_arbitrary(g, used & is_longer, _vanishing(s, a) & is_longer)
-    g = _anchored(g, out, _row(out, rows if rows >= columns else 0))
-    (u, v), (of_u, of_v) = _apart(out, a), _apart(g, a)
+    g = _anchored(g, out, rows if rows >= columns else 0)
+    (u, v), (of_u, of_v) = apart(out, a), apart(g, a)
     if rows < columns:
         return adjoint(_tall_vjp(of_v, of_u, v, s, u, a))
     return _tall_vjp(of_u, of_v, u, s, v, a)
@@ -167,8 +149,8 @@ def _tall_vjp(of_u: Value, of_v: Value, u: Value, s: Value, v: Value, a: Value) 
 singular_values: Op = ReadsUsed(
     lambda a: linalg.svd(a, compute_uv=False), _singular_values_vjp, name="singular_values"
 )
-_singular_vectors: Op = ReadsUsed(_both_sides, _singular_vectors_vjp, name="singular_vectors")
+singular_vectors: Op = ReadsUsed(_both_sides, _singular_vectors_vjp, name="singular_vectors")
 
 # These jump where values change places, or where LAPACK flips a vector.
 FACTORS = {eigenvalues, eigenvectors, general_values, general_vectors}
-FACTORS |= {singular_values, _singular_vectors}
+FACTORS |= {singular_values, singular_vectors}

@@ -4,30 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Function, Op, Value
+from ..core import Function, Op
 from ..mode import MODE
 from ..ops.operands import value_of
 from ..ops.table import NUMPY, Elementwise, implements, rule
 from .elementwise import is_complex, nonzero, zero
 
-
-def _flat(g: Value, *_: Any) -> Value:
-    return zero(g)
-
-
-def _sign_vjp(g: Value, out: Value, z: Value) -> Value:
-    """The sign of a complex number is z / |z|, which turns with it."""
-    return np.imag(g * out) * 1j / nonzero(z) if is_complex(z) else zero(g)
-
-
 # These stay in the graph, where their gradient is 0.
-_steps = [rule(f, _flat) for f in (np.floor, np.ceil, np.trunc, np.rint, np.spacing)]
-_steps.append(rule(np.sign, _sign_vjp))
-floor_divide = rule(np.floor_divide, _flat, _flat)
-_round = Elementwise(np.round, _flat, None)
+_steps = [rule(f, zero) for f in (np.floor, np.ceil, np.trunc, np.rint, np.spacing)]
+# The sign of a complex number is z / |z|, which turns with it.
+rule(np.sign, lambda g, out, z: np.imag(g * out) * 1j / nonzero(z) if is_complex(z) else zero(g))
+floor_divide = rule(np.floor_divide, zero, zero)
+_round = Elementwise(np.round, zero, None)
 implements(np.round, np.around)(lambda a, decimals=0: _round(a, decimals or 0))
 implements(np.fix)(lambda x: np.trunc(x))
-STAIRCASES = {*_steps, _round, floor_divide, NUMPY[np.remainder], NUMPY[np.fmod]}
+STAIRCASES = {*_steps, _round, floor_divide, NUMPY[np.sign], NUMPY[np.remainder], NUMPY[np.fmod]}
 
 
 def on_values(function: Function) -> Function:

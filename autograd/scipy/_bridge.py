@@ -7,16 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Box, Function, Op, Value, next_number
+from ..core import Function, Op, Value, next_number
 from ..ops.calls import note_call
-from ..ops.operands import as_floats, cast
+from ..ops.operands import as_floats, cast, holds_boxes
 from ..ops.tracing import opaque
-
-
-def is_plain(x: Any) -> bool:
-    if isinstance(x, list | tuple):
-        return all(map(is_plain, x))
-    return not isinstance(x, Box)
 
 
 def instead_of(theirs: Function, name: str | None = None) -> Callable[[Function], Function]:
@@ -30,7 +24,7 @@ def instead_of(theirs: Function, name: str | None = None) -> Callable[[Function]
     def decorate(ours: Function) -> Function:
         @functools.wraps(theirs)
         def call(*args: Any, **kwargs: Any) -> Any:
-            if is_plain([*args, *kwargs.values()]):
+            if not holds_boxes([args, kwargs]):
                 return theirs(*args, **kwargs)
             start = next_number()
             if hints:

@@ -9,7 +9,8 @@ import numpy as np
 import scipy.stats
 
 from ..core import Function
-from ._bridge import instead_of, is_plain
+from ..ops.operands import holds_boxes
+from ._bridge import instead_of
 
 
 class _Wrapper:
@@ -46,7 +47,7 @@ class Distribution(_Wrapper):
         """The distribution with these parameters, which may be tensors."""
         self._parameters.bind(*args, **kwargs)  # this raises for a wrong one
         frozen = Frozen(self, args, kwargs)
-        if frozen._is_plain() and not hasattr(self, "numargs"):
+        if not holds_boxes([args, kwargs]) and not hasattr(self, "numargs"):
             # Of vectors, SciPy checks and copies them now. Tensors may have a cov that it refuses.
             with contextlib.suppress(np.linalg.LinAlgError):
                 frozen._theirs  # noqa: B018
@@ -84,11 +85,8 @@ class Frozen(_Wrapper):
     def __reduce__(self) -> tuple[Any, ...]:
         return Frozen, (self._family, self._args, self._kwargs), vars(self)
 
-    def _is_plain(self) -> bool:
-        return is_plain([*self._args, *self._kwargs.values()])
-
     def _call(self, name: str, *args: Any, **kwargs: Any) -> Any:
-        if self._is_plain() and is_plain([*args, *kwargs.values()]):
+        if not holds_boxes([self._args, self._kwargs, args, kwargs]):
             return getattr(self._theirs, name)(*args, **kwargs)
         given = dict(zip(self._family._parameters.parameters, self._args, strict=False))
         given |= self._kwargs

@@ -8,8 +8,7 @@ import scipy.special
 
 from ..core import Value
 from ..ops.operands import as_floats, as_operand, cast
-from ..rules.elementwise import nonzero
-from ..rules.linalg import nan_where
+from ..rules.elementwise import gap, nan_where, nonzero
 from ..rules.special import ufuncs
 from ._bridge import instead_of, reals, require
 
@@ -17,15 +16,9 @@ __all__ = scipy.special.__all__
 __getattr__, __dir__ = scipy.special.__getattribute__, scipy.special.__dir__
 
 
-def _below_peak(a: Value, peak: Value) -> Value:
-    """a - peak, where two equal infinities are a tie like any other."""
-    tie = np.isinf(peak) & (a == peak)
-    return np.where(tie, 0, a) - np.where(tie, 0, peak)
-
-
 def _log_sum(a: Value, axis: Any) -> Value:
     peak = np.max(a, axis, keepdims=True)
-    shifted = _below_peak(a, peak)
+    shifted = gap(a, peak)
     # The peak adds 1 to the sum. Leaving that to log1p keeps terms that are far smaller.
     is_peak = shifted == 0
     others = np.sum(np.exp(shifted) - is_peak, axis, keepdims=True)
@@ -39,7 +32,7 @@ def _weighted_log_sum(a: Value, b: Value, axis: Any) -> tuple[Value, Value]:
         out = np.sum(a * b, axis, keepdims=True) - np.inf
         return out, np.sign(out)
     peak = np.max(np.where(b == 0, -np.inf, np.real(a)), axis, keepdims=True)
-    shifted = _below_peak(a, peak)
+    shifted = gap(a, peak)
     # A term of weight 0 has a slope in that weight, so it stays unless it would make 0 * inf.
     in_range = np.real(shifted) < math.log(np.finfo(shifted.dtype).max)
     terms = b * np.exp(np.where((b == 0) & ~in_range, -np.inf, shifted))

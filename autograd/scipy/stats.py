@@ -13,15 +13,16 @@ import scipy.stats
 from ..core import Function, Op, Value
 from ..ops.operands import value_of
 from ..rules import special
-from ..rules.linalg import nan_where
+from ..rules.elementwise import nan_where
 from ..rules.special import ufuncs
-from . import _multivariate
-from ._bridge import doubles
+from ._bridge import doubles, reals, require
 from ._distribution import Distribution
+from .linalg import cholesky, solve_triangular
 
 __all__ = scipy.stats.__all__
 __getattr__, __dir__ = scipy.stats.__getattribute__, scipy.stats.__dir__
-LOG_2 = math.log(2)
+LOG_2, LOG_2PI = math.log(2), math.log(2 * math.pi)
+SINGULAR = 1e6 * float(np.finfo(float).eps)  # SciPy's 0, as a share of the largest variance
 
 
 def _replaced(outside: Value, value: Value, formula: Function, z: Value) -> Value:
@@ -116,73 +117,123 @@ beta = _continuous(
     cdf=lambda z, a, b: _cdf(lambda z: ufuncs.betainc(a, b, z), z, low=0, high=1),
 )
 
-_count = Op(
-    np.positive, special.missing("poisson, binom or bernoulli in k, n or loc"), name="count"
-)
+_in_counts = special.missing("poisson, binom or bernoulli in k, n or loc")
+_count = Op(np.positive, _in_counts, name="count")
 
 
-def _count_and_rate(k: Any, mu: Any, loc: Any) -> tuple[Value, Value]:
+def _discrete(name: str, terms: Function, **cdfs: Function) -> Any:
+    """A family from the `terms` of exp(log_factor) * p**wins * (1 - p)**losses, its pmf."""
+
+    def logpmf(*args: Any, **kwargs: Any) -> Any:
+        outside, log_factor, p, wins, losses = terms(*args, **kwargs)
+        outside = outside | ((p == 0) & (wins > 0)) | ((p == 1) & (losses > 0))
+        p = np.where(outside, 0.5, p)
+        log_powers = ufuncs.xlogy(wins, p) + ufuncs.xlog1py(losses, -p)
+        return np.where(outside, -np.inf, log_factor + log_powers)
+
+    def pmf(*args: Any, **kwargs: Any) -> Any:
+        # Where p is 0 or 1 the logarithm may be -inf, and has lost the slopes of the powers.
+        outside, log_factor, p, wins, losses = terms(*args, **kwargs)
+        edge = ((p == 0) | (p == 1)) & ~outside & (abs(log_factor) < 500)  # beyond, all are 0
+        factor, p = np.exp(np.where(edge, log_factor, 0)), np.where(edge, p, 0.5)
+        return np.where(edge, factor * p**wins * (1 - p) ** losses, np.exp(logpmf(*args, **kwargs)))
+
+    return Distribution(name, logpmf=logpmf, pmf=pmf, **cdfs)
+
+
+def _poisson(k: Any, mu: Any, loc: Any = 0) -> tuple[Value, ...]:
     mu = doubles(mu)
-    return nan_where(~(mu >= 0), doubles(k) - doubles(loc)), mu
-
-
-def _poisson_logpmf(k: Any, mu: Any, loc: Any = 0) -> Any:
-    k, mu = _count_and_rate(k, mu, loc)
-    outside = (k < 0) | (k > np.floor(k)) | ((k > 0) & (mu == 0))
-    k = np.where(outside, 0, _count(k))
-    return np.where(outside, -np.inf, ufuncs.xlogy(k, mu) - mu - ufuncs.gammaln(k + 1))
-
-
-def _poisson_pmf(k: Any, mu: Any, loc: Any = 0) -> Any:
-    pmf = np.exp(_poisson_logpmf(k, mu, loc))
-    # At a rate of 0 the logarithm is -inf, and has lost the slopes of mu ** k.
-    k, mu = _count_and_rate(k, mu, loc)
-    edge = (mu == 0) & (k > 0) & (k == np.floor(k)) & np.isfinite(k)
-    k, mu = np.where(edge, _count(k), 1), np.where(edge, mu, 0)
-    return np.where(edge, mu**k * np.exp(-mu) * ufuncs.rgamma(k + 1), pmf)
+    k = nan_where(~(mu >= 0), _count(doubles(k) - doubles(loc)))
+    outside = (k < 0) | (k > np.floor(k))
+    k = np.where(outside, 0, k)
+    return outside, -mu - ufuncs.gammaln(k + 1), mu, k, 0
 
 
 def _poisson_cdf(k: Any, mu: Any, loc: Any = 0) -> Any:
-    k, mu = _count_and_rate(k, mu, loc)
+    mu = doubles(mu)
+    k = nan_where(~(mu >= 0), doubles(k) - doubles(loc))
     return _cdf(lambda k: ufuncs.gammaincc(value_of(k) + 1, mu), np.floor(k), low=-1)
 
 
-poisson = Distribution("poisson", logpmf=_poisson_logpmf, pmf=_poisson_pmf, cdf=_poisson_cdf)
-
-
-def _binomial(k: Any, n: Any, p: Any, loc: Any) -> tuple[Value, ...]:
-    """Where k is no possible count; the successes, failures and chance; and log(n choose k)."""
+def _binomial(k: Any, n: Any, p: Any, loc: Any = 0) -> tuple[Value, ...]:
     k, n, p = _count(doubles(k) - doubles(loc)), _count(doubles(n)), doubles(p)
     invalid = ~((n >= 0) & (n == np.floor(n)) & (p >= 0) & (p <= 1))
     k, p = nan_where(invalid, k), nan_where(invalid, p)
     outside = (k < 0) | (k > n) | (k > np.floor(k))
     wins, losses = np.where(outside, 0, k), np.where(outside, 0, n - k)
-    ways = ufuncs.gammaln(n + 1) - (ufuncs.gammaln(wins + 1) + ufuncs.gammaln(losses + 1))
-    return outside, wins, losses, p, ways
+    log_ways = ufuncs.gammaln(n + 1) - (ufuncs.gammaln(wins + 1) + ufuncs.gammaln(losses + 1))
+    return outside, log_ways, p, wins, losses
 
 
-def _binom_logpmf(k: Any, n: Any, p: Any, loc: Any = 0) -> Any:
-    outside, wins, losses, p, ways = _binomial(k, n, p, loc)
-    outside = outside | ((p == 0) & (wins > 0)) | ((p == 1) & (losses > 0))
-    p = np.where(outside, 0.5, p)
-    return np.where(outside, -np.inf, ways + ufuncs.xlogy(wins, p) + ufuncs.xlog1py(losses, -p))
+poisson = _discrete("poisson", _poisson, cdf=_poisson_cdf)
+binom = _discrete("binom", _binomial)
+bernoulli = _discrete("bernoulli", lambda k, p, loc=0: _binomial(k, 1, p, loc))
 
 
-def _binom_pmf(k: Any, n: Any, p: Any, loc: Any = 0) -> Any:
-    pmf = np.exp(_binom_logpmf(k, n, p, loc))
-    # At a chance of 0 or 1 the logarithm may be -inf, and has lost the slopes of the powers.
-    outside, wins, losses, p, ways = _binomial(k, n, p, loc)
-    edge = ((p == 0) | (p == 1)) & ~outside & (ways < 500)  # beyond that, they are all 0
-    return np.where(edge, np.exp(np.where(edge, ways, 0)) * p**wins * (1 - p) ** losses, pmf)
+def _dirichlet_logpdf(x: Any, alpha: Any) -> Any:
+    x, alpha = reals(x, "dirichlet"), reals(alpha, "dirichlet")
+    if alpha.ndim != 1 or x.ndim not in (1, 2) or len(alpha) - len(x) not in (0, 1):
+        raise ValueError(
+            "dirichlet needs a vector alpha, and as many rows in x or one fewer. "
+            f"Their shapes are {alpha.shape} and {x.shape}."
+        )
+    if len(x) < len(alpha):
+        x = np.concatenate([x, 1 - np.sum(x, 0, keepdims=True)])
+    x = x.T
+    require(~(alpha <= 0), "dirichlet needs every alpha to be greater than 0.")
+    require(~((x < 0) | (x > 1)), "dirichlet needs every entry of x to lie between 0 and 1.")
+    require((x != 0) | ~(alpha < 1), "dirichlet needs x > 0 wherever alpha < 1.")
+    require(~(abs(np.sum(x, -1) - 1) > 1e-9), "dirichlet needs x to sum to 1 along its first axis.")
+    log_beta = np.sum(ufuncs.gammaln(alpha)) - ufuncs.gammaln(np.sum(alpha))
+    return np.squeeze(np.sum(ufuncs.xlogy(alpha - 1, x), -1) - log_beta)
 
 
-binom = Distribution("binom", logpmf=_binom_logpmf, pmf=_binom_pmf)
-bernoulli = Distribution(
-    "bernoulli",
-    logpmf=lambda k, p, loc=0: _binom_logpmf(k, 1, p, loc),
-    pmf=lambda k, p, loc=0: _binom_pmf(k, 1, p, loc),
-)
-dirichlet = Distribution("dirichlet", logpdf=_multivariate.dirichlet_logpdf)
+def _mean_and_matrix(mean: Any, cov: Any) -> tuple[Value, Value]:
+    cov = cov.covariance if isinstance(cov, scipy.stats.Covariance) else cov
+    cov = doubles(1 if cov is None else cov)
+    mean = np.zeros(len(cov) if cov.ndim == 2 else 1) if mean is None else doubles(mean)
+    n = mean.size
+    if (mean.ndim > 1 and n > 1) or cov.shape not in ((), (n,), (n, n)):
+        raise ValueError(
+            "multivariate_normal needs a vector as its mean, and as cov a number, or a vector or "
+            f"square matrix of that length. Their shapes are {mean.shape} and {cov.shape}."
+        )
+    return mean.reshape(n), cov if cov.ndim == 2 else cov * np.eye(n)
+
+
+def _on_subspace(offsets: Value, cov: Value) -> Value:
+    """The log-density where `cov` may be singular: that of its range, and -inf off it."""
+    cov = np.tril(cov) + np.tril(cov, -1).T  # SciPy reads the lower triangle
+    variances = np.linalg.eigvalsh(cov)
+    floor = SINGULAR * np.max(abs(variances))
+    require(variances >= -floor, "multivariate_normal needs a positive semidefinite cov.")
+    kept = variances > floor
+    log_volume = np.sum(np.where(kept, LOG_2PI + np.log(np.where(kept, variances, 1)), 0))
+    scaled = offsets @ np.linalg.pinv(cov, SINGULAR)
+    distance = np.linalg.norm(offsets @ (np.linalg.eigh(cov)[1] * ~kept), axis=-1)
+    outside = (distance >= 1e3 * floor) & ~np.all(kept)
+    return np.where(outside, -np.inf, -(log_volume + np.sum(scaled * offsets, -1)) / 2)
+
+
+def _normal_logpdf(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
+    x, (mean, matrix) = doubles(x), _mean_and_matrix(mean, cov)
+    n = len(mean)
+    offsets = (x[:, None] if x.ndim == 1 and n == 1 else x) - mean
+    if allow_singular:
+        return np.squeeze(_on_subspace(offsets, matrix))
+    factor = cholesky(matrix, lower=True)
+    white = solve_triangular(factor, offsets.reshape(-1, n).T, lower=True, check_finite=False)
+    squares = np.sum(white * white, 0).reshape(offsets.shape[:-1])
+    return np.squeeze(-(n * LOG_2PI + squares) / 2 - np.sum(np.log(np.diagonal(factor))))
+
+
+def _normal_entropy(mean: Any = None, cov: Any = 1) -> Any:
+    mean, matrix = _mean_and_matrix(mean, cov)
+    factor = cholesky(matrix, lower=True)
+    return len(mean) * (LOG_2PI + 1) / 2 + np.sum(np.log(np.diagonal(factor)))
+
+
+dirichlet = Distribution("dirichlet", logpdf=_dirichlet_logpdf)
 multivariate_normal = Distribution(
-    "multivariate_normal", logpdf=_multivariate.normal_logpdf, entropy=_multivariate.normal_entropy
+    "multivariate_normal", logpdf=_normal_logpdf, entropy=_normal_entropy
 )

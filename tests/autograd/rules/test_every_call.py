@@ -88,7 +88,7 @@ def test_float32_stays_float32(call, monkeypatch):
 def test_the_table_covers_every_function_with_a_gradient():
     used = {eval(name) for call in CALLS for name in re.findall(r"(np\.[\w.]+)\(", call)}
     numpys = {f for f in NUMPY if numpy_name(f).startswith("np.")}  # SciPy's join on first use
-    assert numpys - set(PLAIN) - used == {np.fill_diagonal, np.copyto}  # see test_writes.py
+    assert numpys - set(PLAIN) - used == set()
 
 
 def test_every_real_ufunc_is_supported():

@@ -1,12 +1,13 @@
 """A call on tensors gives what NumPy gives on arrays, in every precision and at special values."""
 
 import contextlib
+import inspect
 import itertools
 import warnings
 
 import numpy as np
 import pytest
-from calls import NUMPY_CALLS, parse
+from calls import ARRAYS, NUMPY_CALLS, after, parse
 from numpy import linalg
 from numpy.testing import assert_allclose
 
@@ -41,6 +42,33 @@ def test_every_precision(call):
     is_nan_in_half = call == "np.sinc(0 * s)" and np.isnan(np.sinc(np.float16(0)))  # in NumPy 2.0
     for dtype in (np.float16, np.float32, np.float64)[int(is_nan_in_half) :]:
         assert_as_numpy(results, [x.astype(dtype) for x in args])
+
+
+class SpellingOut:
+    """NumPy behind a wrapper that passes every default on, as a decorator may."""
+
+    def __init__(self, wrapped):
+        self.wrapped = wrapped
+
+    def __getattr__(self, name):
+        found = getattr(self.wrapped, name)
+        is_followed = inspect.ismodule(found) or inspect.isfunction(inspect.unwrap(found))
+        return SpellingOut(found) if is_followed else found
+
+    def __call__(self, *args, **kwargs):
+        bound = inspect.signature(self.wrapped).bind(*args, **kwargs)
+        bound.apply_defaults()
+        return self.wrapped(*bound.args, **bound.kwargs)
+
+
+@pytest.mark.parametrize("call", NUMPY_CALLS)
+def test_numpys_defaults_may_be_spelt_out(call):
+    def results(*args):
+        arrays = dict(zip(ARRAYS, args, strict=True))
+        y = eval(call, {"np": SpellingOut(np), "after": after, **arrays})
+        return y if isinstance(y, tuple | list) else [y]
+
+    assert_as_numpy(results, [*ARRAYS.values()])
 
 
 # LAPACK may never return from an infinity, and prints its complaints about a NaN.
