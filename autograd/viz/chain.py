@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +11,11 @@ from ..ops.unused import masked
 from ..rules.elementwise import conj, is_complex
 from .formula import PRODUCT, SUM, Term, in_full, norm, term
 from .steps import Link, Step
-from .symbols import LONGEST, Symbol, dressed, is_linear_layer
+from .symbols import LONGEST, Symbol, dressed, textbook
 from .typeset import shortened
 
 _MOST_LINES = 6
-
-
-class Line(NamedTuple):
-    text: str
-    aside: str = ""
+Line = tuple[str, str]  # an equation, and an aside
 
 
 class ChainRule:
@@ -41,37 +36,32 @@ class ChainRule:
         return f"∂{of or self.loss}/∂{self.names[step.node].within(PRODUCT)}"
 
     def start(self, step: Step) -> Line:
-        return Line(f"{self.derivative(step)} {self._sign(step)} {_numbers(step.seed)}")
+        return f"{self._receiver(step)} {_numbers(step.seed)}", ""
 
     def lines(self, step: Step) -> list[Line]:
         """What the step sends to each operand, and then the sums that this completes."""
-        flows = self.flows[step]
-        lines, legend = [], []
-        slopes = self._slopes(step)
+        flows, lines, legend = self.flows[step], [], []
+        # Between real numbers, a rule gives the local derivative if it is handed a 1.
+        is_real = not any(x.shape or is_complex(x) for x in (step.value, *flows.values()))
+        slopes = step.flows(step.value.dtype.type(1)) if is_real else {}
         for link, part in flows.items():
-            start = f"{self.derivative(link.source)} {self._sign(link.source)}"
             if not step.used.any() and step.value.size:
-                lines.append(Line(f"{start} 0", f"since {self.loss} does not use this value"))
-            elif link in slopes and _agree(step.grad * slopes[link], part):
-                lines.append(Line(f"{start} {self._product(step, link, slopes[link], part)}"))
+                text, aside = "0", f"since {self.loss} does not use this value"
+            elif is_real and _agree(step.grad * slopes[link], part):
+                text, aside = self._product(step, link, slopes[link], part), ""
             else:
-                line, legend = self._rule(step, link, part), self._legend(step)
-                lines.append(line._replace(text=f"{start} {line.text}"))
+                text, aside = self._rule(step, link, part)
+                sides = [self._incoming(step).text, self.derivative(step), _numbers(step.grad)]
+                legend = [(" = ".join(dict.fromkeys(sides)), _shape(step.value))]
+            lines.append((f"{self._receiver(link.source)} {text}", aside))
         if len(lines) > _MOST_LINES:
-            lines[_MOST_LINES - 1 :] = [Line(f"… and {len(lines) - _MOST_LINES + 1} more")]
+            lines[_MOST_LINES - 1 :] = [(f"… and {len(lines) - _MOST_LINES + 1} more", "")]
         sources = dict.fromkeys(link.source for link in flows)
         complete = [x for x in sources if len(self.parts[x]) > 1 and self.parts[x][-1][0] is step]
         return legend + lines + [self._sum(x) for x in complete[:_MOST_LINES]]
 
-    def _sign(self, step: Step) -> str:
-        return "+=" if len(self.parts[step]) > 1 else "="
-
-    def _slopes(self, step: Step) -> dict[Link, Value]:
-        """Between real numbers, a rule gives the local derivative if it is handed a 1."""
-        if step.value.shape or is_complex(step.value):
-            return {}
-        slopes = step.flows(step.value.dtype.type(1))
-        return {link: x for link, x in slopes.items() if not (x.shape or is_complex(x))}
+    def _receiver(self, step: Step) -> str:
+        return f"{self.derivative(step)} {'+=' if len(self.parts[step]) > 1 else '='}"
 
     def _product(self, step: Step, link: Link, slope: Value, part: Value) -> str:
         """Such as ∂L/∂h · h(1 − h) = 0.4049 × 0.2139 = 0.08661."""
@@ -86,11 +76,6 @@ class ChainRule:
         is_taken = Term("g") in self.names.values()
         return Term(self.derivative(step), PRODUCT) if is_taken else Term("g")
 
-    def _legend(self, step: Step) -> list[Line]:
-        sides = dict.fromkeys([self._incoming(step).text, self.derivative(step)])
-        text = " = ".join([*sides, _numbers(step.grad)])
-        return [Line(text, f"shape {step.value.shape}" if step.value.shape else "")]
-
     def _rule(self, step: Step, link: Link, part: Value) -> Line:
         """Such as gᵀ @ x, with the shapes."""
         g = conj(Symbol(step.grad, self._incoming(step)))
@@ -98,13 +83,12 @@ class ChainRule:
         if rule is None and not step.used.all():  # the walk has cleared a NaN outside the mask
             g = masked(step.value, g, Symbol(step.used, Term("used")))
             rule = self._in_symbols(step, link, g, part)
-        shapes = f"shape {part.shape}" if part.shape else ""
         if rule is None:
-            return Line(_numbers(part), shapes)
-        shapes = f"{rule.shapes} → {part.shape}" if rule.shapes else shapes
+            return _numbers(part), _shape(part)
+        shapes = f"{rule.shapes} → {part.shape}" if rule.shapes else _shape(part)
         if len(in_full(part)) == 1:
-            return Line(f"{rule.formula.within(SUM)} = {_numbers(part)}", shapes)
-        return Line(rule.formula.text, f"{shapes}, of norm {norm(part)}")
+            return f"{rule.formula.within(SUM)} = {_numbers(part)}", shapes
+        return rule.formula.text, f"{shapes}, of norm {norm(part)}"
 
     def _in_symbols(self, step: Step, link: Link, g: Value, expected: Value) -> Symbol | None:
         """The rule's result, if it is short and has the very numbers that the walk found."""
@@ -114,7 +98,7 @@ class ChainRule:
             return None
         if not isinstance(rule, Symbol):
             return None if np.any(rule) or np.any(expected) else Symbol(rule, Term("0"))
-        is_true = is_linear_layer(step.node) or _agree(np.asarray(rule), expected)
+        is_true = textbook(step.node) or _agree(np.asarray(rule), expected)
         return rule if is_true and len(rule.formula.text) <= LONGEST else None
 
     def _sum(self, step: Step) -> Line:
@@ -124,12 +108,15 @@ class ChainRule:
         if len(in_full(step.grad)) != 1:
             addends = f"the sum of its {len(parts)} parts"
         text = f"{self.derivative(step)} = {addends} = {_numbers(step.grad)}"
-        return Line(text, f"from {shortened(names, most=5)}")
+        return text, f"from {shortened(names, most=5)}"
 
 
 def _numbers(x: Value) -> str:
-    lines = in_full(x)
-    return lines[0] if len(lines) == 1 else f"an array of norm {norm(x)}"
+    return lines[0] if len(lines := in_full(x)) == 1 else f"an array of norm {norm(x)}"
+
+
+def _shape(x: Value) -> str:
+    return f"shape {x.shape}" if x.shape else ""
 
 
 def _agree(x: Value, y: Value) -> bool:

@@ -8,22 +8,16 @@ from typing import Any
 import numpy as np
 
 from ..core import Value
-from ..ndarray.saving import save
 from ..ops.buffers import Version
 from ..ops.calls import Argument
-from ..ops.operands import is_mapped, is_stand_in
 from ..rules.elementwise import is_complex
-from ..tensor import Tensor
-from ..tree import leaves, tree_map
 from .chain import ChainRule, Line
-from .fold import Group, grouped
 from .formula import Names, Term, in_brief, in_full, named, norm, term, written_with
-from .layers import close_layers
 from .recurrence import Recurrence
+from .shorten import Group, close_layers, grouped
 from .steps import Link, Step, read_steps
 from .typeset import counted, number, shortened
 
-NOT_INSIDE = "ag.draw cannot draw inside vmap or compile. Draw the result outside."
 _UNRECORDED = "Nothing was recorded: set requires_grad=True, and compute outside no_grad."
 
 
@@ -42,7 +36,6 @@ class Card:
     repeats: int = 0
     recurrence: list[str] = field(default_factory=list)
     loops: bool = False  # does one repeat feed the next?
-    active: bool = False
 
 
 @dataclass
@@ -51,7 +44,6 @@ class Arrow:
     target: int
     flow: list[str] = field(default_factory=list)  # the gradient that comes back along it
     count: int = 1
-    done: bool = True
 
 
 @dataclass
@@ -60,6 +52,7 @@ class Picture:
     arrows: list[Arrow]
     caption: str = ""
     working: list[Line] = field(default_factory=list)  # the chain rule at this step
+    turn: int = -1  # the box that the walk has reached
 
 
 def _value(x: Value) -> list[str]:
@@ -71,37 +64,9 @@ def _value(x: Value) -> list[str]:
     return [f"{low} … {high}" if low != high else "some nan" if low == "nan" else f"all {low}"]
 
 
-def _outputs(tree: Any) -> list[tuple[str | None, Tensor]]:
-    """Each tensor, with its key if it stands in a dict."""
-    outputs: list[tuple[str | None, Tensor]] = []
-    for key, branch in tree.items() if isinstance(tree, dict) else [(None, tree)]:
-        outputs += [(str(key) if y is branch is not tree else None, y) for y in leaves(branch)]
-    for y in [y for _, y in outputs] or [tree]:
-        if is_mapped(y) or (isinstance(y, Tensor) and is_stand_in(save(y).value)):
-            raise TypeError(NOT_INSIDE)
-        if not isinstance(y, Tensor):
-            raise TypeError(
-                "ag.draw takes a tensor, a list or dict of tensors, or a function and its "
-                f"arguments, not a {type(y).__name__}. For a model's neurons, use nn.draw."
-            )
-    return outputs
-
-
-def _seeds(tree: Any, seed: Any) -> list[Any] | None:
-    """One for each output, or None if the outputs have no gradient without them."""
-    if seed is None:
-        y, *others = leaves(tree)
-        return None if others or y.size != 1 or is_complex(y) else [None]
-    if not isinstance(tree, Tensor | dict) and np.isscalar(seed):
-        raise ValueError("Several outputs need a seed for each, nested as they are.")
-    seeds: list[Any] = []
-    tree_map(lambda y, its_seed: seeds.append(its_seed), tree, seed)
-    return seeds
-
-
 class Description:
     def __init__(self, tree: Any, seed: Any, max_nodes: int, expand: bool = False) -> None:
-        self.steps = read_steps(_outputs(tree), _seeds(tree, seed))
+        self.steps = read_steps(tree, seed)
         self.is_seeded = seed is not None
         self.alarm, self.alarm_note = self._first_non_finite()
         self.supply = Names({step.name for step in self.steps})
@@ -147,15 +112,9 @@ class Description:
         """One picture for each step of the reverse walk."""
         seeded = [step for step in self.steps if step.seed is not None]
         if not seeded:
-            raise ValueError(
-                "steps=True needs a gradient to follow: draw one real number that requires a "
-                "gradient, or give a seed for each output."
-            )
+            raise ValueError("steps=True needs one tracked real number, or a seed for each output.")
         if len(self.order) < len(self.steps):
-            raise ValueError(
-                f"steps=True needs room for all {len(self.steps)} nodes. Raise max_nodes, or draw "
-                "a smaller graph."
-            )
+            raise ValueError(f"steps=True shows every node. Raise max_nodes to {len(self.steps)}.")
         loss, meaning = self._loss(seeded)
         chain = ChainRule(self.steps, self.names, loss)
         whole = self.picture(flows=True)
@@ -163,13 +122,12 @@ class Description:
         frames: list[Picture] = []
         for turn in [len(self.steps), *turns]:
             done = {None, *self.steps[turn:]}
-            boxes = [replace(box, active=i == turn) for i, box in enumerate(whole.boxes)]
+            boxes = [replace(box) for box in whole.boxes]
             for box, step in zip(boxes, self.steps, strict=True):
                 arrived = [part for sender, part in chain.parts[step] if sender in done]
                 if missing := len(chain.parts[step]) - len(arrived):
                     box.grad = in_brief(sum(arrived)) if arrived else [""] * len(box.grad)
                     box.grad[-1] += " + ?" * min(missing, 3) if arrived else "?"
-            arrows = [replace(arrow, done=arrow.target >= turn) for arrow in whole.arrows]
             if frames:
                 what = f"back through {boxes[turn].name} = {boxes[turn].formula}"
                 working = chain.lines(self.steps[turn])
@@ -177,7 +135,7 @@ class Description:
                 what = f"the walk starts from the seed{meaning}"
                 working = [chain.start(step) for step in seeded]
             caption = f"Step {len(frames)} of {len(turns)}: {what}"
-            frames.append(Picture(boxes, arrows, caption, working))
+            frames.append(Picture(boxes, whole.arrows, caption, working, turn))
         return frames
 
     def _loss(self, seeded: list[Step]) -> tuple[str, str]:

@@ -12,9 +12,8 @@ from ..ops.operands import is_float
 from ..tensor import Tensor
 from ..transforms.linearize import as_output, as_variable
 from ..tree import is_numbers, leaves, paths, rebuild, tree_map
-from .describe import NOT_INSIDE, Description
-from .drawing import Drawing
-from .player import Player
+from .describe import Description
+from .drawing import Drawing, Player
 from .style import styled
 
 Drawable = Tensor | Sequence[Tensor] | Mapping[Any, Tensor] | Callable[..., Any]
@@ -44,10 +43,17 @@ def draw(  # type: ignore[misc]
     """
     if max_nodes < 3:
         raise ValueError(f"max_nodes must be at least 3, not {max_nodes}.")
+    if MODE.get().batch or MODE.get().tracer:
+        raise TypeError("ag.draw cannot draw inside vmap or compile. Draw the result outside.")
     if callable(tensor) and (args or not hasattr(tensor, "state_dict")):  # a model alone: nn.draw
         tensor = _outputs_of(tensor, args)
     elif args:
         raise TypeError("Only a function takes arguments. Name any option: draw(y, backward=True).")
+    if others := [y for y in leaves(tensor) or [tensor] if not isinstance(y, Tensor)]:
+        raise TypeError(
+            "ag.draw takes a tensor, a list or dict of tensors, or a function and its "
+            f"arguments, not a {type(others[0]).__name__}. For a model's neurons, use nn.draw."
+        )
     with using(recording=False, watcher=None, walking=True), np.errstate(all="ignore"):
         description = Description(tensor, seed, max_nodes, expand or backward or steps)
         if not steps:
@@ -58,8 +64,6 @@ def draw(  # type: ignore[misc]
 
 def _outputs_of(f: Function, args: tuple[Any, ...]) -> Any:
     """`f(*args)`, recorded as inside `grad`. Each number and array of floats is a named input."""
-    if MODE.get().batch or MODE.get().tracer:
-        raise TypeError(NOT_INSIDE)
 
     def record(args: Any) -> Any:
         names = [name for branch in map(paths, args, parameter_names(f)) for name in branch]

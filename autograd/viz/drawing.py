@@ -1,4 +1,4 @@
-"""A picture, and its way to a file or a notebook."""
+"""A picture, or a series with a slider, and its way to a file or a notebook."""
 
 import os
 from pathlib import Path
@@ -27,9 +27,7 @@ class Drawing:
         target = Path(path).expanduser()
         kind = target.suffix[1:].lower()
         if kind not in ("svg", "png", "pdf", "dot"):
-            raise ValueError(
-                f"Cannot tell the format of {path}. End it in .svg, .png, .pdf or .dot."
-            )
+            raise ValueError(f"{path} names no format. End it in .svg, .png, .pdf or .dot.")
         target.write_bytes(self.source.encode() if kind == "dot" else self._rendered(kind))
 
     def _rendered(self, kind: str) -> bytes:
@@ -60,3 +58,51 @@ class Drawing:
 
     def __repr__(self) -> str:
         return "<Drawing: show it in a notebook, or .save() it>"
+
+
+class Player(list[Drawing]):
+    """A list with a drawing for each step. A notebook shows it with a slider."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page that holds every step."""
+        target = Path(path).expanduser()
+        if target.suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"End {path} in .html, or save one picture with steps[i].save(...).")
+        target.write_bytes((_PAGE + self._repr_html_()).encode())
+
+    def _repr_html_(self) -> str:
+        svgs = [drawing._repr_svg_() for drawing in self]
+        svgs = [svg[svg.index("<svg") :] for svg in svgs]  # what comes before is for a file
+        frames = "</section>\n<section hidden>".join(svgs)
+        return _PLAYER.format(last=len(self) - 1, frames=frames, **typeset.COLOURS)
+
+
+# The handlers are attributes, and know no ids, so any number of players can share a notebook.
+_PLAYER = """<div tabindex="0" class="ag-player" data-lm-suppress-shortcuts onkeydown="
+  const move = {{ArrowLeft: -1, ArrowRight: 1, PageUp: -1, PageDown: 1}}[event.key];
+  if (move) {{
+    const slider = this.querySelector('input');
+    slider.valueAsNumber += move;
+    slider.oninput();
+    event.preventDefault();
+    event.stopPropagation();
+  }}">
+<style>
+.ag-player {{ background: white; color: black; font-family: sans-serif; text-align: center; }}
+.ag-player:focus {{ outline: none; }}
+.ag-player svg {{ max-width: 100%; height: auto; }}
+.ag-player input {{ width: 50%; margin: 1em; vertical-align: middle; accent-color: {gradient}; }}
+</style>
+<input type="range" min="0" max="{last}" value="0" aria-label="Step" autocomplete="off" oninput="
+  const frames = this.parentNode.querySelectorAll('section');
+  frames.forEach((frame, i) => frame.hidden = i != this.value)"> or the keys ← →
+<section>{frames}</section>
+</div>"""
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<title>Backpropagation, step by step</title>
+<style>body .ag-player svg { width: 100%; height: calc(100vh - 5em); }</style>
+<body style="margin: 0" onload="document.querySelector('.ag-player').focus()">
+"""

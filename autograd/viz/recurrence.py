@@ -9,16 +9,12 @@ import numpy as np
 from ..core import Function
 from ..ops.calls import Argument
 from ..tree import is_atom, leaves
-from .fold import Group
 from .formula import ATOM, SUM, Names, Term, named, term, written_with
+from .shorten import Group
 from .steps import Step
 from .typeset import LOW
 
 _MOST_LINES, _LONGEST = 6, 70
-
-
-class _Irregular(Exception):
-    """The repeats have the same operations, but are not wired alike."""
 
 
 class Recurrence:
@@ -39,21 +35,19 @@ class Recurrence:
                     self.uses[place] += made == used == 0
                     self.carried |= {place} if made < used else set()
         self.inlined: dict[int, Term] = {}
+        self.is_irregular = False  # the repeats have the same operations, but are not wired alike
 
     def lines(self) -> list[str]:
         """An equation for each value that is named, carried on or used twice, if that is brief."""
         lines = []
         for place in range(self.block.period):
-            try:
-                formula = self._formula(place)
-            except _Irregular:
-                return []
+            formula = self._formula(place)
             is_brief = self.uses[place] == 1 and len(formula.text) < _LONGEST / 2
             if is_brief and not self.wishes[place] and place not in self.carried:
                 self.inlined[place] = formula
             else:
                 lines.append(f"{self._value(place, lag=0).text} = {formula.text}")
-            if len(lines) > _MOST_LINES or len(formula.text) > _LONGEST:
+            if self.is_irregular or len(lines) > _MOST_LINES or len(formula.text) > _LONGEST:
                 return []
         return lines
 
@@ -71,10 +65,9 @@ class Recurrence:
     def _formula(self, place: int) -> Term:
         calls = [x.call for x in self.block.steps[place :: self.block.period] if x.call]
         rows = [leaves((call.args, dict(call.kwargs)), is_atom) for call in calls]
-        if len(set(map(len, rows))) > 1:
-            raise _Irregular
-        columns = zip(*rows, strict=True)
-        return written_with(lambda _: self._general(next(columns)), calls[-1])
+        self.is_irregular |= len(set(map(len, rows))) > 1
+        columns = zip(*rows, strict=False)
+        return written_with(lambda x: self._general(next(columns, (x,))), calls[-1])
 
     def _general(self, column: tuple[Any, ...]) -> Any:
         """One term for what an argument is at each repeat."""
@@ -82,13 +75,10 @@ class Recurrence:
         nodes: list[Any] = [x.node if isinstance(x, Argument) else id(x) for x in column]
         # How many repeats ago, and at which place, the block made it, if it did.
         origins = [at and (t - at[0], at[1]) for t, at in enumerate(map(self.where.get, nodes))]
-        if origins[-1]:
-            lag, place = origins[-1]
-            if lag > len(column) - 2 or set(origins[lag:]) != {origins[-1]}:
-                raise _Irregular
-            return self._value(place, lag)
         if any(origins):
-            raise _Irregular
+            lag, place = origins[-1] or (len(column), 0)
+            self.is_irregular |= lag > len(column) - 2 or set(origins[lag:]) != {origins[-1]}
+            return self._value(place, lag)
         if len(set(nodes)) == 1 or all(_is_equal(x, last) for x in column):
             return self.outside(last)
         is_whole = all(isinstance(x, int | np.integer) for x in column)

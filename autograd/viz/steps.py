@@ -1,7 +1,5 @@
 """The graph as the user wrote it: one step for each leaf and each call, with its gradient."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,15 +13,15 @@ from ..ops.calls import Argument, Call
 from ..ops.operands import value_of
 from ..ops.pullback import seed_for
 from ..ops.unused import Partial, dense
-from ..rules.elementwise import conj
+from ..rules.elementwise import conj, is_complex
 from ..tensor import Tensor
-from ..tree import is_atom, leaves
+from ..tree import is_atom, leaves, tree_map
 
 
 class Link(NamedTuple):
     """One use of an operand, and the recorded edges that carry gradient to it."""
 
-    source: Step
+    source: "Step"
     edges: tuple[tuple[Node, int], ...] = ()
 
 
@@ -36,7 +34,7 @@ class Step:
     call: Call | None = None  # None for a leaf
     nodes: Sequence[Node] = ()  # those that carried the call out, oldest first
     operands: list[Link] = field(default_factory=list)
-    held: Sequence[Step] = ()  # a layer's parameters
+    held: Sequence["Step"] = ()  # a layer's parameters
     is_output: bool = False
     seed: Value = None
     arrived: Value = None  # the gradient as the walk has it: conjugated, and perhaps `Partial`
@@ -51,15 +49,10 @@ class Step:
         mask = self.arrived.mask() if isinstance(self.arrived, Partial) else True
         return np.broadcast_to(mask, self.value.shape)
 
-    def flows(
-        self,
-        g: Value = None,
-        dress: Callable[[Node], Node] = lambda node: node,
-        only: Link | None = None,
-    ) -> dict[Link, Value]:
-        """What `g`, or its own gradient, sends along each link. The rules read `dress(node)`.
+    def flows(self, g: Value = None, dress: Any = None, only: Any = None) -> dict[Link, Value]:
+        """What `g`, or its own gradient, sends along each link, or along `only` one.
 
-        This walks a copy of the step's nodes, which ends in a new leaf for each link.
+        The rules read `dress(node)`, in a copy of the nodes that ends in a new leaf for each link.
         """
         g = self.arrived if g is None else g
         if g is None or not self.call:
@@ -68,15 +61,15 @@ class Step:
         end_of = {edge: end for link, end in ends.items() for edge in link.edges}
         copies: dict[Node, Node] = {}
         for node in self.nodes:
-            seen = dress(node)
+            seen = dress(node) if dress else node
             inputs = [end_of.get((node, i)) or copies.get(x) for i, x in enumerate(node.inputs)]
             copies[node] = Node(seen.op, seen.out, seen.values, node.settings, inputs, node.edges)
         found = walk([(copies[self.node], g)], within={*copies.values(), *ends.values()})
         return {link: conj(dense(found[end])) for link, end in ends.items()}
 
 
-def read_steps(outputs: list[tuple[str | None, Tensor]], seeds: list[Any] | None) -> list[Step]:
-    """The steps behind some named outputs, oldest first. Their walk writes no `.grad`."""
+def read_steps(tree: Any, seed: Any) -> list[Step]:
+    """The steps behind a tree of outputs, oldest first. Their walk writes no `.grad`."""
     steps: dict[Node, Step] = {}
     waiting = []
 
@@ -87,16 +80,20 @@ def read_steps(outputs: list[tuple[str | None, Tensor]], seeds: list[Any] | None
         steps[x.node].tracked |= tracked
         return steps[x.node]
 
-    for k, (key, y) in enumerate(outputs):
+    first, *others = leaves(tree)
+    has_gradient = seed is not None or (not others and first.size == 1 and not is_complex(first))
+
+    def add_output(y: Tensor, its_seed: Any = None) -> None:
         step = step_of(Argument(node_of(y), value_of(y)), y.requires_grad)
-        if key is not None:
-            step.name = f"{step.name} = {key}" if step.is_output else key
         step.is_output = True
-        if seeds and y.requires_grad:
-            seed = seed_for(step.value, seeds[k])
-            step.seed = seed if step.seed is None else step.seed + seed
-    while waiting:
-        step = waiting.pop()
+        if isinstance(tree, dict):
+            step.name = " = ".join(str(key) for key in tree if tree[key] is y) or step.name
+        if has_gradient and y.requires_grad:
+            start = seed_for(step.value, its_seed)
+            step.seed = start if step.seed is None else step.seed + start
+
+    tree_map(add_output, tree, *([] if seed is None else [seed]))
+    for step in waiting:  # which grows meanwhile
         if step.node.edges:
             _read_call(step, step_of)
     starts = [(node, conj(step.seed)) for node, step in steps.items() if step.seed is not None]
@@ -116,10 +113,8 @@ def _read_call(step: Step, step_of: Callable[[Argument, bool], Step]) -> None:
         if isinstance(x, Argument):
             uses[x.node].append(x)
 
-    inside, leaving = {node}, defaultdict(list)
-    stack = [node]
-    while stack:
-        inner = stack.pop()
+    inside, stack, leaving = {node}, [node], defaultdict(list)
+    for inner in stack:  # which grows meanwhile
         for i in inner.edges:
             x = inner.inputs[i]
             is_another_result = x.call is call

@@ -24,13 +24,14 @@ def styled(picture: Picture, frames: list[Picture]) -> Drawing:
     for i, box in enumerate(picture.boxes):
         room = 8 * max((len(line) for frame in frames for line in frame.boxes[i].grad), default=0)
         outline = {"omitted": "dashed", "input": "rounded", "parameter": "rounded"}.get(box.kind)
+        is_active = i == picture.turn
         graph.node(
             f"n{i}",
             f"<{_label(box, room)}>",
             style=f"filled,{outline or 'solid'}",
             fillcolor=COLOURS.get(box.kind, "white"),
-            color=_RED if box.alarm else _GRADIENT if box.active else _FAINT,
-            penwidth="3" if box.alarm or box.active else "2" if box.kind == "output" else "1",
+            color=_RED if box.alarm else _GRADIENT if is_active else _FAINT,
+            penwidth="3" if box.alarm or is_active else "2" if box.kind == "output" else "1",
             peripheries="2" if box.repeats else "1",
         )
         if box.loops:
@@ -39,9 +40,9 @@ def styled(picture: Picture, frames: list[Picture]) -> Drawing:
         many = f"sum of {arrow.count}:" if arrow.flow else f"×{arrow.count}"
         lines = [many] * (arrow.count > 1) + arrow.flow
         look = {"label": f"<{_numbers(lines)}>"} if lines else {}
-        if arrow.flow and arrow.done:
+        if arrow.flow and arrow.target >= picture.turn:
             look |= {"dir": "back", "color": _GRADIENT, "fontcolor": _GRADIENT}
-            look["penwidth"] = "2.5" if picture.boxes[arrow.target].active else "1"
+            look["penwidth"] = "2.5" if arrow.target == picture.turn else "1"
         elif arrow.flow:
             look["fontcolor"] = "#ffffff00"  # unseen, but it keeps its place
         graph.edge(f"n{arrow.source}", f"n{arrow.target}", **look)
@@ -84,7 +85,7 @@ def _numbers(lines: list[str]) -> str:
 
 def _working(picture: Picture, frames: list[Picture]) -> str:
     """The caption of a step, and its chain rule."""
-    texts = [f"{line.text}    {line.aside}" for frame in frames for line in frame.working]
+    texts = ["    ".join(line) for frame in frames for line in frame.working]
     width = round(16 * max(map(ems, texts + [frame.caption for frame in frames])))
     rows = [" ", f"<b>{font(escape(picture.caption), points=15)}</b>"]
     for text, aside in picture.working:

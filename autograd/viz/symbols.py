@@ -1,7 +1,6 @@
 """A rule in symbols. It is run on stand-ins, which write down what it does with them."""
 
-from __future__ import annotations
-
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +24,8 @@ class Symbol(Operators["Symbol"], ArrayMethods["Symbol"]):
     """An array and its formula. It has the numbers too, so a rule can branch as it really did."""
 
     _level = GUARDED  # above a tensor, and no batch
+    _alias = copy.copy
+    _is_scalar = staticmethod(lambda: True)  # so it has no views
 
     def __init__(self, value: Value, formula: Term, shapes: str = "") -> None:
         self._value = np.broadcast_to(value, np.shape(value))  # read-only: the graph shares it
@@ -34,14 +35,8 @@ class Symbol(Operators["Symbol"], ArrayMethods["Symbol"]):
     def _read(self) -> Value:
         return self._value
 
-    def _alias(self) -> Symbol:
-        return Symbol(self._value, self.formula, self.shapes)
-
-    def _become(self, new: Symbol) -> None:
+    def _become(self, new: "Symbol") -> None:
         vars(self).update(vars(new))
-
-    def _is_scalar(self) -> bool:
-        return True  # so it has no views
 
     def _apply(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
         return _call(op.name, op.forward, operands, settings)
@@ -50,16 +45,13 @@ class Symbol(Operators["Symbol"], ArrayMethods["Symbol"]):
         return _call(function.__name__, function, args, kwargs)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if method != "__call__":
-            return NotImplemented
-        return _call(ufunc.__name__, ufunc, inputs, kwargs)
+        is_plain = method == "__call__"
+        return _call(ufunc.__name__, ufunc, inputs, kwargs) if is_plain else NotImplemented
 
 
 def _call(name: str, function: Function, args: Any, kwargs: Any) -> Any:
     values, settings = tree_map(value_of, (tuple(args), kwargs), is_leaf=is_atom)
     result = function(*values, **settings)
-    if result is None:
-        raise TypeError(f"{name} works in place, and so has no formula.")
     is_array = isinstance(result, np.ndarray | np.generic)  # and not a shape, say
     return _symbol(result, name, args, kwargs) if is_array else result
 
@@ -121,18 +113,22 @@ def _by_weight(g: Value, out: Value, x: Value, *_: Value) -> Value:
     return np.outer(g, x) if g.ndim == 1 else g.T @ x
 
 
-# The rules of `nn.Linear` as a textbook has them. Its own are written for speed.
-_LINEAR = Op(np.matmul, lambda g, out, x, weight, *_: g @ weight, _by_weight, lambda g, *_: g)
+# These rules as a textbook has them. Our own are written for speed, or against round-off.
+_TEXTBOOK: dict[str, list[Function]] = {
+    "linear": [lambda g, out, x, weight, *_: g @ weight, _by_weight, lambda g, *_: g],
+    "relu": [lambda g, out, x: g * (out > 0)],
+    "sigmoid": [lambda g, out, x: g * out * (1 - out)],
+}
 
 
-def is_linear_layer(node: Node) -> bool:
-    return bool(node.op.name == "linear" and not any(map(is_users, node.op.vjps.values())))
+def textbook(node: Node) -> Op | None:
+    is_ours = node.op.name in _TEXTBOOK and not any(map(is_users, node.op.vjps.values()))
+    return Op(node.op.forward, *_TEXTBOOK[node.op.name]) if is_ours else None
 
 
 def dressed(formulas: dict[Node, Term], node: Node) -> Node:
     """`node` with symbols for values: a name, or else the formula that made the value."""
     pairs = zip(node.inputs, node.values, strict=True)
     values = [Symbol(value, formulas[x]) if x in formulas else value for x, value in pairs]
-    made = _symbol(node.out, node.op.name, values, node.settings).formula
-    op = _LINEAR if is_linear_layer(node) else node.op
-    return Node(op, Symbol(node.out, formulas.setdefault(node, made)), values)
+    formulas.setdefault(node, _symbol(node.out, node.op.name, values, node.settings).formula)
+    return Node(textbook(node) or node.op, Symbol(node.out, formulas[node]), values)

@@ -1,7 +1,5 @@
 """A network as columns of neurons, with their values and gradients on one sample."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,16 +18,6 @@ from ..networks import MLP, Sequential
 from ..training.evaluate import evaluating
 
 
-class Weight(NamedTuple):
-    """From neuron `j` of the `source` to neuron `i` of the `target`."""
-
-    source: Column
-    j: int
-    target: Column
-    i: int
-    value: Any  # an entry for each of the inputs that share a node
-
-
 @dataclass(eq=False)
 class Column:
     role: str  # input, hidden, output or fold
@@ -38,7 +26,7 @@ class Column:
     caption: list[str]
     group: int = 1  # how many inputs share a node
     # The columns that feed it, each with weights of shape (width, its width, entries per node).
-    sources: list[tuple[Column, Any]] = field(default_factory=list)
+    sources: list[tuple["Column", Any]] = field(default_factory=list)
     bias: Any = None
     parameters: Sequence[Tensor] = ()
     functions: Sequence[Callable[[Any], Any]] = ()
@@ -78,20 +66,27 @@ class Column:
         return is_relu and self.values is not None and bool(self.values[i] == 0)
 
 
-def _is(part: Any, kind: type[Module]) -> bool:
-    return isinstance(part, kind) and type(part).forward is kind.forward
+class Weight(NamedTuple):
+    """From neuron `j` of the `source` to neuron `i` of the `target`."""
+
+    source: Column
+    j: int
+    target: Column
+    i: int
+    value: Any  # an entry for each of the inputs that share a node
 
 
 def _flattened(part: Any) -> list[Any]:
-    if _is(part, MLP):
+    """Its layers and activations, in order. `_check` notices a subclass that does more."""
+    if isinstance(part, MLP):
         pairs = zip(part.layers, part.activations, strict=False)
         return [x for pair in pairs for layer in pair for x in _flattened(layer)]
-    if _is(part, Sequential):
+    if isinstance(part, Sequential):
         return [x for layer in part.layers for x in _flattened(layer)]
-    if _is(part, Perceptron):
+    if isinstance(part, Perceptron):
         return [part, partial(step, at_zero=0)]
-    if isinstance(part, Module) and not (_is(part, Linear) or _is(part, Dropout)):
-        raise _cannot_draw(f"{type(part).__name__}{' inside another model' * _is(part, RNN)}")
+    if isinstance(part, Module) and not isinstance(part, Linear | Dropout):
+        raise _cannot_draw(type(part).__name__ + " inside another model" * isinstance(part, RNN))
     return [] if isinstance(part, Dropout) else [part]
 
 
@@ -112,7 +107,8 @@ def _array(x: Any, dtype: Any = None) -> Any:
 @no_grad()
 def describe(model: Any, x: Any, group: int, steps: int) -> list[Column]:
     """The columns of `model`, each after those that feed it."""
-    columns = _unrolled(model, x, group, steps) if _is(model, RNN) else _layers(model, x, group)
+    is_rnn = isinstance(model, RNN)
+    columns = _unrolled(model, x, group, steps) if is_rnn else _layers(model, x, group)
     _check(model, columns, measure=lambda f, x: f(x))
     if x is not None:
         for column, values in _run(columns, _samples(columns)[0]).items():
@@ -143,7 +139,7 @@ def _neurons(title: str, number: int, layer: Any, sources: Any, functions: Any) 
 
 
 def _layers(model: Any, x: Any, group: int) -> list[Column]:
-    parts = _flattened(model) if isinstance(model, Module) else [model]
+    parts = _flattened(model)
     starts = [i for i, part in enumerate(parts) if isinstance(part, Module)]
     if starts[:1] != [0]:
         raise _cannot_draw(f"what begins with {name_of(parts[0]) if parts else 'nothing'}")
@@ -219,7 +215,7 @@ def _check(model: Module, columns: list[Column], measure: Callable[[Any, Any], A
         own = results(lambda x: model(x[None] if isinstance(model, RNN) else x))
     round_off = 1e-3 * abs(own[np.isfinite(own)]).max(initial=0)
     if shown.shape != own.shape or not np.allclose(shown, own, 0, round_off, equal_nan=True):
-        raise _cannot_draw(f"this {type(model).__name__}: it computes more than its layers show")
+        raise _cannot_draw(f"{type(model).__name__}, which computes more than its layers show")
 
 
 def backpropagate(model: Module, columns: list[Column], target: Any, loss: Any) -> float:

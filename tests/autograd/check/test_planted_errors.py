@@ -21,7 +21,9 @@ SMOOTH = [
     lambda h: h - np.mean(h) / 2,
     lambda h: h[::-1] * nn.sigmoid(h),
     lambda h: nn.softmax(h) + h,
-    lambda h: h + np.exp(h - ag.stop_gradient(h.max())) / np.exp(h - ag.stop_gradient(h.max())).sum(),
+    lambda h: (
+        h + np.exp(h - ag.stop_gradient(h.max())) / np.exp(h - ag.stop_gradient(h.max())).sum()
+    ),
 ]
 KINKED = [lambda x, at: abs(x - at), lambda x, at: np.maximum(x, at), lambda x, at: nn.relu(x - at)]
 ERRORS = ["factor", "cut", "swapped operand", "cut g"]
@@ -38,7 +40,9 @@ def product(error, where):
         }
         return np.where(where, wrong.get(error, g * np.sin(b)), g * np.sin(b))
 
-    operation = ag.primitive(lambda a, b: a * np.sin(b), rule, lambda g, out, a, b: g * a * np.cos(b))
+    operation = ag.primitive(
+        lambda a, b: a * np.sin(b), rule, lambda g, out, a, b: g * a * np.cos(b)
+    )
     if error == "cut":
         return lambda a, b: operation(np.where(where, ag.stop_gradient(a), a), b)
     return operation

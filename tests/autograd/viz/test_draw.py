@@ -236,7 +236,7 @@ def test_several_outputs_have_gradients_only_with_seeds():
     assert described({"a": y, "b": y}).boxes[-1].name == "a = b"
     with pytest.raises(ValueError, match="seed for each"):
         ag.draw(outputs, steps=True)
-    with pytest.raises(ValueError, match="seed for each"):
+    with pytest.raises(ValueError, match="seeds like the values"):
         ag.draw(outputs, seed=1)
     for wrong in ([], [y, 2.0], {"a": "y"}, None):
         with pytest.raises(TypeError, match="takes a tensor"):

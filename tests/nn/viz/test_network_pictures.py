@@ -238,13 +238,13 @@ def test_a_model_that_computes_more_than_its_layers_is_refused(model, x):
 def test_a_difference_on_the_sample_alone_is_noticed():
     clipped = subclass(nn.Linear, __call__=lambda self, x: self.forward(np.minimum(x, 100)))
     assert "<b>" in nn.draw(clipped(1, 1, rng=0), [99]).source
-    with pytest.raises(TypeError, match="this Mine"):
+    with pytest.raises(TypeError, match="Mine, which computes more"):
         nn.draw(clipped(1, 1, rng=0), [300])
 
 
 def test_a_changed_rnn_is_refused():
     backwards = subclass(nn.RNN, __call__=lambda self, x: self.forward(x[:, ::-1]))
-    with pytest.raises(TypeError, match="this Mine"):
+    with pytest.raises(TypeError, match="Mine, which computes more"):
         nn.draw(backwards(1, 2, rng=0))
 
 
@@ -252,7 +252,7 @@ def test_gradients_that_are_not_the_models_are_refused():
     frozen = subclass(nn.MLP, features=lambda self, x: nn.MLP.features(self, x).detach())
     model = frozen([2, 3, 2], "tanh", "softmax", rng=0)
     assert read(nn.draw(model, [1, 2])).nodes["output2_0"].lines == [short(model([1, 2]).data[0])]
-    with pytest.raises(TypeError, match="this Mine"):
+    with pytest.raises(TypeError, match="Mine, which computes more"):
         nn.draw(model, [1, 2], target=[1, 0], loss=nn.mse_loss)
 
 

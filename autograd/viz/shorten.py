@@ -1,10 +1,12 @@
-"""Shortening a big graph: repeats fold into blocks, and what is still too much is left out."""
+"""Shortening a graph: layers close, repeats fold, and what is still too much is left out."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .steps import Step, users_of
+from ..ops.calls import Argument, Call
+from ..ops.pullback import ancestors
+from .steps import Link, Step, users_of
 
 LONGEST_PERIOD, FEWEST_REPEATS = 128, 3
 
@@ -19,8 +21,54 @@ class Group:
     omitted: bool = False
 
 
+def close_layers(steps: list[Step], most: int, keep: Step | None) -> list[Step]:
+    """The steps, with each layer's as one.
+
+    A layer stays open if it has more than `most` operations, or holds something to be seen: the
+    step to `keep`, a named value, or one that is used outside.
+    """
+    users, operations = users_of(steps), {step.node: step for step in steps if step.call}
+    hidden: set[Step] = set()
+
+    def may_hide(x: Step, inside: list[Step]) -> bool:
+        return not (x.name or x.is_output or x is keep) and set(inside).issuperset(users[x])
+
+    for step in reversed(steps):  # so the outermost of nested layers comes first
+        layer = step.node.layer
+        if layer is None or step in hidden:
+            continue
+        nodes = ancestors([step.node], newer_than=layer.start)
+        inside = [operations[x] for x in nodes if x in operations and x.number > layer.start]
+        if len(inside) > most or not all(may_hide(x, inside) for x in inside[:-1]):
+            continue
+        outside = dict.fromkeys(x for user in inside for x, _ in user.operands if x not in inside)
+        older = [x for x in outside if not x.call and x.node.number < layer.start]
+        step.held = [x for x in older if x.node not in layer.arguments]  # its own, and not given
+        position = {node: k for k, node in enumerate(layer.arguments)}
+        given = [x for x in outside if x not in step.held]
+        args, step.operands = [], []
+        for x in sorted(given, key=lambda x: position.get(x.node, len(position))):
+            if x.call and x.call.name == "stack" and x.call.args and may_hide(x, inside):
+                hidden.add(x)  # it only gathers the layer's inputs
+                args.append(x.call.args[0])
+                step.operands += x.operands
+            else:
+                args.append(Argument(x.node, x.value))
+                step.operands.append(Link(x))
+        step.call = Call(layer.name, tuple(args), {}, layer.start)
+        hidden.update(inside[:-1])
+
+    shown = [step for step in steps if step not in hidden]
+    users = users_of(shown)
+    for step in shown:  # a parameter that is also seen outside keeps its own box
+        step.operands += [Link(x) for x in step.held if users[x] or x.is_output or x is keep]
+        step.held = [x for x in step.held if Link(x) not in step.operands]
+    held = {x for step in shown for x in step.held}
+    return [step for step in shown if step not in held]
+
+
 def grouped(steps: list[Step], budget: int, keep: Step | None) -> dict[Step, Group]:
-    """Each step's group, in at most `budget` groups. The step to `keep` is not left out."""
+    """Each step's group, in at most `budget` groups. The step to `keep` and the ends stay."""
     groups = {step: Group([step]) for step in steps}
     held = {x for step in steps for x in step.held}
     if len(steps) + len(held) <= budget:
@@ -38,12 +86,11 @@ def grouped(steps: list[Step], budget: int, keep: Step | None) -> dict[Step, Gro
         groups.update(dict.fromkeys([*block.steps, *block.absorbed], block))
 
     outputs = [step for step in reversed(steps) if step.is_output]
-    nearest = dict.fromkeys(groups[step] for step in [keep or outputs[0], *outputs])
-    queue = list(nearest)
+    arguments = [step for step in steps if step.node.op and not step.call][: budget // 2]
+    queue = list(dict.fromkeys(groups[x] for x in [keep or outputs[0], *outputs, *arguments]))
     for group in queue:  # breadth first, from the outputs
         for source in (groups[x] for step in group.steps for x, _ in step.operands):
-            if source not in nearest and len(queue) <= budget:
-                nearest[source] = None
+            if len(queue) <= budget and source not in queue:
                 queue.append(source)
     if len(queue) > budget:
         shown = set(queue[: budget - 1])
@@ -73,10 +120,9 @@ def _repeats(operations: list[Step]) -> list[tuple[int, int, int]]:
     found = []
     for period in range(1, min(LONGEST_PERIOD, len(tokens) // FEWEST_REPEATS) + 1):
         same = np.r_[False, tokens[period:] == tokens[:-period], False]
-        starts, ends = np.flatnonzero(np.diff(same)).reshape(-1, 2).T
-        enough = ends - starts >= period * (FEWEST_REPEATS - 1)
-        for start, end in zip(starts[enough].tolist(), ends[enough].tolist(), strict=True):
-            found.append((start, end + period, period))
+        runs = np.flatnonzero(np.diff(same)).reshape(-1, 2)
+        is_long = runs[:, 1] - runs[:, 0] >= period * (FEWEST_REPEATS - 1)
+        found += [(start, end + period, period) for start, end in runs[is_long].tolist()]
     chosen, free = [], np.ones(len(tokens), bool)
     for start, end, period in sorted(found, key=lambda r: (r[0] - r[1], r[2])):
         # Two loops in a row can both lay claim to a few operations between them.
