@@ -11,6 +11,11 @@ import nn
 OUT = Path(__file__).parents[1] / "docs" / "gallery"
 
 
+def loss(w, b):
+    h = np.tanh(w * 3 + b)
+    return h * h + w
+
+
 def scalar_expression():
     w = ag.Tensor(0.5, requires_grad=True, name="w")
     b = ag.Tensor(-1.0, requires_grad=True, name="b")
@@ -62,6 +67,7 @@ def main(folder):
     nn.fit(model, X, y, loss=nn.cross_entropy, optimizer=optimizer, epochs=1, rng=0, progress=False)
     deep = nn.MLP([2, *[3] * 20, 1], "sigmoid", rng=0)
     drawings = {
+        "function": ag.draw(loss, 0.5, -1.0),
         "scalar": ag.draw(scalar_expression()),
         "backward": ag.draw(scalar_expression(), backward=True),
         "step": ag.draw(scalar_expression(), steps=True)[3],

@@ -1,8 +1,11 @@
 """The README, the docs and the notebooks say only what is true."""
 
-import doctest
+import inspect
 import itertools
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,41 +13,104 @@ import pytest
 
 import autograd as ag
 import nn
+from autograd.messages.spellings import Instead
 from autograd.ndarray.refusals import numpy_name
 from autograd.ops.table import NUMPY
 from autograd.scipy import special
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PROGRAM = """
+import doctest
+names = {{"__name__": "__main__"}}
+for language, code in {blocks!r}:
+    if language == "python":
+        exec(code, names)
+    else:
+        example = doctest.DocTestParser().get_doctest(code, names, "the page", None, 0)
+        runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+        assert not runner.run(example, clear_globs=False).failed
+        names.update(example.globs)
+"""
 
 
 def blocks(page):
     return re.findall(r"^```(python|pycon)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+
+
 @pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.name)
-def test_code_blocks_run(page, request, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {} if page.name == "README.md" else {"np": np, "ag": ag, "nn": nn}
-    for language, code in blocks(page):
-        if "import torch" in code:
-            request.getfixturevalue("torch")
-        if language == "python":
-            exec(code, names)
+def test_a_page_runs_in_a_fresh_interpreter(page, tmp_path):
+    code = "".join(code for _, code in blocks(page))
+    for package in sorted({*re.findall(r"(?:import|from) (torch|sklearn|numba)\b", code)}):
+        pytest.importorskip(package, reason=f"{package} is not installed: see the README on tests")
+    script = PROGRAM.format(blocks=blocks(page))
+    command = [sys.executable, "-X", "utf8", "-W", "error::UserWarning", "-c", script]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
+    printed = run.stdout.decode()
+    assert run.returncode == 0, printed + run.stderr.decode()
+    if page.name in ("README.md", "tutorial.md"):
+        assert_prints_what_its_comments_say(code, printed)
+
+
+def assert_prints_what_its_comments_say(code, printed):
+    first_lines = [line for line in printed.splitlines() if not line.startswith(" ")]
+    for claim, line in zip(re.findall(r"(?m)^print.*  # (.*)", code), first_lines, strict=True):
+        if claim.startswith("about "):
+            assert float(line) == pytest.approx(float(claim.split()[1]), abs=0.025)
         else:
-            example = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
-            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
-            assert not runner.run(example, clear_globs=False).failed
+            assert line.startswith(claim[:-3]) if claim.endswith("...") else line == claim
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", re.sub(r"\]\(.*?\)", "", prose(page)))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text("utf-8")):
-        target = page.parent / path
+    text = re.sub(r"`.*?`", "code", prose(page))
+    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
+        target = page.parent / path if path else page
         assert target.exists()
-        if anchor:
-            text = target.read_text("utf-8").lower().replace("`", "")
-            assert f"# {anchor.replace('-', ' ')}\n" in text
+        assert not anchor or anchor in anchors(target), f"{path} has no heading for #{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    readme = prose(ROOT / "README.md")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_manual_stays_short():
+    assert sum(len(prose(page).split()) for page in PAGES) <= 12_200
+
+
+def public_things():
+    """Each public name, and each method and property that we give a public class."""
+    for package in (ag, nn):
+        for name in package.__all__:
+            yield name, (thing := getattr(package, name))
+            for parent in getattr(thing, "__mro__", ()):
+                if parent.__module__.partition(".")[0] in ("autograd", "nn"):
+                    for key, member in vars(parent).items():
+                        is_code = inspect.isroutine(member) or isinstance(member, property)
+                        if is_code and key[0] != "_" and not isinstance(member, Instead):
+                            yield f"{name}.{key}", getattr(thing, key)
+
+
+def test_each_public_name_and_method_has_a_docstring():
+    missing = {}
+    for name, thing in public_things():
+        # A method may inherit one. A dataclass makes one up from its signature.
+        text = thing.__doc__ if inspect.isclass(thing) else inspect.getdoc(thing)
+        if not text or text.startswith(f"{name}("):
+            missing.setdefault(thing, name)
+    assert not missing, " ".join(missing.values())
 
 
 def test_the_list_of_numpy_calls_is_true():
