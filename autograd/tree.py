@@ -1,7 +1,5 @@
 """Trees: lists, tuples, dicts, named tuples and dataclasses, nested to any depth."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import functools

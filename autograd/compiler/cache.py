@@ -1,7 +1,5 @@
 """The compiled function: it traces the first two calls of a kind, and replays the others."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import threading
@@ -21,7 +19,7 @@ MAX_PROGRAMS = 32
 PATIENCE = 64  # once the cache is full, a kind of call runs eagerly so often before it gets a place
 
 
-def compile(f: Function, *, native: bool = False) -> Compiled:
+def compile(f: Function, *, native: bool = False) -> "Compiled":
     """`f`, replayed as straight-line NumPy. It equals eager mode or raises `TraceError`.
 
     The arguments, and the tensors that `f` closes over, are read afresh at each call. Other values
@@ -48,8 +46,8 @@ class Compiled:
     def __init__(self, f: Function, native: bool) -> None:
         functools.update_wrapper(self, f, updated=())
         self._f, self._native = f, native
-        self._programs: dict[Any, list[Program | Eager]] = {}
-        self._last: Program | Eager | None = None
+        self._programs: dict[Any, list[Any]] = {}  # each a `Program` or an `Eager`
+        self._last: Any = None
         self._misses: Counter[int] = Counter()
         self._clock = itertools.count()
         self._lock = threading.Lock()
@@ -58,7 +56,7 @@ class Compiled:
     def source(self) -> str:
         if self._last is None:
             raise AttributeError("There is no program yet. Call the function first.")
-        return self._last.source
+        return str(self._last.source)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -118,15 +116,14 @@ class Compiled:
             self._forget(its_key, oldest)
             return True
 
-    def _keep(self, key: Any, program: Program | Eager, given: Arguments, replaced: Any) -> None:
+    def _keep(self, key: Any, program: Any, given: Arguments, replaced: Any) -> None:
         program.used, program.objects, self._last = next(self._clock), given.objects, program
         with self._lock:
             self._forget(key, replaced)
             self._programs[key] = [*self._programs.get(key, []), program]
 
     def _forget(self, key: Any, program: Any) -> None:
-        others = [p for p in self._programs.pop(key, []) if p is not program]
-        if others:
+        if others := [p for p in self._programs.pop(key, []) if p is not program]:
             self._programs[key] = others
 
 

@@ -1,7 +1,5 @@
 """A plan as a Python function, and its source."""
 
-from __future__ import annotations
-
 import ast
 import itertools
 import linecache
@@ -24,9 +22,7 @@ from .schedule import AUGMENTED, BLOCK_BYTES, Plan, Run
 from .spelling import Speller
 
 _serial = itertools.count(1)
-_SPARE = re.compile(
-    r"(?<!\w)\((?![\d, ]*\))|, [])]"
-)  # to parse every line would take most of the time
+_SPARE = re.compile(r"(?<!\w)\((?![\d, ]*\))|, [])]")  # to parse every line would be slow
 
 
 def emit(plan: Plan, inputs: list[Var], title: str) -> tuple[str, Function, float]:
@@ -137,9 +133,8 @@ class _Writer(Speller):
         for step in run.steps[:-1]:
             self.shown_as[step] = f"({self.call(step)})"
         step = run.steps[-1]
-        return [
-            *map(_tidy, self.write(step) if step.function in WRITES else [self.statement(step)])
-        ]
+        lines = self.write(step) if step.function in WRITES else [self.statement(step)]
+        return [_tidy(line) for line in lines]
 
     def write(self, step: Var) -> list[str]:
         """Item assignment: into the array itself if nothing reads that later, or else a copy."""
@@ -167,7 +162,7 @@ class _Writer(Speller):
         self.inherit(step, old)
         commutes = step.function in (operator.add, operator.mul) and step.dtype.kind != "c"
         if step.function in AUGMENTED and (step.args[0] is old or commutes):
-            other = self.arguments(step)[step.args[0] is old]
+            other = self.text(step.args[step.args[0] is old])
             return f"{self.text(old)} {OPERATORS[step.function][0]}= {other}"
         return self.call_into(step, old)
 
@@ -179,7 +174,8 @@ class _Writer(Speller):
     def call_into(self, step: Var, out: Var) -> str:
         if not step.ufunc:
             return f"{self.text(out)} = {self.call(step)}"
-        return f"{self.text(step.ufunc)}({', '.join(self.arguments(step))}, out={self.text(out)})"
+        args = ", ".join(map(self.text, step.args))
+        return f"{self.text(step.ufunc)}({args}, out={self.text(out)})"
 
     def allocations(self, run: Run) -> dict[Var, str]:
         """The line that makes each new array for a loop to fill."""
@@ -229,8 +225,6 @@ class _Writer(Speller):
     def release(self, run: Run) -> list[str]:
         """Let go of dead arrays: big ones at once, and small ones when their names serve again."""
         dead = [x for step in run.steps for x in self.dying.get(step, ()) if x in self.names]
-        if not dead:
-            return []
         results = self.plan.results(run)
         reused = set(results.values())
         inner = set(run.steps) - results.keys()

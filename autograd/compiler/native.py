@@ -3,8 +3,6 @@
 NumPy passes over memory once for each operation. The loop takes one entry through all of them.
 """
 
-from __future__ import annotations
-
 import ast
 import functools
 import math

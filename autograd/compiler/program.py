@@ -8,18 +8,15 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from ..ops.buffers import Version, with_added, with_items
 from ..ops.table import OPERATORS
-from ..tree import is_atom, outline, tree_map
+from ..tree import is_atom, tree_map
 
 WRITES = (with_items, with_added)
-_NESTING = {tuple, list, dict, slice}
-_LITERALS = (int, float, complex, str, range, np.generic, np.dtype)
 # The primitives that the present replay has called, each with its result or its error.
 OUTCOMES: contextvars.ContextVar[list[tuple[Any, Any]]] = contextvars.ContextVar("outcomes")
 
@@ -63,16 +60,8 @@ class Var:
         return self.form not in ("scalar", "python")
 
     @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
     def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize if self.shape else 0
+        return math.prod(self.shape) * self.dtype.itemsize if self.shape else 0
 
     @property
     def ufunc(self) -> Any:
@@ -119,32 +108,6 @@ def nested(function: Callable[[Any], Any], x: Any) -> Any:
     return function(x) if is_atom(x) else tree_map(function, x, is_leaf=is_atom)
 
 
-def replaced(function: Callable[[Any], Any], args: Any, kwargs: Any) -> tuple[Any, Any]:
-    """`nested` for a call's arguments. Most are flat, and this halves the time of a trace."""
-    if kwargs or not _NESTING.isdisjoint(map(type, args)):
-        return nested(function, args), kwargs and nested(function, kwargs)
-    return tuple(map(function, args)), kwargs
-
-
-def key_of(x: Any) -> Any:
-    """A hashable form of some arguments, equal where they mean the same but for their variables."""
-    kind = type(x)
-    if kind is tuple:
-        return tuple([Var if type(item) is Var else key_of(item) for item in x])
-    if isinstance(x, _LITERALS):
-        return kind, repr(x)  # keeps 1, 1.0 and True apart, and 0.0 from -0.0
-    if is_bare_function(x):
-        return id(x.__code__), id(x.__globals__)  # a lambda is made anew at each call
-    if is_atom(x):
-        return Var if kind is Var else id(x)
-    return outline(key_of, x, is_atom)
-
-
-def is_bare_function(x: Any) -> bool:
-    """Is it all code, with no values bound to it?"""
-    return type(x) is FunctionType and not (x.__closure__ or x.__defaults__ or x.__kwdefaults__)
-
-
 def layout(value: Any) -> Any:
     """The shapes and dtypes of a result."""
     if isinstance(value, tuple | list):
@@ -152,14 +115,10 @@ def layout(value: Any) -> Any:
     return getattr(value, "shape", ()), getattr(value, "dtype", type(value))
 
 
-def _variable_of_errstate() -> contextvars.ContextVar[Any]:
-    """NumPy keeps `np.errstate` in a context variable: in an empty context, the only one."""
-    context = contextvars.Context()
-    context.run(np.seterr, all="warn")
-    return next(iter(context))
-
-
-_ERRSTATE = _variable_of_errstate()
+# NumPy keeps `np.errstate` in a context variable: in an empty context, the only one.
+_context = contextvars.Context()
+_context.run(np.seterr, all="warn")
+[_ERRSTATE] = _context
 _settings = functools.lru_cache(64)(lambda state: frozenset(np.geterr().items()))
 
 

@@ -1,7 +1,5 @@
 """Elementwise steps as arithmetic on single numbers, for scalar programs and for native loops."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from dataclasses import replace
@@ -65,9 +63,7 @@ def exact_formula(step: Var) -> Formula | None:
     if step.function is operator.pow:
         is_square = is_float and type(step.args[1]) in (int, float) and step.args[1] == 2
         return Formula("{0} * {0}", dtypes) if is_square and step.args[0].is_array else None
-    if step.ufunc in _COMPARISONS and {getattr(x, "dtype", FLOAT).kind for x in step.args} == {
-        *"iu"
-    }:
+    if {getattr(x, "dtype", FLOAT).kind for x in step.args} == {"i", "u"}:
         return None  # NumPy compares signed with unsigned exactly, though their sum is a float
     text = None
     if common == BOOL:

@@ -1,7 +1,5 @@
 """In what order the steps run, which of them run together, and which buffer each one writes."""
 
-from __future__ import annotations
-
 import operator
 from collections import Counter
 from dataclasses import dataclass

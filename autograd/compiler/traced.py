@@ -1,10 +1,7 @@
 """The array's stand-in. It computes like the array that it holds, and tells the tracer so."""
 
-from __future__ import annotations
-
 import functools
 import operator
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,8 +11,9 @@ from ..messages.conversions import library_advice
 from ..messages.places import user_line
 from ..mode import MODE
 from ..ndarray.dispatch import call_ufunc
-from ..ndarray.lineage import Indexing
+from ..ndarray.lineage import Indexing, lineage_of
 from ..ndarray.views import Handle
+from ..ndarray.writers import copyto
 from ..ops.buffers import Version, is_basic, settled
 from ..ops.operands import STAND_IN, as_constant, as_operand, takes_over
 from ..ops.table import NUMPY, OPERATORS
@@ -28,6 +26,8 @@ _AS_OPERATOR = {ufunc: f for f, (_, ufunc) in OPERATORS.items() if ufunc is not 
 _BLANKS = (np.zeros_like, np.ones_like, np.empty_like)
 _WRITERS = (np.fill_diagonal, np.copyto, np.put_along_axis)
 _AS_INTEGER = "a size or a slice made"  # NumPy often tries this first, and then another way
+_STAY_INSIDE = """Use np.* functions and np.where on it, return it and look at it outside, or move \
+this code into an ag.primitive."""
 
 
 def refuse(problem: str, remedy: str) -> NoReturn:
@@ -39,11 +39,8 @@ def refuse(problem: str, remedy: str) -> NoReturn:
 
 
 def refuse_write(how: str = "into an argument or a plain ndarray") -> NoReturn:
-    refuse(
-        f"a write {how}",
-        "Write with `a[i] = b` into a .copy(), or into np.zeros(...) after `import autograd.numpy "
-        "as np`. Keep state in a Tensor.",
-    )
+    where = "into a .copy(), or into np.zeros(...) after `import autograd.numpy as np`"
+    refuse(f"a write {how}", f"Write with `a[i] = b` {where}. Keep state in a Tensor.")
 
 
 def concrete(x: Any) -> Any:
@@ -75,14 +72,10 @@ def apply(function: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _escape(problem: str, convert: Function) -> Function:
-    def method(self: Traced, *args: Any, **kwargs: Any) -> Any:
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         if MODE.get().tracer and self.variable:
-            refuse(
-                f"{problem} of a traced value, which changes from call to call",
-                library_advice()
-                or "Use np.* functions and np.where on it, return it and look at it outside, or "
-                "move this code into an ag.primitive.",
-            )
+            remedy = library_advice() or _STAY_INSIDE
+            refuse(f"{problem} of a traced value, which changes from call to call", remedy)
         return convert(plain(self), *args, **kwargs)
 
     return method
@@ -132,13 +125,12 @@ class Traced(Handle):
     def __len__(self) -> int:
         return len(self._value)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Any:
         return (self[i] for i in range(len(self)))
 
     def __repr__(self) -> str:
-        return (
-            f"traced({plain(self)})" if self.tracer.is_open and self.variable else repr(plain(self))
-        )
+        value = plain(self)
+        return f"traced({value})" if self.tracer.is_open and self.variable else repr(value)
 
     def __getattr__(self, name: str) -> Any:
         """It has all the methods and properties of its value."""
@@ -161,10 +153,7 @@ class Traced(Handle):
     def __copy__(self, memo: Any = None) -> Any:
         return self.copy("K")
 
-    __deepcopy__ = __copy__
-
-    def __pos__(self) -> Any:
-        return self.copy("K")
+    __deepcopy__ = __pos__ = __copy__
 
     def astype(self, dtype: Any, *, copy: bool | None = True) -> Any:
         if self._is_scalar():
@@ -225,20 +214,18 @@ class Traced(Handle):
     def fill(self, value: Any) -> None:
         self[...] = value
 
-    def _overwritten(self, result: Any) -> Traced:
+    def _overwritten(self, result: Any) -> Any:
         """What `out=self` does with a ufunc's result."""
-        if not np.can_cast(result.dtype, self.dtype, "same_kind"):
-            raise TypeError(f"Cannot write {result.dtype} into an array of {self.dtype}.")
         if np.broadcast_shapes(result.shape, self.shape) != self.shape:
             raise ValueError(f"Cannot write shape {result.shape} into an array of {self.shape}.")
         if self._shared or describe(self._value) != describe(concrete(result)):
-            self[...] = result
-        else:
+            copyto(self, result)
+        else:  # so a large array does not turn into a version
             self._check_writable()
             self._become(result)
         return self
 
-    def _alias(self) -> Traced:
+    def _alias(self) -> Any:
         return Traced(concrete(self), self._variable, self.tracer)
 
     def _become(self, new: Any) -> None:
@@ -257,10 +244,7 @@ class Traced(Handle):
             raise self.tracer.give_up("it writes into an array that is in neither C nor F order")
 
     def lock(self) -> None:
-        root: Any = self
-        while root._view:
-            root = root._view.parent
-        root._is_locked = True
+        lineage_of(self).root._is_locked = True
 
     # NumPy's calls
 

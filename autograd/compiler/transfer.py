@@ -4,9 +4,6 @@ A loop over the tensors would take a fifth of a small training step. So this is 
 too, which calls `take` and `put` only for a tensor whose buffer somebody else may see.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Sequence
 from sys import getrefcount
 from typing import Any
 
@@ -15,17 +12,13 @@ import numpy as np
 from ..core import Function, Value
 from ..ops.buffers import Version, settled
 from ..tensor import Tensor
+from .shadows import Slot
 
 # How the tensors at some positions change: "assigned", "written" into, or None through `.data`.
 Changes = dict[int, str | None]
 
 
-def traits(x: Tensor) -> Any:
-    """What can change about a tensor, beside its numbers, that a program relies on."""
-    return x._tracked, x._value.strides, x._node.op and x._node.number
-
-
-def are_entangled(tensors: Sequence[Tensor], changes: Changes, arrays: list[Any]) -> bool:
+def are_entangled(tensors: list[Tensor], changes: Changes, arrays: list[Any]) -> bool:
     """Would a write into one of them reach another, or one of the arrays, or go through a view?"""
     for i, change in changes.items():
         x = tensors[i]
@@ -74,33 +67,40 @@ def _function(count: int, body: list[str]) -> Function:
     return made["move"]
 
 
-def checker(expected: list[Any], switches: dict[int, bool], grads: dict[int, Any]) -> Function:
-    """It tells whether tensors have those `traits` and settings, and gradients of those strides."""
-    tests = [f"bool(t{i}) is {setting}" for i, setting in switches.items()]
-    tests += [f"getattr(t{i}._grad, 'strides', None) == {steps}" for i, steps in grads.items()]
-    for i, (tracked, strides, number) in enumerate(expected):
-        tests += [f"t{i}._tracked is {tracked}", f"t{i}._value.strides == {strides}"]
-        tests += [f"t{i}._node.number == {number}"] if number else []  # the graph behind it
-    return _function(len(expected), [f"return {' and '.join(tests) or True}"])
+def checker(slots: list[Slot]) -> Function:
+    """It tells whether all that a program relies on, beside the numbers, is as it was."""
+    tests = []
+    for i, slot in enumerate(slots):
+        value, node, tracked, grad, _ = slot.before
+        tests += [f"t{i}._tracked is {tracked}", f"t{i}._value.strides == {value.strides}"]
+        if node.op:
+            tests.append(f"t{i}._node.number == {node.number}")  # the graph behind it
+        if slot.switch is not None:
+            tests.append(f"bool(t{i}) is {slot.switch}")
+        if slot.grad_use == "read":
+            strides = getattr(grad, "strides", None)
+            tests.append(f"getattr(t{i}._grad, 'strides', None) == {strides}")
+    return _function(len(slots), [f"return {' and '.join(tests) or True}"])
 
 
-def loader(
-    count: int, reads: dict[int, bool], changes: Changes, grads: Iterable[int], cleared: list[int]
-) -> Function:
-    """It gives the values, as buffers to overwrite where the flag is set, then the gradients."""
+def loader(slots: list[Slot], used: set[Any]) -> Function:
+    """It gives the values that are `used`, then the gradients. What changes may be overwritten."""
     items = []
-    for i, is_overwritten in reads.items():
+    for i, slot in enumerate(slots):
+        is_overwritten = slot.has_new_value and slot.value.form in ("C", "F")
         needs_care = f"not t{i}._is_private or type(t{i}._value) is Version"
         if is_overwritten:
             needs_care += f" or t{i}._value.base is not None or holders(t{i}._value) > 2"
-        careful = f"take(t{i}, {is_overwritten}, {changes.get(i)!r})"
-        items.append(f"{careful} if {needs_care} else t{i}._value")
-    items += [f"t{i}._grad" for i in grads]
-    clearing = [f"t{i}._grad = None" for i in cleared]  # early, to free memory
-    return _function(count, [f"values = [{', '.join(items)}]", *clearing, "return values"])
+        if slot.value in used:
+            careful = f"take(t{i}, {is_overwritten}, {slot.change!r})"
+            items.append(f"{careful} if {needs_care} else t{i}._value")
+    items += [f"t{i}._grad" for i, slot in enumerate(slots) if slot.grad in used]
+    # Old gradients go before the new ones are made, which saves a copy of the model's memory.
+    clearing = [f"t{i}._grad = None" for i, slot in enumerate(slots) if slot.is_cleared_first]
+    return _function(len(slots), [f"values = [{', '.join(items)}]", *clearing, "return values"])
 
 
-def storer(count: int, changes: Changes, grads: Iterable[int]) -> Function:
+def storer(count: int, changes: Changes, grads: list[int]) -> Function:
     """It takes the new values, then the new gradients."""
     targets = [f"v{i}" for i in changes] + [f"t{i}._grad" for i in grads]
     body = [f"[{', '.join(targets)}] = values"]

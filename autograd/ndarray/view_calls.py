@@ -28,7 +28,7 @@ def unread_view(function: Function, args: Any, kwargs: Any) -> Any:
     is_filling = isinstance(source, Handle) and source._is_filling()
     if not is_filling or function in _SEVERAL or holds_boxes([args[1:], kwargs]):
         return None
-    return source._unread_view(_again(function, args, kwargs, source, None))  # type: ignore[union-attr, arg-type]
+    return source._unread_view(view_step(function, args, kwargs, source, None))  # type: ignore[union-attr]
 
 
 def link_views(function: Function, args: Any, kwargs: Any, result: Any) -> None:
@@ -47,10 +47,11 @@ def link_views(function: Function, args: Any, kwargs: Any, result: Any) -> None:
             sources = [x for x in args[k : k + 1] if isinstance(x, Handle)]
         is_product = function is np.einsum and len(args) > (2 if isinstance(args[0], str) else 3)
         if function in VIEWS and sources and not is_product:
-            y._link(sources[0], _again(function, args, kwargs, sources[0], k if several else None))
+            step = view_step(function, args, kwargs, sources[0], k if several else None)
+            y._link(sources[0], step)
 
 
-def _again(function: Function, args: Any, kwargs: Any, source: Handle, k: int | None) -> Function:
+def view_step(function: Function, args: Any, kwargs: Any, source: Any, k: int | None) -> Function:
     def kept(arg: Any) -> Any:
         """The user may change a shape, an axis or the split points later."""
         return arg if arg is source or (isinstance(arg, Box) and is_float(arg)) else freeze(arg)
