@@ -127,7 +127,8 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: A
         if not is_float(np.dtype(dtype)):
             raise unsupported(ufunc, "dtype")
         if np.dtype(dtype).kind == "f" and any(map(np.iscomplexobj, inputs)):
-            ufunc(*[0j] * ufunc.nin, dtype=dtype)  # NumPy refuses this, except for np.abs
+            blanks = [np.zeros((), as_operand(x).dtype) for x in inputs]
+            ufunc(*blanks, dtype=dtype)  # NumPy refuses this, except for np.abs
             return cast(ufunc(*inputs, **kwargs), dtype)
         return ufunc(*(cast(x, dtype) for x in inputs), **kwargs)
     if type(inputs[0]) is complex and getattr(inputs[-1], "dtype", None) == np.float64:

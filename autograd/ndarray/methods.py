@@ -45,42 +45,52 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         return self._value.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of its entries."""
         return self._value.dtype  # type: ignore[no-any-return]
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of entries."""
         return int(self._value.size)
 
     @property
     def itemsize(self) -> int:
+        """The bytes in one entry."""
         return self.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
+        """The bytes in all entries."""
         return self.size * self.itemsize
 
     @property
     def T(self) -> R:
+        """A view with the axes reversed."""
         return self.transpose()
 
     @property
     def mT(self) -> R:
+        """A view with the last two axes swapped."""
         return self.swapaxes(-1, -2)
 
     @property
     def real(self: Any) -> R:
+        """The real part."""
         return np.real(self)  # type: ignore[no-any-return]
 
     @property
     def imag(self: Any) -> R:
+        """The imaginary part."""
         return np.imag(self)  # type: ignore[no-any-return]
 
     @property
@@ -93,27 +103,34 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
         Flat(self)[:] = values
 
     def reshape(self: Any, *shape: like.Shape, order: str = "C", copy: bool | None = None) -> R:
+        """The same entries in another shape, where one length may be -1."""
         result = np.reshape(self, shape[0] if len(shape) == 1 else shape, order=order)  # type: ignore[call-overload]
         return result.copy() if copy else result  # type: ignore[no-any-return]
 
     def transpose(self: Any, *axes: like.Shape | None) -> R:
+        """A view with the axes in that order, or else reversed."""
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)  # type: ignore[return-value, arg-type]
 
     def clip(self: Any, min: Any = None, max: Any = None) -> R:
+        """The entries, each kept between `min` and `max`."""
         return np.clip(self, min, max)  # type: ignore[no-any-return]
 
     def copy(self: Any, order: str = "C") -> R:
+        """A copy that stays in the graph. Use `.detach()` for one that does not."""
         if not self.shape:
             return identity(self)  # type: ignore[no-any-return]  # a scalar stays one
         return np.copy(self, order)  # type: ignore[no-any-return, call-overload]
 
     def flatten(self: Any, order: str = "C") -> R:
+        """A copy with all entries in one row."""
         return np.copy(self.ravel(order))  # type: ignore[return-value]
 
     def astype(self, dtype: Any, *, copy: bool = True) -> R:
+        """The values in another dtype. Whole numbers and booleans leave the graph."""
         return NUMPY[np.astype](self, dtype, copy=copy)  # type: ignore[no-any-return]
 
     def fill(self, value: Any) -> None:
+        """Write `value` into every entry."""
         if self._can_be_viewed():  # as in NumPy, a scalar stays as it is
             self[...] = value
 
@@ -130,6 +147,7 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
         return to_array(taken_out(self))  # type: ignore[no-any-return]
 
     def conj(self: Any) -> R:
+        """The complex conjugate."""
         return np.conj(self) if self.dtype.kind == "c" else self  # type: ignore[no-any-return]
 
     conjugate = conj

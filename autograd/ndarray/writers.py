@@ -67,6 +67,9 @@ class Flat:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.copy(), dtype)
 
+    def __eq__(self, other: object) -> Any:
+        return self.copy() == other
+
     def copy(self) -> Any:
         return self.base.flatten()
 
@@ -76,7 +79,7 @@ class Flat:
 
     def __setitem__(self, index: Any, values: Any) -> None:
         array, place = self._place(index)
-        values = as_operand(values)
+        values = as_operand(values.copy() if isinstance(values, Flat) else values)
         if values.size:  # NumPy repeats them as often as is needed
             array[place] = np.resize(values, np.shape(place[0]))
 

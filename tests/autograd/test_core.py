@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
+
+import autograd as ag
 
 PATH = Path(__file__).parents[2] / "autograd" / "core.py"
 
@@ -41,3 +44,10 @@ def test_with_four_rules_it_differentiates_a_network(monkeypatch):
     d_z = d_out @ V.T * (1 - h**2)
     for leaf, by_hand in zip(leaves, [X.T @ d_z, d_z.sum(0), h.T @ d_out], strict=True):
         assert_allclose(found[leaf._node], by_hand)
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(np.float16, 1e-3), (np.float32, 5e-6)])
+def test_the_parts_of_a_gradient_add_up_without_drift(dtype, error):
+    x = ag.Tensor(np.ones(2, dtype), requires_grad=True)
+    np.stack([x * 0.1 for _ in range(4000)]).sum().backward()
+    assert_allclose(x.grad, 4000 * float(dtype(0.1)), rtol=error)

@@ -141,3 +141,11 @@ def test_plain_numpys_errors_name_the_import(attempt):
     with pytest.raises((TypeError, ValueError)) as caught:
         ag.grad(attempt)(1.0)
     assert "import autograd.numpy as np" in f"{caught.value} {caught.value.__cause__}"
+
+
+@pytest.mark.parametrize("part", ["x[1]", "x.sum()", "x[0] * 2", "x[:1]", "x", "x[0, ...]"])
+def test_isscalar_tells_an_entry_from_an_array(part):
+    def f(x):
+        return x[0] * (3 if np.isscalar(eval(part)) else 5)
+
+    assert ag.grad(f)(np.ones(2))[0] == f(np.ones(2))

@@ -130,6 +130,13 @@ def test_guards_do_not_spoil_higher_orders():
     assert nth(lambda x: np.cumprod(np.stack([x, x, x]))[-1], 3)(0.0) == 6
 
 
+@pytest.mark.parametrize("x", [-700.0, -45.0, 45.0, 700.0])
+def test_a_saturated_sigmoid_keeps_the_digits_of_its_slope(x):
+    t = ag.Tensor(x, requires_grad=True)
+    t.sigmoid().backward()
+    np.testing.assert_allclose(t.grad, 0.25 / np.cosh(x / 2) ** 2, rtol=1e-13)
+
+
 def test_powers_at_zero():
     assert ag.grad(lambda x: x**0)(0.0) == 0
     assert ag.grad(lambda y: 0.0**y)(2.0) == 0

@@ -143,6 +143,8 @@ NOISE = np.random.default_rng(3).normal(size=(160, 160))
         (lambda x: np.var(x, mean=np.ones(1)), np.float32([1, 2])),
         (lambda x: np.sum(np.arange(2.0), where=x.astype(bool)), np.array([0.0, 1])),
         (lambda x: np.partition(x, [5, 70]), NOISE),
+        (lambda z: np.absolute(z, dtype=np.float32), np.complex64([5 - 12j, 1j])),
+        (lambda x: np.nanvar(x, 1, None, None, 2, True), GAPS),
         (linalg.eigvals, NOISE + NOISE.T),
         (lambda x: np.nanvar(x, 1, ddof=2), GAPS),
         (lambda x: np.nanmax(x, 1, initial=0), GAPS),

@@ -129,6 +129,18 @@ def test_a_primitive_that_writes_in_place_spoils_nothing():
     assert_array_equal(ag.grad(lambda x: np.sum((x + relu(x)) * x))(np.array([-1.0, 1.0])), [-2, 4])
 
 
+def test_a_rule_may_overwrite_what_it_is_given_while_it_is_differentiated():
+    def scaling_in_place(g, out, x, y):
+        g[:] = g / y
+        return g
+
+    ratio = ag.primitive(np.divide, scaling_in_place, lambda g, out, x, y: -g * out / y)
+    x = np.array([0.4, 1.5])
+    found = ag.hessian(lambda x: np.sum(np.exp(ratio(x, 1 + x))))(x)
+    curvature = np.exp(x / (1 + x)) * ((1 + x) ** -4 - 2 * (1 + x) ** -3)
+    np.testing.assert_allclose(found, np.diag(curvature))
+
+
 def test_a_primitive_with_whole_number_results_keeps_fractions_of_gradient():
     through = ag.primitive(lambda x: np.where(x > 0, 1, 0), lambda g, out, x: g)
     assert ag.grad(lambda x: through(x) * 0.25)(1.0) == 0.25
