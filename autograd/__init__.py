@@ -11,14 +11,7 @@ from .mode import no_grad
 from .ops.calls import as_layer
 from .tensor import Tensor
 from .transforms.checkpoint import checkpoint
-from .transforms.derivatives import (
-    elementwise_grad,
-    grad,
-    hvp,
-    jvp,
-    value_and_grad,
-    vjp,
-)
+from .transforms.derivatives import elementwise_grad, grad, hvp, jvp, value_and_grad, vjp
 from .transforms.jacobians import hessian, jacobian
 from .transforms.primitive import primitive
 from .transforms.trees import flatten, stop_gradient

@@ -128,7 +128,8 @@ class Variable(Box):
         settings = settings and self._keep(settings)
         out = op.forward(*values, **settings)
         if edges and mode.recording:
-            result = self._wrap(out, Node(op, out, values, settings, inputs, edges), True)
+            node = Node(op, out, tuple(values), settings, tuple(inputs), tuple(edges))
+            result = self._wrap(out, node, True)
         else:
             result = self._wrap(out, Node(), False)
         if mode.watcher:

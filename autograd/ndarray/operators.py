@@ -37,6 +37,16 @@ def _mask(ufunc: np.ufunc) -> Any:
     return lambda self, other: _through_numpy(ufunc, self, other)
 
 
+def _reflected(op: Op) -> Any:
+    def method(self: Operators[Any], other: Any) -> Any:
+        """`op(other, self)`, as in `2 * x`."""
+        if type(other) in _PLAIN:
+            return self._apply(op, (other, self), _NO_SETTINGS)
+        return _through_numpy(getattr(np, op.name), other, self)
+
+    return method
+
+
 def _in_place(op: Op) -> Any:
     def update(self: Operators[Any], other: Any) -> Any:
         result = self._binary(op, other)
@@ -53,12 +63,6 @@ class Operators(Handle, Generic[R]):
         if type(other) in _PLAIN or (isinstance(other, Box) and other._level <= self._level):
             return self._apply(op, (self, other), _NO_SETTINGS)
         return _through_numpy(getattr(np, op.name), self, other)  # type: ignore[no-any-return]
-
-    def _reflected(self, op: Op, other: Any) -> R:
-        """`op(other, self)`, as in `2 * x`."""
-        if type(other) in _PLAIN:
-            return self._apply(op, (other, self), _NO_SETTINGS)
-        return _through_numpy(getattr(np, op.name), other, self)  # type: ignore[no-any-return]
 
     def __add__(self, other: Any) -> R:
         return self._binary(add, other)
@@ -96,32 +100,17 @@ class Operators(Handle, Generic[R]):
     def __divmod__(self: Any, other: Any) -> tuple[R, R]:
         return np.divmod(self, other)
 
-    def __radd__(self, other: Any) -> R:
-        return self._reflected(add, other)
-
-    def __rsub__(self, other: Any) -> R:
-        return self._reflected(subtract, other)
-
-    def __rmul__(self, other: Any) -> R:
-        return self._reflected(multiply, other)
-
-    def __rtruediv__(self, other: Any) -> R:
-        return self._reflected(divide, other)
-
-    def __rfloordiv__(self, other: Any) -> R:
-        return self._reflected(floor_divide, other)
-
-    def __rmod__(self, other: Any) -> R:
-        return self._reflected(remainder, other)
-
-    def __rpow__(self, other: Any) -> R:
-        return self._reflected(power, other)
-
-    def __rmatmul__(self, other: Any) -> R:
-        return self._reflected(matmul, other)
-
     def __rdivmod__(self: Any, other: Any) -> tuple[R, R]:
         return np.divmod(other, self)
+
+    __radd__: Binary[R] = _reflected(add)
+    __rsub__: Binary[R] = _reflected(subtract)
+    __rmul__: Binary[R] = _reflected(multiply)
+    __rtruediv__: Binary[R] = _reflected(divide)
+    __rfloordiv__: Binary[R] = _reflected(floor_divide)
+    __rmod__: Binary[R] = _reflected(remainder)
+    __rpow__: Binary[R] = _reflected(power)
+    __rmatmul__: Binary[R] = _reflected(matmul)
 
     __iadd__: Binary[R] = _in_place(add)
     __isub__: Binary[R] = _in_place(subtract)

@@ -10,23 +10,7 @@ from typing import Any
 import numpy
 
 from ._lists import mirror
-from ._making import (  # noqa: F401
-    array,
-    asarray,
-    c_,
-    empty,
-    empty_like,
-    eye,
-    full,
-    full_like,
-    identity,
-    isscalar,
-    ones,
-    ones_like,
-    r_,
-    zeros,
-    zeros_like,
-)
+from ._making import *  # noqa: F403
 
 __all__ = numpy.__all__
 _numpy = mirror(numpy, __name__)

@@ -13,6 +13,9 @@ from ..ops.operands import as_operand, cast, holds_boxes, is_float, is_stand_in,
 from ..ops.tracing import blank
 from ..tensor import Tensor, wrap
 
+__all__ = ["array", "asarray", "c_", "eye", "identity", "isscalar", "r_"]
+__all__ += ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
+
 
 def _is_ours(x: Any) -> bool:
     return isinstance(x, Box) or holds_boxes(x)

@@ -18,6 +18,8 @@ from .operands import cast, holds_boxes, value_of
 from .table import Elementwise, Joint
 from .tracing import blank
 
+_FEW = 2000  # entries; counting more takes longer than working the mask out
+
 
 class Masking(Op):
     """It takes the mask of its result along with the gradient, and gives its operand one."""
@@ -112,7 +114,9 @@ class Partial(Lazy):
         """Where it is used. That broadcasts to its shape."""
         if self._mask is None:
             self._mask = self.used
-            if self.pieces and self.used is not np.True_:
+            if self.pieces and _has_no_zero(self.array()):  # an unused entry would be 0
+                self._mask = np.True_
+            elif self.pieces and self.used is not np.True_:
                 whole = None if self.whole is None else self.used
                 pieces = [(piece.place, piece.used) for piece in self.pieces]
                 self._mask = _summed(self.like, whole, pieces)  # the sum of booleans is their `or`
@@ -142,13 +146,19 @@ class Partial(Lazy):
         return masked(node.values[i], part if part is array else np.where(used, part, 0), used)
 
 
+def _has_no_zero(x: Value) -> bool:
+    return type(x) is np.ndarray and x.size < _FEW and np.count_nonzero(x) == x.size > 0
+
+
 def dense(g: Value) -> Value:
     """Any gradient as an array or a tensor."""
     return settled(g.array()) if isinstance(g, Partial) else g
 
 
-def masked(like: Value, g: Value, used: Value) -> Partial:
+def masked(like: Value, g: Value, used: Value) -> Value:
     """`g`, which is 0 outside `used`, as the gradient of `like`."""
+    if used is np.True_:
+        return fit_to(like, g)
     if g.shape != like.shape and used.shape:
         used = fit_to(np.broadcast_to(False, like.shape), np.broadcast_to(used, g.shape)) != 0
     return Partial(like, fit_to(like, g), used)
