@@ -14,7 +14,7 @@ from ..core import Box, Function, Op, Value
 from ..mode import MODE, about_to_change, using
 from ..ops import buffers
 from ..ops.buffers import is_basic
-from ..ops.copies import freeze
+from ..ops.copies import freeze, is_frozen
 from ..ops.operands import as_operand, holds_boxes, is_float, is_mapped, value_of
 from ..rules.index import getitem, setitem
 from .lineage import Indexing, Lineage, highest, lineage_of, plain_index
@@ -103,12 +103,14 @@ class Handle(Box):
 
     def _piece(self, index: Any) -> Any:
         """`self[index]` without reading the rest, or None if the usual way is as quick."""
-        if is_basic(index) and not holds_boxes([index]):
+        if not is_frozen(index) and holds_boxes([index]):
+            return None
+        if is_basic(index):
             piece = np.empty(self.shape, [])[index]  # entries of no bytes, to show the shape
             is_large = piece.size * self.dtype.itemsize >= buffers.SMALL
             if type(piece) is np.ndarray and (self._view or is_large):
                 return self._unread_view(Indexing(index))
-        if not self._is_outdated() or holds_boxes([index]):
+        if not self._is_outdated():
             return None
         warn_if_skipped(self, index)
         lineage = lineage_of(self).certain()

@@ -18,7 +18,7 @@ from ..mode import MODE
 SMALL = 1 << 14  # bytes; a smaller array is quicker to copy
 MOST_UNDONE = 4  # buffers' worth of undoing that an old version may keep alive
 _RECORD = 500  # bytes of Python objects, about, for each write to undo
-_BASIC = {int, slice, type(None), type(...)}
+_BASIC = {int, slice, type(None), type(...), *(np.dtype(c).type for c in np.typecodes["AllInteger"])}
 _LOCK = threading.RLock()
 
 
@@ -101,8 +101,8 @@ def is_version(x: Value) -> bool:
 def is_basic(index: Any) -> bool:
     """Does the index name each entry at most once, and give a view in NumPy?"""
     if type(index) is tuple:
-        return all(type(part) in _BASIC or isinstance(part, np.integer) for part in index)
-    return type(index) in _BASIC or isinstance(index, np.integer)
+        return _BASIC.issuperset(map(type, index))
+    return type(index) in _BASIC
 
 
 def last_writes(index: Any, shape: tuple[int, ...]) -> Value:

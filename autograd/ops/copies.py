@@ -42,7 +42,7 @@ def same_bits(a: Value, b: Value) -> bool:
 def keep(x: Any, op: Op | None = None, i: int | None = None) -> Any:
     """Operand `i` of `op`, which is no tensor, safe from whatever the user does to it later."""
     kind = type(x)
-    if kind is int or (kind is slice and _is_frozen(x)):  # a bare number keeps float32 float32
+    if kind is int or (kind is slice and is_frozen(x)):  # a bare number keeps float32 float32
         return x
     if kind is not np.ndarray or x.dtype.kind != "f":
         is_number = op and i is not None and (op.vjps.get(i) or isinstance(op, Joint))
@@ -56,7 +56,7 @@ def freeze(setting: Any, copy: Function = np.array) -> Any:
     """A copy of an index, an axis or another setting, safe from later changes to the original."""
     if type(setting) is np.ndarray:
         return copy(setting)
-    if _is_frozen(setting):
+    if is_frozen(setting):
         return setting
     if not is_atom(setting):
         return tree_map(lambda x: freeze(x, copy), setting, is_leaf=_is_frozen_or_atom)
@@ -67,12 +67,12 @@ def freeze(setting: Any, copy: Function = np.array) -> Any:
     return copy(np.asarray(setting)) if is_array else setting
 
 
-def _is_frozen(x: Any) -> bool:
+def is_frozen(x: Any) -> bool:
     kind = type(x)
     if kind is slice:
         return {type(x.start), type(x.stop), type(x.step)} < _IMMUTABLE
-    return all(map(_is_frozen, x)) if kind is tuple else kind in _IMMUTABLE
+    return all(map(is_frozen, x)) if kind is tuple else kind in _IMMUTABLE
 
 
 def _is_frozen_or_atom(x: Any) -> bool:
-    return _is_frozen(x) or is_atom(x)
+    return is_frozen(x) or is_atom(x)

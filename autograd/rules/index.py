@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..core import Box, Function, Op, Value
+from ..core import Box, Function, Node, Op, Value
 from ..mode import MODE
 from ..ops.buffers import is_basic, last_writes, with_items
 from ..ops.operands import as_constant
@@ -31,8 +31,15 @@ def _written_vjp(g: Value, out: Value, values: Value, index: Any, x: Value) -> V
     return g[index] if is_basic(index) else np.where(_last_writes(index, x.shape), g[index], False)
 
 
+class _Writing(Dropping):
+    def pull_back(self, g: Value, node: Node, i: int) -> Value:
+        if i == 0 and is_basic(node.values[1]) and (part := g[node.values[1]]).size:
+            return part  # all the values were written, so they need no mask
+        return super().pull_back(g, node, i)
+
+
 # The values come first, so that their gradient is read from a version before it is cleared there.
-setitem: Op = Dropping(
+setitem: Op = _Writing(
     lambda values, index, x: with_items(x, index, values),
     _written_vjp,
     None,

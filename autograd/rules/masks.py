@@ -8,6 +8,7 @@ from ..ops.operands import takes_over
 from ..ops.table import Elementwise
 from ..ops.tracing import opaque
 from ..ops.unused import Masking, masked
+from .gate import gate
 
 _AS_BITS = {np.dtype(f"f{size}"): np.dtype(f"i{size}") for size in (2, 4, 8)}
 
@@ -33,7 +34,10 @@ class Choosing(Masking, Elementwise):
 
     def __init__(self, ufunc: Function, loses: Function) -> None:
         def share(g: Value, x: Value, y: Value) -> Value:
-            return np.where(loses(x, y), 0, np.where(x == y, g * 0.5, g))
+            ties = x == y
+            if type(g) is np.ndarray is type(ties) and not ties.any():
+                return gate(g, ~loses(x, y))
+            return np.where(loses(x, y), 0, np.where(ties, g * 0.5, g))
 
         super().__init__(
             ufunc, lambda g, out, x, y: share(g, x, y), lambda g, out, x, y: share(g, y, x)

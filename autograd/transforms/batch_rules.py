@@ -50,12 +50,16 @@ def _ndim(x: Any) -> int:
     return x.ndim if hasattr(x, "ndim") else np.ndim(x)
 
 
-def _aligned(batch: Batch, x: Value, ndim: int) -> Value:
-    """`x` ready to broadcast with samples of `ndim` axes, with the batch before them all."""
+def _shaped(x: Value, shape: tuple[int, ...]) -> Value:
+    return x if x.shape == shape else x.reshape(shape)
+
+
+def _aligned(batch: Batch, x: Value, ndim: int, shape: Any = None) -> Value:
+    """`x`, in that shape, ready to broadcast with samples of `ndim` axes behind the batch."""
     if not batch.maps(x):
-        return x
-    whole = x._all()
-    return whole if x.ndim >= ndim else whole.reshape(len(whole), *[1] * (ndim - x.ndim), *x.shape)
+        return _shaped(x, shape) if shape else x
+    shape = shape or x.shape
+    return _shaped(x._all(), (batch.size, *[1] * (ndim - len(shape)), *shape))
 
 
 @batches(Elementwise, "where", "isclose", "isposinf", "isneginf", "isreal", "iscomplex")
@@ -164,11 +168,13 @@ def matmul(op: Op, batch: Batch, x: Value, y: Value) -> Value:
         return op(x._all(), y)
     if not batch.maps(x) and x.ndim <= 2 and y.ndim == 1:
         return op(y._all(), x.T)
-    if x.ndim == 1:
-        return op(x[None], y)[..., 0, :]._all() if y.ndim > 1 else op(x[None], y)[0]._all()
-    if y.ndim == 1:
-        return op(x, y[:, None])[..., 0]._all()
-    return elementwise(op, batch, x, y)
+    left = x.shape if x.ndim > 1 else (1, *x.shape)  # a vector is a row here, and a column there
+    right = y.shape if y.ndim > 1 else (*y.shape, 1)
+    ndim = max(len(left), len(right))
+    whole = op(_aligned(batch, x, ndim, left), _aligned(batch, y, ndim, right))
+    rows = x.shape[-2:-1]
+    columns = y.shape[-1:] if y.ndim > 1 else ()
+    return _shaped(whole, whole.shape[:-2] + rows + columns)
 
 
 @batches("einsum")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -207,10 +208,13 @@ class Batched(Operators[Any], ArrayMethods[Any]):
         self._whole = whole._alias() if is_view else whole
         self._batch, self._level = batch, batch.level
         self._varies = varies  # False for a constant, which is mapped only to take mapped values
+        self.shape = whole.shape[1:]
+        self.ndim = len(self.shape)
 
-    shape: Any = property(lambda self: self._whole.shape[1:])
+    shape: Any = ()
+    ndim = 0
     dtype: Any = property(lambda self: self._whole.dtype)
-    size: Any = property(lambda self: self._blank().size)
+    size: Any = property(lambda self: math.prod(self.shape))
     _tracked: Any = property(lambda self: getattr(self._all(), "_tracked", False))
 
     @property  # type: ignore[misc]
