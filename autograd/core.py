@@ -128,7 +128,7 @@ class Variable(Box):
         settings = settings and self._keep(settings)
         out = op.forward(*values, **settings)
         if edges and mode.recording:
-            node = Node(op, out, tuple(values), settings, tuple(inputs), tuple(edges))
+            node = Node(op, out, tuple(values), settings, inputs, tuple(edges))
             result = self._wrap(out, node, True)
         else:
             result = self._wrap(out, Node(), False)

@@ -94,6 +94,8 @@ def tree_map(f: Callable[..., Any], tree: Any, *others: Any, is_leaf: IsLeaf = N
     kind: Any = type(tree)
     if not _is_container(kind) or (is_leaf and is_leaf(tree)):
         return f(tree, *others)
+    if kind is tuple and not others:  # a function's arguments, at every call of a transform
+        return tuple([tree_map(f, item, is_leaf=is_leaf) for item in tree])
     keys, items = _opened(tree)
     if not others:
         return _closed(tree, keys, [tree_map(f, item, is_leaf=is_leaf) for item in items])
@@ -111,9 +113,9 @@ def outline(describe: Callable[[Any], Any], tree: Any, is_leaf: IsLeaf = None) -
 
 
 def leaves(tree: Any, is_leaf: IsLeaf = None) -> list[Any]:
-    found: list[Any] = []
-    outline(found.append, tree, is_leaf)
-    return found
+    if not _is_container(type(tree)) or (is_leaf and is_leaf(tree)):  # type: ignore[arg-type]
+        return [tree]
+    return [leaf for item in _opened(tree)[1] for leaf in leaves(item, is_leaf)]
 
 
 def paths(tree: Any, name: str) -> list[str]:

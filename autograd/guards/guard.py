@@ -1,7 +1,5 @@
 """A guard rides on a tensor, and sees each operation that the tensor takes part in."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Protocol
 

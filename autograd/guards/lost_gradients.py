@@ -1,7 +1,5 @@
 """A warning for a value that has left the graph although nobody detached it."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """From a NumPy call on a tensor to its entry in the table, or to a clear refusal."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import sys

@@ -3,8 +3,6 @@
 Each defers to NumPy's function of the same name, and so reaches the one table.
 """
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Iterator

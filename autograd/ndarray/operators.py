@@ -4,8 +4,6 @@
 to `_apply` in `core.py`, which computes the product and records a node.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -38,7 +36,7 @@ def _mask(ufunc: np.ufunc) -> Any:
 
 
 def _reflected(op: Op) -> Any:
-    def method(self: Operators[Any], other: Any) -> Any:
+    def method(self: Any, other: Any) -> Any:
         """`op(other, self)`, as in `2 * x`."""
         if type(other) in _PLAIN:
             return self._apply(op, (other, self), _NO_SETTINGS)
@@ -48,7 +46,7 @@ def _reflected(op: Op) -> Any:
 
 
 def _in_place(op: Op) -> Any:
-    def update(self: Operators[Any], other: Any) -> Any:
+    def update(self: Any, other: Any) -> Any:
         result = self._binary(op, other)
         return result if result is NotImplemented else self._augmented(result)
 

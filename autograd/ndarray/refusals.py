@@ -1,7 +1,5 @@
 """NumPy calls that have no gradient here: what we say, and when NumPy may do them after all."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 
@@ -38,7 +36,7 @@ def no_rule(function: Function) -> Refusal:
 
 def unsupported(function: Function, argument: str) -> Refusal:
     remedy = {
-        "out": f"Nor does `a += t` work, if `a` is an ndarray. {PLAIN_TARGET}",
+        "out": f"If `a` is an ndarray, write `a = a + t` for `a += t`. {PLAIN_TARGET}",
         "where": "Select the entries with np.where or a boolean index instead.",
     }.get(argument, "Leave it out, or define the operation with ag.primitive.")
     return Refusal(f"{numpy_name(function)} does not support {argument}= on tensors. {remedy}")

@@ -90,11 +90,12 @@ class Storage(Variable, Handle):
         return self._read_with_care()
 
     def _read_with_care(self) -> Value:
+        live = self._live()  # a trace first takes a view as it is now, not from its root
         if self._shared and self._shared.has_changed:
             self._catch_up()
         if self._node.number < _current_mode().since:
             self._forget_finished_graph()
-        return self._live()._taken_back()
+        return live._taken_back()
 
     def _forget_finished_graph(self) -> None:
         """A tensor that is left over from a finished `grad` call is a constant to the next."""
@@ -119,10 +120,10 @@ class Storage(Variable, Handle):
             note_exit()
             if self._guards:
                 check_data(self)
+        live = self._live()
         if self._shared:
             self._catch_up()
         about_to_change(self)
-        live = self._live()
         if not live._lent:
             live._value = to_array(live._value)
             live._lent = True
@@ -212,10 +213,6 @@ class Storage(Variable, Handle):
         self._spent = None
 
     # What views and writes ask of a `Handle`
-
-    def _catch_up(self) -> None:
-        self._live()  # a trace first takes the view as it is now, not from its root
-        super()._catch_up()
 
     def _write(self, op: Op, index: Any, value: Any) -> None:
         self._live()  # a trace must know of the view, though only its root changes

@@ -1,7 +1,5 @@
 """NumPy's other ways to write into an array, each as an item assignment."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -18,7 +18,8 @@ from ..mode import MODE
 SMALL = 1 << 14  # bytes; a smaller array is quicker to copy
 MOST_UNDONE = 4  # buffers' worth of undoing that an old version may keep alive
 _RECORD = 500  # bytes of Python objects, about, for each write to undo
-_BASIC = {int, slice, type(None), type(...), *(np.dtype(c).type for c in np.typecodes["AllInteger"])}
+_INTEGERS = {int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
+_BASIC = {*_INTEGERS, slice, type(None), type(...)}
 _LOCK = threading.RLock()
 
 

@@ -1,7 +1,5 @@
 """The calls and layers that the user wrote, which pictures show in place of their operations."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 

@@ -1,7 +1,5 @@
 """Copies that keep a recorded value safe from whatever the user writes later."""
 
-from __future__ import annotations
-
 import weakref
 from typing import Any
 

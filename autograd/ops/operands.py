@@ -1,7 +1,5 @@
 """Users' data as operands: arrays of numbers, or the boxes that stand for them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From seeds, the gradients that a walk starts with, to the gradients that users get."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Container, Iterable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The tables of what tensors support: NumPy's calls, and Python's operators."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable

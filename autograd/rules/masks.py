@@ -8,7 +8,6 @@ from ..ops.operands import takes_over
 from ..ops.table import Elementwise
 from ..ops.tracing import opaque
 from ..ops.unused import Masking, masked
-from .gate import gate
 
 _AS_BITS = {np.dtype(f"f{size}"): np.dtype(f"i{size}") for size in (2, 4, 8)}
 

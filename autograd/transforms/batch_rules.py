@@ -4,8 +4,6 @@ A rule takes the operation, the batch and the operands, and gives all the sample
 first axis. Where it raises, the loop over the samples takes over.
 """
 
-from __future__ import annotations
-
 import string
 from collections.abc import Callable
 from typing import Any

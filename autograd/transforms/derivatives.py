@@ -4,8 +4,6 @@ They return plain arrays, unless the value depends on a tracked tensor from outs
 somebody may differentiate the result in turn, so it is a tensor in that graph.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Jacobians and Hessians: a pullback, mapped over the rows of an identity matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One recorded call of a function, and the way back through it. Every derivative is built on it."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

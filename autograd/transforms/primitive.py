@@ -1,7 +1,5 @@
 """Operations that users define."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import operator

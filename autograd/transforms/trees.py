@@ -1,7 +1,5 @@
 """Whole trees of tensors and arrays: out of the graph, or as one vector."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar

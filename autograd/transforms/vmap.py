@@ -1,7 +1,5 @@
 """`vmap`: a function of one sample as a function of a batch."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import re
 import sys
 from pathlib import Path
 
@@ -51,3 +52,23 @@ def test_the_parts_of_a_gradient_add_up_without_drift(dtype, error):
     x = ag.Tensor(np.ones(2, dtype), requires_grad=True)
     np.stack([x * 0.1 for _ in range(4000)]).sum().backward()
     assert_allclose(x.grad, 4000 * float(dtype(0.1)), rtol=error)
+
+
+def test_tensor_py_is_short_and_knows_no_tool():
+    text = PATH.with_name("tensor.py").read_text()
+    assert len(text.splitlines()) <= 170
+    assert not re.search(r"(?i)trac(e|ing)|batch|view|refcount", text)
+
+
+def test_a_product_and_its_backward_run_through_few_functions():
+    a, b = ag.Tensor(2.0, requires_grad=True), ag.Tensor(3.0, requires_grad=True)
+    entered = set()
+    sys.setprofile(lambda frame, event, _: event == "call" and entered.add(frame.f_code))
+    try:
+        (a * b + a).backward()
+    finally:
+        sys.setprofile(None)
+    ours = [code for code in entered if Path(code.co_filename).is_relative_to(PATH.parent)]
+    assert (a.grad, b.grad) == (4, 2)
+    assert len({(code.co_filename, code.co_qualname) for code in ours}) in range(5, 21)
+    assert len({code.co_filename for code in ours}) <= 6

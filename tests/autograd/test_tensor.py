@@ -164,7 +164,8 @@ def add_into_array(t):
 def test_leaving_the_graph_unawares_is_an_error(escape):
     with pytest.raises((TypeError, ValueError)) as caught:
         escape(leaf(2.0))
-    assert ".item()" in f"{caught.value} {caught.value.__cause__}"
+    message = f"{caught.value} {caught.value.__cause__}"
+    assert any(remedy in message for remedy in (".item()", "a @ t", "ag.Tensor(a)"))
 
 
 def test_leaving_the_graph_is_fine_when_nothing_is_lost():

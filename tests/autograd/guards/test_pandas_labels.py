@@ -58,7 +58,7 @@ def test_the_same_number_comes_without(call):
 
 def test_the_data_of_xarray_does_not_cut_the_gradient_in_silence():
     with pytest.warns(UserWarning, match="leaves the graph"):
-        ag.grad(function("np.sum((x * xy).data)"))(X)
+        ag.grad(function("np.sum((x * xy).data) + x[0]"))(X)
     with warnings.catch_warnings(action="error"):
         gradient = ag.grad(function("np.sum(x * xy.to_numpy())"))(X)
     assert_allclose(gradient, [9, 12, 15])

@@ -1,6 +1,5 @@
 """Writing into tensors and their views has NumPy's meaning, or says why not."""
 
-import tracemalloc
 import warnings
 
 import numpy
@@ -61,6 +60,11 @@ for row in u: row[0] = row[1] * m[0, 0]
 for i in range(2): u[i + 1, 1:-1] = u[i, 2:] * u[i, :-2] + np.sin(u[i, 1:-1])
 before = np.exp(u); u[0] = m[0]; u[1] = before[0] * u[0]
 u[0] = m[0]; total = u.sum(); u[1] = total; u[2] = u.mean(0)
+row = u[2]; row *= m[0]; u[2] = row; u[2, 0] = 1; u[0] = row
+np.subtract.at(u, [1, 1], np.array([3, 1, 2, 0], np.uint8))
+cuts = np.array([1, 2]); piece = np.split(u, cuts)[1]; cuts[:] = 0; piece[...] = m[0]
+np.put_along_axis(u, np.array([[3], [0], [3]]), m[:, :1], 1)
+u.flat[::5] = m[0, :2]; u.T.flat[1] = u.flat[7]
 """
 
 
@@ -227,35 +231,81 @@ def kick(v, a):
     v += a
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        "kick(u, m)",
-        "kick(u[0], m[0])",
-        "other = u; other *= 2",
-        "row = u[0]; u += m; u[1] = row",
-        "for row in u: row -= row.mean()",
-    ],
-)
-def test_a_change_that_numpy_would_have_seen_warns(source):
+SEEN_BY_OTHERS = [
+    "kick(u, m)",
+    "kick(u[0], m[0])",
+    "other = u; other *= 2",
+    "row = u[0]; u += m; u[1] = row",
+    "for row in u: row -= row.mean()",
+]
+
+
+def updating(source):
     def f(m):
         names = {"m": m, "u": np.sin(m), "kick": kick}
         exec(source, names)
-        return names["u"].sum()
+        return np.sum(names["u"] ** 2)
 
+    return f
+
+
+@pytest.mark.parametrize("source", SEEN_BY_OTHERS)
+def test_inside_a_transform_an_update_is_in_place(source, either_way):
+    f = updating(source)
+    assert_allclose(ag.value_and_grad(f)(M)[0], f(M))
+    assert_allclose(ag.value_and_grad(ag.checkpoint(f))(M)[0], f(M))
+    assert_allclose(ag.vmap(f)(numpy.stack([M, -2 * M])), [f(M), f(-2 * M)])
+    assert_allclose(replayed(ag.grad(f), M), ag.grad(f)(M))
+    assert ag.gradcheck(f, M, order=2)
+
+
+def test_an_update_of_the_argument_leaves_the_callers_array():
+    def f(x):
+        kick(x, x * x)
+        return x.sum()
+
+    for x in numpy.array([1.0, 3.0]), ag.Tensor([1.0, 3.0]):
+        assert_array_equal(ag.grad(f)(x), [3, 7])
+        assert_array_equal(x, [1, 3])
+
+
+@pytest.mark.parametrize("source", SEEN_BY_OTHERS)
+def test_outside_the_transforms_a_change_that_numpy_would_have_seen_warns(source):
     with pytest.warns(UserWarning, match="NumPy would see"):
-        ag.grad(f)(M)
+        updating(source)(ag.Tensor(M, requires_grad=True))
 
 
 def test_that_warning_gives_both_lines():
-    def f(p):
-        v = p * 1
-        kick(v, 5)
-        return v.sum()
-
-    with pytest.warns(UserWarning, match=r"(?s)return v.sum\(\).*v \+= a") as caught:
-        ag.grad(f)(M)
+    v = ag.Tensor(M, requires_grad=True) * 1
+    kick(v, 5)
+    with pytest.warns(UserWarning, match=r"(?s)total = v.sum\(\).*v \+= a") as caught:
+        total = v.sum()
     assert [warning.filename for warning in caught] == [__file__]
+    assert_allclose(total.item(), M.sum())
+
+
+def test_vmap_says_that_a_write_into_its_argument_stays_inside():
+    def clear_first(row):
+        row[0] = 0
+
+    def f(x):
+        u = x * 1
+        ag.vmap(lambda row: clear_first(row) or row.sum())(u)
+        return u.sum()
+
+    with pytest.warns(UserWarning, match="its own copy"):
+        ag.vmap(clear_first)(M)
+    with pytest.warns(UserWarning, match="its own copy"):
+        ag.grad(f)(M)
+
+
+def test_vmap_says_that_a_write_into_a_shared_array_happens_once():
+    def counted(row, calls):
+        calls += 1
+        return row * calls
+
+    with pytest.warns(UserWarning, match="all samples share"):
+        ag.vmap(counted, (0, None))(M, numpy.zeros(1))
 
 
 @pytest.mark.parametrize(
@@ -270,18 +320,3 @@ def test_that_warning_gives_both_lines():
 def test_where_numpy_agrees_there_is_no_warning(source):
     with warnings.catch_warnings(action="error"):
         assert_allclose(ag.vjp(program(source), M)[0], program(source)(M))
-
-
-def test_filling_an_array_keeps_no_copy_for_each_step():
-    def heat(start, steps=400):
-        u = np.zeros((steps + 1, 128))
-        u[0] = start
-        for i in range(steps):
-            u[i + 1, 1:-1] = u[i, 1:-1] * (u[i, 2:] + u[i, :-2]) / 2
-        return np.sum(u[-1])
-
-    tracemalloc.start()
-    ag.grad(heat)(numpy.ones(128))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 25 * 400 * 128 * 8

@@ -90,10 +90,11 @@ def test_it_keeps_no_graph_and_runs_twice():
 
 
 def test_a_run_that_differs_is_refused():
-    dropout, scale = nn.Dropout(0.5, rng=0), np.ones(50)
+    rng, scale = np.random.default_rng(0), np.ones(50)
+    noisy = ag.checkpoint(lambda x: x * rng.random(50))  # it cannot see that generator
     for x in np.ones(50), np.zeros(50):  # at 0, both runs give the same value
         with pytest.raises(RuntimeError, match="went differently"):
-            ag.grad(lambda x: ag.checkpoint(dropout)(x).sum())(x)
+            ag.grad(lambda x: noisy(x).sum())(x)
 
     w = ag.Tensor(np.ones(50), requires_grad=True)
     for change in lambda: w.assign(w.data * 2), lambda: scale.fill(3):
@@ -101,6 +102,85 @@ def test_a_run_that_differs_is_refused():
         change()
         with pytest.raises(RuntimeError, match="went differently"):
             loss.backward()
+
+
+def test_a_setting_that_changed_is_noticed_where_the_values_hide_it():
+    setting = {"shift": 1}
+
+    def loss(x):
+        y = ag.checkpoint(lambda u: np.roll(u, shift=setting["shift"]))(x)
+        setting["shift"] = 2
+        return y[0]
+
+    with pytest.raises(RuntimeError, match="went differently"):
+        ag.grad(loss)(np.ones(3))
+
+
+def test_dropout_draws_as_it_would_without_a_checkpoint():
+    def two_gradients(way):
+        dropout = nn.Dropout(0.5, rng=7)
+        slope = ag.grad(lambda x: np.sum(way(dropout)(x) * way(dropout)(x + 1)))
+        return [slope(np.arange(40.0)) for _ in range(2)]
+
+    assert_allclose(two_gradients(ag.checkpoint), two_gradients(lambda f: f))
+
+
+def test_a_generator_that_is_an_argument_draws_once():
+    def gradient_and_next_draw(way):
+        rng = np.random.default_rng(1)
+        noisy = way(lambda x, rng: x * rng.random(3))
+        return [*ag.grad(lambda x: noisy(x, rng).sum())(X), rng.random()]
+
+    assert gradient_and_next_draw(ag.checkpoint) == gradient_and_next_draw(lambda f: f)
+
+
+def test_a_count_of_calls_goes_up_once():
+    calls = ag.Tensor(0.0)
+
+    def counted(x):
+        calls.assign(calls + 1)
+        return x * calls
+
+    assert ag.grad(lambda x: ag.checkpoint(counted)(x) + ag.checkpoint(counted)(x))(2.0) == 1 + 2
+    assert calls.item() == 2
+
+
+def test_a_result_that_is_a_view_of_the_argument_stays_one():
+    def squared_tail(u):
+        u[1:] *= u[1:]
+        return u[1:]
+
+    def loss(x, way):
+        u = x * 2
+        tail = way(squared_tail)(u)
+        u[1] = x[0]
+        tail[1] += 1
+        return tail @ tail + u.sum()
+
+    value, gradient = ag.value_and_grad(loss)(X, ag.checkpoint)
+    assert_allclose(value, loss(X, lambda f: f))
+    assert_allclose(gradient, ag.grad(loss)(X, lambda f: f))
+
+
+def test_a_block_that_works_in_place_keeps_no_graph():
+    def relax(u, rate):
+        for _ in range(12):
+            u -= rate * np.sin(u)
+
+    def peak(way):
+        def loss(rate):
+            u = np.ones(1500) * rate
+            for _ in range(12):
+                way(relax)(u, rate)
+            return u.sum()
+
+        tracemalloc.start()
+        ag.grad(loss)(0.01)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(ag.checkpoint) < peak(lambda f: f) / 3
 
 
 def test_arguments_are_kept_as_they_were():
