@@ -12,8 +12,8 @@ PLAIN_TARGET = (
     "of an array `a` from outside. With .backward(), start from ag.Tensor(a)."
 )
 AS_A_NUMBER = (
-    "float() and the functions of `math` would drop this tensor's gradient. Leave out float(), and "
-    "write np.exp(t) for math.exp(t). Only for printing or logging, take t.item()."
+    "Turning this tensor into a Python number would drop its gradient. Leave out float(), and for "
+    "the functions of `math` write np.exp(t) for math.exp(t). Only for printing, take t.item()."
 )
 AS_AN_ARRAY = (
     "Using this tensor as a plain array would drop its gradient. Use np.* functions on it, and for "
