@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike
 
 from .core import Box, Node, Value
 from .guards.lost_gradients import LOST, warn_of_lost_gradients
+from .guards.spent_gradients import NO_LEAF, warn_if_outdated
+from .messages.places import warn
 from .ndarray.methods import ArrayMethods
 from .ndarray.operators import Operators
 from .ndarray.storage import Storage
@@ -41,6 +43,7 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
     """
 
     _wrap = staticmethod(wrap)
+    _backward_calls = 0
 
     def __init__(
         self,
@@ -67,11 +70,15 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         if not self._tracked:
             raise RuntimeError(
                 "backward: this tensor depends on no tensor with requires_grad=True. Set that on "
-                "an input, and compute outside no_grad() and compile()."
+                "an input, and compute outside no_grad() and compile(). Update a weight with "
+                "`w -= ...`, for `w = w - ...` makes a new tensor."
             )
         seed = seed_for(value, as_constant(seed) if isinstance(seed, Box) else seed)
         if self._guards or LOST:
             warn_of_lost_gradients([self])
+        self._backward_calls += 1
+        if self._backward_calls == 3 and value.size == 1:  # two optimizers may each need one
+            warn_if_outdated(self._node)
         handed_out: set[int] = set()  # two leaves must not get the same array
         for node, g in gradients([(self._node, seed)]).items():
             owner = node.owner and node.owner()
@@ -81,7 +88,10 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
     @property
     def grad(self) -> Any:
         """The gradient summed over backward passes: an ndarray, or None before the first."""
-        return self._read_grad()
+        grad = self._read_grad()
+        if grad is None and self._node.op and not self._retains_grad:
+            warn(NO_LEAF)
+        return grad
 
     @grad.setter
     def grad(self, value: Any) -> None:

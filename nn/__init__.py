@@ -4,32 +4,12 @@ import sys
 from typing import TYPE_CHECKING
 
 from .checks import other_libraries  # first, for it checks that `autograd` is ours
-
-# isort: split
-from .activations import (
-    elu,
-    identity,
-    leaky_relu,
-    log_softmax,
-    logsumexp,
-    relu,
-    sigmoid,
-    softmax,
-    softplus,
-    step,
-    tanh,
-)
+from .activations import elu, identity, leaky_relu, relu, sigmoid, softplus, step, tanh
+from .activations import log_softmax, logsumexp, softmax
 from .data import batches, split
 from .layers import RNN, Dropout, Linear, Perceptron
-from .losses import (
-    accuracy,
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    mse_loss,
-    nll_loss,
-    one_hot,
-    quadratic_loss,
-)
+from .losses import accuracy, mse_loss, one_hot, quadratic_loss
+from .losses import binary_cross_entropy_with_logits, cross_entropy, nll_loss
 from .module import Module, Parameter
 from .networks import MLP, Sequential
 from .optim import SGD, Adam
@@ -37,7 +17,8 @@ from .tools.checkpoints import load, save
 from .tools.copies import functional_call
 from .tools.idx import mnist, read_idx
 from .tools.selection import Selection, select
-from .train import fit, predict
+from .train import fit
+from .training.evaluate import predict
 from .training.history import History
 from .viz import draw
 

@@ -1,19 +1,14 @@
 """Samples, split into two sets and cut into batches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .checks.arguments import positive
 from .checks.samples import Samples, paired
 
-if TYPE_CHECKING:
-    from numpy.random import Generator
-
-Seed: TypeAlias = "int | Generator | None"
+Seed: TypeAlias = "int | np.random.Generator | None"
 
 
 def split(X: Any, y: Any, fraction: float = 0.2, rng: Seed = None) -> tuple[Samples, Samples]:
@@ -26,10 +21,7 @@ def split(X: Any, y: Any, fraction: float = 0.2, rng: Seed = None) -> tuple[Samp
     X, y = paired(X, y)
     n = round(fraction * len(X))
     if not 0 < n < len(X):
-        raise ValueError(
-            f"fraction={fraction} of {len(X)} samples leaves one side empty. Give a share between "
-            "0 and 1 that leaves each side a sample."
-        )
+        raise ValueError(f"fraction={fraction} of {len(X)} leaves a side empty. Go nearer to 0.5.")
     held, kept = np.split(np.random.default_rng(rng).permutation(len(X)), [n])
     return (X[kept], y[kept]), (X[held], y[held])
 

@@ -1,7 +1,5 @@
 """The layers that networks are made of."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -12,8 +10,7 @@ from autograd import Tensor, primitive
 from autograd._shared import as_floats
 
 from .activations import Activation, as_function, elementwise, name_of, step
-from .checks.arguments import positive
-from .checks.inputs import as_input, check_sequences, side_by_side
+from .checks.arguments import as_input, check_sequences, positive, side_by_side
 from .data import Seed
 from .module import Module, Parameter
 from .numerics.linear import linear
@@ -30,11 +27,7 @@ def _gain(activation: Activation) -> float:
 
 
 class Linear(Module):
-    """`x @ weight.T + bias`. The first weights suit the activation named in `init_for`.
-
-    >>> nn.Linear(3, 2, rng=0)
-    Linear(3, 2): 8 parameters
-    """
+    """`x @ weight.T + bias`. The first weights suit the activation named in `init_for`."""
 
     _followed = ("weight", "bias")
 
@@ -84,17 +77,14 @@ class Perceptron(Module):
     def forward(self, x: Any) -> Tensor:
         """`x` is a sample, rows of samples, or a list of other perceptrons' outputs."""
         x = as_input(self, side_by_side(x, len(self.weight)), self.weight)
-        return step(x @ self.weight + self.bias, at_zero=0)
+        return step(x @ self.weight + self.bias, at_zero=0)  # type: ignore[no-any-return]
 
     def _settings(self) -> str:
         return f"{self.weight.tolist()}, {self.bias.item()}"
 
 
-def _draw_mask(rng: np.random.Generator, shape: tuple[int, ...], p: float) -> Any:
-    return rng.random(shape, np.float32) >= p
-
-
-_mask = primitive(_draw_mask, name="dropout_mask")  # not pure: every replay draws anew
+# The mask is not `pure`, so that every replay of a compiled step draws anew.
+_mask = primitive(lambda rng, shape, p: rng.random(shape, np.float32) >= p, name="dropout_mask")
 _dropout = elementwise(
     "dropout",
     lambda x, kept, scale: x * kept * scale,
@@ -103,11 +93,7 @@ _dropout = elementwise(
 
 
 class Dropout(Module):
-    """In training, zero each entry with probability `p`, and scale the rest to keep the mean.
-
-    >>> nn.Dropout(0.5, rng=0)(np.ones(4))
-    array([2., 2., 2., 0.])
-    """
+    """In training, zero each entry with probability `p`, and scale the rest to keep the mean."""
 
     _followed = ("p", "rng")
 
@@ -132,11 +118,7 @@ class Dropout(Module):
 
 
 class RNN(Module):
-    """`h[t] = activation(weight_ih @ x[t] + weight_hh @ h[t-1] + bias)`, for every `t`.
-
-    >>> nn.RNN(3, 8, rng=0)(np.zeros((4, 50, 3))).shape
-    (4, 50, 8)
-    """
+    """`h[t] = activation(weight_ih @ x[t] + weight_hh @ h[t-1] + bias)`, for every `t`."""
 
     _followed = ("weight_ih", "weight_hh", "bias", "activation")
 

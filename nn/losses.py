@@ -12,20 +12,10 @@ from autograd import Tensor
 
 from .activations import log_softmax, sigmoid, softmax
 from .checks.arguments import check_real, positive
-from .checks.once import warn_once
-from .checks.probabilities import check_logarithms, check_logits, check_threshold
+from .checks.probabilities import check_logarithms, check_logits, check_threshold, warn_once
 from .checks.samples import as_numbers
-from .checks.targets import as_tensors, check_shares, matched, with_classes
-from .numerics.fused_losses import (
-    checked_labels,
-    fused,
-    is_label,
-    minus_log_softmax_at,
-    picked,
-    softmax_again,
-    weighted,
-)
-from .numerics.ranking import share_right
+from .checks.targets import as_tensors, check_shares, checked_labels, matched, with_classes
+from .numerics.scores import fused, is_label, picked, share_right, softmax_again, surprise, weighted
 
 # Each loss is its formula, then its gradients by the prediction and by the target.
 _squared_vjps = (lambda g, p, y: 2 * g * (p - y), lambda g, p, y: 2 * g * (y - p))
@@ -34,17 +24,15 @@ _quadratic = fused("quadratic_loss", lambda p, y: np.square(p - y).sum(-1), *_sq
 
 
 def mse_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
-    """The squared error of each entry.
-
-    >>> nn.mse_loss([[1.0, 2.0]], [[0.0, 0.0]]).item()
-    2.5
-    """
+    """The squared error of each entry."""
     p, y = matched("mse_loss", prediction, target, reduction)
     return _mse(p, y, reduction)
 
 
 def quadratic_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
     """The squared distance of each sample from its target: a sum over the outputs.
+
+    A vector counts as many samples with one output each. For one sample, pass a row, `p[None]`.
 
     >>> nn.quadratic_loss([[1.0, 2.0]], [[0.0, 0.0]]).item()
     5.0
@@ -60,7 +48,7 @@ def quadratic_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "m
 
 _cross_entropy_of_labels = fused(
     "cross_entropy",
-    minus_log_softmax_at,
+    surprise,
     lambda g, z, labels: g * (softmax_again(z) - is_label(labels, z.shape[-1])),
     None,
 )
@@ -99,11 +87,7 @@ _nll_of_rows = fused(
 
 
 def nll_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
-    """`-prediction[label]`, for a prediction that holds log-probabilities.
-
-    >>> nn.nll_loss([[-0.1, -2.3]], [1]).item()
-    2.3
-    """
+    """`-prediction[label]`, for a prediction that holds log-probabilities."""
     log_p, y = with_classes("nll_loss", prediction, target, reduction)
     check_logarithms(log_p)
     loss = _nll_of_rows if y.ndim == log_p.ndim else _nll_of_labels
@@ -122,11 +106,7 @@ _binary = fused(
 def binary_cross_entropy_with_logits(
     prediction: ArrayLike, target: ArrayLike, reduction: str = "mean"
 ) -> Tensor:
-    """The cross-entropy of `sigmoid(logit)`, with each entry a yes-or-no question of its own.
-
-    >>> round(nn.binary_cross_entropy_with_logits([0.0], [1]).item(), 4)
-    0.6931
-    """
+    """The cross-entropy of `sigmoid(logit)`, with each entry a yes-or-no question of its own."""
     name = "binary_cross_entropy_with_logits"
     z, y = matched(name, prediction, target, reduction)
     check_real(name, z, y)

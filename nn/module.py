@@ -1,7 +1,5 @@
 """`Module`: anything that holds parameters and maps inputs to outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -9,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd import Tensor, as_layer
+from autograd._shared import MODE
 
 from .checks.arguments import check_alike
-from .checks.attributes import check_attribute, warn_of_hidden_parameters
+from .checks.mistakes import check_attribute, warn_of_hidden_parameters
 from .state import retracing
-from .state.contents import Holder, find
-from .state.snapshots import by_name
+from .state.contents import Holder, by_name, find
 
 
 class Parameter(Tensor):
@@ -66,6 +64,10 @@ class Module(Holder):
             self._is_layer = bool(self._name_parameters()) and len(self._modules()) == 1
             self._named = True
         retracing.follow()
+        if journal := MODE.get().journal:  # so that `checkpoint` updates a running mean only once
+            arrays = [x for x in vars(self).values() if type(x) is np.ndarray and x.flags.writeable]
+            for x in (self, *arrays):
+                journal.note(x)
         if self._is_layer:  # pictures show it as one box
             return as_layer(type(self).__name__, self.forward, *args, **kwargs)
         return self.forward(*args, **kwargs)
@@ -73,10 +75,12 @@ class Module(Holder):
     def __setattr__(self, name: str, value: Any) -> None:
         check_attribute(self, name, value, Parameter)
         if name in self._followed:
-            value = retracing.followed(vars(self).get(name, value), value)
+            if value is not vars(self).get(name, value):
+                retracing.changed()
+            value = retracing.FollowedList(value) if type(value) is list else value
         super().__setattr__(name, value)
 
-    def _modules(self) -> list[Module]:
+    def _modules(self) -> "list[Module]":
         return [module for _, module in find(self, Module)]
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:

@@ -1,7 +1,5 @@
 """Networks: layers, applied in turn."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -85,9 +83,7 @@ class MLP(Module):
         dtype: DTypeLike = np.float32,
     ) -> None:
         if np.ndim(sizes) != 1 or len(sizes) < 2:
-            raise ValueError(
-                f"MLP needs an input and an output size, as in [784, 10], not {sizes}."
-            )
+            raise ValueError(f"MLP needs an input and an output size, like [4, 2], not {sizes}.")
         sizes = [positive("a layer's size", n) for n in sizes]
         n_hidden = len(sizes) - 2
         if isinstance(activation, str) or not isinstance(activation, Sequence):
@@ -105,7 +101,11 @@ class MLP(Module):
         ]
         self.dropout = Dropout(dropout, rng=rng) if dropout else None
         if sizes[0] == 1 and n_hidden and self.activations[0] is not identity:
-            _spread_kinks(self.layers[0])
+            # With one input and no bias the units would all bend at 0, and act as two. So they
+            # bend at even steps over [-1, 1]. Nothing is drawn, so a seed's other weights stay.
+            first: Any = self.layers[0]
+            kinks = (2 * np.arange(sizes[1]) + 1) / sizes[1] - 1
+            first.bias.assign(-kinks * first.weight.detach()[:, 0])
 
     @property
     def sizes(self) -> list[int]:
@@ -127,15 +127,3 @@ class MLP(Module):
 
     def _settings(self) -> str:
         return ", ".join([str(self.sizes), *map(name_of, self.activations)])
-
-
-def _spread_kinks(layer: Linear) -> None:
-    """Have the units bend at even steps over [-1, 1].
-
-    With one input and no bias they would all bend at 0, and act as two units. Nothing is drawn
-    here, so the other weights of a seed do not depend on it.
-    """
-    assert layer.bias is not None
-    n = layer.bias.size
-    kinks = (2 * np.arange(n) + 1) / n - 1
-    layer.bias.assign(-kinks * layer.weight.detach()[:, 0])

@@ -1,54 +1,42 @@
-"""The training loop, and running a model without training it."""
+"""The training loop."""
 
-from __future__ import annotations
-
-import functools
+import math
 from collections.abc import Callable
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 import autograd as ag
+from autograd._shared import using
 
-from . import losses
 from .activations import ACTIVATIONS
-from .checks.arguments import check_training
-from .checks.once import without_repeats
-from .checks.samples import Samples, as_array, checked_sets
+from .checks.arguments import check_training, positive
+from .checks.mistakes import warn_if_broadcasts
+from .checks.probabilities import SAID
+from .checks.samples import Samples, checked_sets
 from .data import Seed, batches
 from .layers import RNN, Dropout, Linear, Perceptron
+from .losses import LOSSES
 from .module import Module
 from .networks import MLP, Sequential
 from .optim import SGD, Adam
 from .state.contents import find
-from .training.diagnosis import warn_if_broadcasts, warn_if_worse
-from .training.evaluate import evaluating
+from .training.evaluate import Loss, loss_of, predict, validate
 from .training.history import History
-from .training.progress import progress_bar
-from .training.run import Run
+from .training.run import Run, progress_bar
 
-Loss = Callable[[Any, Any], ag.Tensor]
 _OWN_LAYERS = (MLP, Sequential, RNN, Linear, Dropout, Perceptron)
-_ENTRYWISE = (losses.mse_loss, losses.quadratic_loss, losses.binary_cross_entropy_with_logits)
-_BATCH = 1024  # samples at a time, outside training
 
 
-class Stepper(Protocol):
-    """What `fit` needs of an optimizer. A schedule also sets its `lr`."""
-
-    def step(self) -> object: ...
-    def zero_grad(self) -> object: ...
-
-
-@without_repeats
+@using()  # a context of its own, so that no mode outlives the call, even after Ctrl-C
 def fit(
     model: Module,
     X: ArrayLike,
     y: ArrayLike,
     *,
     loss: Loss,
-    optimizer: Stepper,
+    optimizer: Any,
     epochs: int,
     batch_size: int | None = 32,
     order: str = "shuffle",
@@ -62,11 +50,11 @@ def fit(
 ) -> History:
     """Train `model` in place, and leave it in `eval()` mode.
 
-    `batch_size=None` is the full batch. `schedule` is "cosine", or a function from the epoch
-    (from 0) to its learning rate. With `patience`, training stops after that many epochs without a
-    lower validation loss, and the model gets its best weights back. The step is compiled if it
-    holds only `nn`'s own parts, unless `compile` says otherwise. `callback(epoch, model, history)`
-    runs after each epoch, and stops the training with a true result.
+    `optimizer` is anything with `step()` and `zero_grad()`. `batch_size=None` is the full batch.
+    `schedule` is "cosine", or a function from the epoch (from 0) to `optimizer.lr`. With
+    `patience`, training stops after that many epochs without a lower validation loss, and the model
+    gets its best state back. The step is compiled if it holds only `nn`'s own parts, unless
+    `compile` says otherwise. A true `callback(epoch, model, history)` ends the training.
 
     >>> X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
     >>> model = nn.MLP([2, 8, 2], rng=0)
@@ -75,101 +63,60 @@ def fit(
     >>> nn.accuracy(model(X), y)
     1.0
     """
-    check_training(loss, optimizer, callback, compile)
+    check_training(loss, optimizer, callback, compile, schedule, patience, validation)
     (X, y), held_out = checked_sets(X, y, validation)
-    run = Run(model, optimizer, epochs, schedule, patience, is_validated=bool(held_out))
+    size = len(X) if batch_size is None else positive("batch_size", batch_size)
+    steps = positive("epochs", epochs) * math.ceil(len(X) / size)
+    run, rng = Run(model, optimizer, schedule, patience), np.random.default_rng(rng)
+    SAID.set(set())
     step = _training_step(model, loss, optimizer, compile, [(X, y), *filter(None, [held_out])])
-    rng = np.random.default_rng(rng)
 
-    with run, progress_bar(epochs, len(X), batch_size, progress) as bar, np.errstate(all="ignore"):
+    with run, progress_bar(steps, progress) as bar, np.errstate(all="ignore"):
         for epoch in range(epochs):
-            run.begin_epoch(epoch)
+            run.begin_epoch(epoch, epochs)
             model.train()
-            for x, target in batches(X, y, batch_size, order, rng):
+            for x, target in batches(X, y, size, order, rng):
                 run.add_batch(step(x, target).item(), len(x))
                 bar.update()
             model.eval()
-            run.end_epoch()
+            run.end_epoch(len(X))
             if held_out:
-                _validate(model, loss, held_out, run.history)
-            run.keep_if_best()
+                validate(model, loss, *held_out, run.history)
             bar.set_postfix_str(run.history._latest(), refresh=False)
-            if (callback and callback(epoch, model, run.history)) or run.is_out_of_patience():
+            is_done = run.is_out_of_patience()
+            if (callback and callback(epoch, model, run.history)) or is_done:
                 break
 
-    in_order = functools.partial(batches, X, y, batch_size, "round_robin")
-    warn_if_worse(run, lambda x, y: _loss_of(loss, model(x), y), in_order)
+    def mean_loss() -> float:
+        parts = batches(X, y, size, "round_robin")
+        return sum(float(loss_of(loss, model(x), target)) * len(x) for x, target in parts) / len(X)
+
+    run.warn_if_worse(mean_loss)
     return run.history
 
 
 def _training_step(
-    model: Module, loss: Loss, optimizer: Stepper, compile: Any, sets: list[Samples]
+    model: Module, loss: Loss, optimizer: Any, compile: Any, sets: list[Samples]
 ) -> Callable[[Any, Any], ag.Tensor]:
-    unchecked = [] if loss in losses.LOSSES else [sets[0][1]]
+    unchecked = [sets[0][1]] if sets[0][1].ndim == 1 and loss not in LOSSES else []
 
     def step(x: Any, y: Any) -> ag.Tensor:
         outputs = model(x)
-        value = _loss_of(loss, outputs, y)
-        if unchecked:
-            warn_if_broadcasts(loss, np.shape(outputs), unchecked.pop())
+        value = loss_of(loss, outputs, y)
+        if unchecked and getattr(outputs, "shape", ())[1:] == (1,):
+            warn_if_broadcasts(loss, unchecked.pop())
         value.backward()
         optimizer.step()
         optimizer.zero_grad()
         return value
 
-    if loss in losses.LOSSES and _is_own(model):
+    # `nn`'s own parts are known to compile, and to be safe to try out.
+    parts = [x for _, x in find(model, Callable) if not any(x is f for f in ACTIVATIONS.values())]
+    if loss in LOSSES and all(type(x) in _OWN_LAYERS for x in parts):
         for X, y in sets:  # meet a wrong shape or label now, and not with the model half trained
             if X.ndim < 2:
                 raise ValueError(f"X has shape {X.shape}. For one feature, pass X.reshape(-1, 1).")
-            _loss_of(loss, np.zeros((len(X), *predict(model, X[:2]).shape[1:]), np.float32), y)
+            loss_of(loss, np.zeros((len(X), *predict(model, X[:2]).shape[1:]), np.float32), y)
         if compile is None:
             compile = type(optimizer) in (SGD, Adam)
     return ag.compile(step, native=compile == "native") if compile else step
-
-
-def _is_own(model: Module) -> bool:
-    """Is it made of `nn`'s layers and activations alone? Those are known to compile."""
-    parts = [part for _, part in find(model, Callable)]
-    return all(type(x) in _OWN_LAYERS or any(x is f for f in ACTIVATIONS.values()) for x in parts)
-
-
-def _loss_of(loss: Loss, outputs: Any, y: Any) -> ag.Tensor:
-    """With `nn`'s own losses, a single output takes a `y` that lacks its axis."""
-    kind, shape = getattr(loss, "func", loss), getattr(outputs, "shape", None)  # func: a partial
-    if kind is losses.quadratic_loss and shape == y.shape == (len(y),):  # these are samples
-        return loss(outputs[:, None], y[:, None])
-    return loss(outputs, y[..., None] if kind in _ENTRYWISE and shape == (*y.shape, 1) else y)
-
-
-@ag.no_grad()
-def _validate(model: Module, loss: Loss, samples: Samples, history: History) -> None:
-    y = samples[1]
-    outputs: Any = np.concatenate([model(x) for x, _ in batches(*samples, _BATCH, "round_robin")])
-    history.val_loss.append(_loss_of(loss, outputs, y).item())
-    if _has_classes(loss, outputs, y):
-        history.val_accuracy.append(losses.accuracy(outputs, y, threshold=0))
-
-
-def _has_classes(loss: Loss, outputs: Any, y: Any) -> bool:
-    if outputs.shape[1:] in ((), (1,)):
-        return loss is losses.binary_cross_entropy_with_logits and bool(np.isin(y, (0, 1)).all())
-    if y.shape == outputs.shape:
-        one_hot = np.isin(y, (0, 1)).all() and (y.sum(-1) == 1).all()
-        return loss in (losses.cross_entropy, losses.nll_loss) or bool(one_hot)
-    one_each = y.shape in (outputs.shape[:-1], (*outputs.shape[:-1], 1))
-    return one_each and bool(np.isin(y, range(outputs.shape[-1])).all())
-
-
-def predict(model: Module, X: ArrayLike) -> NDArray[Any]:
-    """The outputs for a row of `X` each, computed in batches, without dropout or a graph.
-
-    >>> nn.predict(nn.Perceptron([-2, -2], 3), [[0, 1], [1, 1]])
-    array([1., 0.])
-    """
-    if not isinstance(model, Module):
-        raise TypeError(f"Give the model and then the samples, not a {type(model).__name__} first.")
-    X = as_array(X, "X")
-    parts = [X[i : i + _BATCH] for i in range(0, max(len(X), 1), _BATCH)] if X.ndim > 1 else [X]
-    with evaluating(model):
-        outputs = ag.no_grad().run(lambda: [np.array(model(part.copy())) for part in parts])
-    return np.concatenate(outputs) if X.ndim > 1 else outputs[0]  # type: ignore[no-any-return]

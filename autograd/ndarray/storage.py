@@ -20,7 +20,7 @@ from ..core import Node, Op, Value, Variable
 from ..guards.guard import Guard, guard, unguard
 from ..guards.lost_gradients import note_assignment
 from ..guards.pandas_labels import check_data
-from ..guards.spent_gradients import note_sum
+from ..guards.spent_gradients import note_sum, note_update
 from ..messages.conversions import library_advice
 from ..messages.places import warn
 from ..mode import MODE, about_to_change
@@ -134,6 +134,8 @@ class Storage(Variable, Handle):
     def data(self, value: Any) -> None:
         if value is not self._live()._value:  # `t.data -= step` has written its buffer already
             self.assign(value_of(value))
+        else:
+            note_update(self)
 
     def _lends_memory(self) -> bool:
         """Inside `grad`, a constant stands for a plain array, which `np.asarray` would not copy."""
@@ -269,6 +271,7 @@ class Storage(Variable, Handle):
         self._check_writable()
         if self._shared:
             leave_views_behind(self._shared)
+        note_update(self)
         self.assign(result)
         return self
 

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd._shared import is_complex
+from autograd import Tensor
+from autograd._shared import is_complex, is_float, warn
+
+from ..state.contents import Holder
 
 
 def positive(name: str, n: Any) -> int:
@@ -19,6 +22,11 @@ def in_range(name: str, value: float, below: float = math.inf) -> float:
     if not 0 <= value < below:
         raise ValueError(f"{name} must be at least 0 and below {below}, not {value}.")
     return float(value)
+
+
+def check_model(model: object, second: str) -> None:
+    if not isinstance(model, Holder):
+        raise TypeError(f"Give the model and then the {second}, not {type(model).__name__} first.")
 
 
 def check_real(name: str, *arrays: Any) -> None:
@@ -44,7 +52,9 @@ def check_alike(mine: Mapping[str, Any], given: Mapping[str, Any], owner: str) -
         )
 
 
-def check_training(loss: Any, optimizer: Any, callback: Any, compile: Any) -> None:
+def check_training(
+    loss: Any, optimizer: Any, callback: Any, compile: Any, schedule: Any, patience: Any, held: Any
+) -> None:
     if not callable(loss):
         raise TypeError(f"loss must be a function, such as nn.cross_entropy, not {loss!r}.")
     if not hasattr(optimizer, "step") or isinstance(optimizer, type):
@@ -53,3 +63,43 @@ def check_training(loss: Any, optimizer: Any, callback: Any, compile: Any) -> No
         raise TypeError(f"callback must be a function (epoch, model, history), not {callback!r}.")
     if compile not in (None, True, False, "native"):
         raise ValueError(f"compile must be None, True, False or 'native', not {compile!r}.")
+    if schedule not in (None, "cosine") and not callable(schedule):
+        raise ValueError(f"schedule must be 'cosine' or a function of the epoch, not {schedule!r}.")
+    if patience is not None and positive("patience", patience) and held is None:
+        raise ValueError("patience watches the validation loss. Pass validation=(X_val, y_val).")
+
+
+def as_input(layer: object, x: Any, weight: Tensor, name: str = "input") -> Tensor:
+    """`x` as a tensor that suits `weight`. Plain data takes its dtype; a tensor keeps its own."""
+    if not isinstance(x, Tensor) or not is_float(x):
+        x = Tensor(x, dtype=weight.dtype, name=x.name if isinstance(x, Tensor) else name)
+    shape, n = x.shape, weight.shape[-1]
+    if not shape or shape[-1] != n:
+        wanted = ", ".join(map(str, [*shape[:-1], n])) if len(shape) > 2 else f"samples, {n}"
+        raise ValueError(
+            f"{type(layer).__name__} takes {n} features along the last axis, but its {name} has "
+            f"shape {shape}. Reshape it to ({wanted}), or change the layer's size."
+        )
+    return x  # type: ignore[no-any-return]
+
+
+def check_sequences(shape: tuple[int, ...], n: int) -> None:
+    if len(shape) != 3 or not shape[1]:
+        raise ValueError(
+            f"RNN takes (batch, time, {n}) with at least one step, not {shape}."
+            + " For a single sequence, pass x[None]." * (len(shape) == 2 and shape[1] == n)
+            + " For rows that are sequences of numbers, pass x[..., None]."
+            * (len(shape) - 1 == n == 1)
+        )
+
+
+def side_by_side(x: Any, n: int) -> Any:
+    """A list with an entry for each of `n` inputs, such as other units' outputs, as one array."""
+    if not isinstance(x, list | tuple) or len(x) != n:
+        return x
+    if all(np.shape(e)[-1:] == (n,) and not getattr(e, "requires_grad", False) for e in x):
+        if any(isinstance(entry, Tensor) for entry in x):
+            warn(f"These {n} tensors count as samples. As {n} inputs, pass np.stack(x, -1).")
+    elif any(hasattr(entry, "shape") for entry in x):
+        return np.stack(np.broadcast_arrays(*x), -1)
+    return x

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NoReturn, ParamSpec, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 import autograd
 
@@ -13,39 +13,27 @@ if not hasattr(autograd, "Tensor"):
         "and install plaingrad again. To use both, give each a virtual environment of its own."
     )
 
-P = ParamSpec("P")
-R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-def along_axis(f: Callable[P, R]) -> Callable[P, R]:
+def along_axis(f: F) -> F:
     """`f`, with a pointer for those who give it PyTorch's `dim=`."""
 
     @functools.wraps(f)
-    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+    def call(*args: Any, **kwargs: Any) -> Any:
         for theirs, ours in (("dim", "axis"), ("keepdim", "keepdims")):
             if theirs in kwargs:
                 raise TypeError(f"nn.{f.__name__} takes {ours}=, as in NumPy, and not {theirs}=.")
         return f(*args, **kwargs)
 
-    return call
+    return cast(F, call)
 
 
-_FUNCTIONS = {
-    "BCELoss": "binary_cross_entropy_with_logits",
-    "BCEWithLogitsLoss": "binary_cross_entropy_with_logits",
-    "CrossEntropyLoss": "cross_entropy",
-    "MSELoss": "mse_loss",
-    "NLLLoss": "nll_loss",
-    "ELU": "elu",
-    "Identity": "identity",
-    "LeakyReLU": "leaky_relu",
-    "LogSoftmax": "log_softmax",
-    "ReLU": "relu",
-    "Sigmoid": "sigmoid",
-    "Softmax": "softmax",
-    "Softplus": "softplus",
-    "Tanh": "tanh",
-}
+_LAYERS = ("ELU", "Identity", "ReLU", "Sigmoid", "Softmax", "Softplus", "Tanh")
+_FUNCTIONS = {name: name.lower() for name in _LAYERS}
+_FUNCTIONS |= {"LeakyReLU": "leaky_relu", "LogSoftmax": "log_softmax"}
+_FUNCTIONS |= {"CrossEntropyLoss": "cross_entropy", "MSELoss": "mse_loss", "NLLLoss": "nll_loss"}
+_FUNCTIONS |= dict.fromkeys(("BCELoss", "BCEWithLogitsLoss"), "binary_cross_entropy_with_logits")
 
 
 def missing(name: str) -> NoReturn:

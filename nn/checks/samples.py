@@ -41,35 +41,28 @@ def paired(X: Any, y: Any) -> Samples:
     return X, y
 
 
-def checked_samples(X: Any, y: Any, role: str) -> Samples:
+def _complete(X: Any, y: Any, role: str) -> Samples:
     samples = paired(X, y)
     for name, data in zip("Xy", samples, strict=True):
         if data.size and not np.isfinite([data.min(), data.max()]).all():
             where = np.argwhere(~np.isfinite(data))[0].tolist()
             found = "NaN" if np.isnan(data[tuple(where)]) else "infinite"
-            raise ValueError(
-                f"{name}{where} of the {role} data is {found}. Fill or drop the missing values."
-            )
+            raise ValueError(f"{name}{where} of the {role} data is {found}. Fill or drop it.")
     return samples
 
 
 def checked_sets(X: Any, y: Any, validation: Any) -> tuple[Samples, Samples | None]:
     """The training and any validation samples, which must have the same features."""
-    training = checked_samples(X, y, "training")
+    training = _complete(X, y, "training")
     if validation is None:
         return training, None
     if not isinstance(validation, tuple | list) or len(validation) != 2:
         raise TypeError("validation must be a pair, (X_val, y_val). nn.split makes one.")
-    held_out = checked_samples(validation[0], validation[1], "validation")
+    held_out = _complete(validation[0], validation[1], "validation")
     shape, val_shape = training[0].shape, held_out[0].shape
     if len(val_shape) != len(shape) or (len(shape) > 1 and val_shape[-1] != shape[-1]):
-        raise ValueError(
-            f"The validation X has shape {val_shape} but the training X has {shape}. Give "
-            "both the same features."
-        )
+        raise ValueError(f"X is {shape} but the validation X is {val_shape}. Use equal features.")
     ours, theirs = (list(getattr(frame, "columns", ())) for frame in (X, validation[0]))
     if ours != theirs and set(ours) == set(theirs):
-        raise ValueError(
-            "The validation X has its columns in another order. Pass X_val[X.columns]."
-        )
+        raise ValueError("The validation X's columns are in another order. Pass X_val[X.columns].")
     return training, held_out

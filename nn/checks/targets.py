@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor, primitive
-from autograd._shared import as_floats
+from autograd._shared import as_floats, opaque
 
 from .arguments import check_real
 from .probabilities import ORDER
@@ -13,6 +13,12 @@ from .samples import as_numbers
 
 
 def as_labels(labels: Any, n: int) -> Any:
+    # As unsigned numbers the negative ones are huge, so one comparison clears the usual case.
+    # The full check would add 8% to a small eager step.
+    if labels.dtype == np.int64 and labels.size:
+        unsigned = labels.view(np.uint64)
+        if unsigned.item(unsigned.argmax()) < n:
+            return labels
     wrong = ~((labels >= 0) & (labels < n) & (labels == np.floor(labels * 1.0)))
     if wrong.any():
         raise ValueError(
@@ -35,7 +41,8 @@ def _check_shares(target: Any) -> Any:
     return wrong
 
 
-# As a primitive, the check runs at every call of a compiled step too, and once for a whole vmap.
+# As primitives, the checks run at every call of a compiled step too, and once for a whole vmap.
+checked_labels = primitive(opaque(as_labels, pure=True), None, pure=True, elementwise=True)
 check_shares = primitive(_check_shares, None, name="check_probabilities", elementwise=True)
 
 
@@ -76,12 +83,10 @@ def with_classes(name: str, prediction: Any, target: Any, reduction: str) -> tup
 
 def labels_for(name: str, scores: Any, target: Tensor) -> Tensor:
     samples = scores.shape[:-1]
-    if target.shape == samples:
-        return target
-    if target.shape != (*samples, 1):
+    if target.shape not in (samples, (*samples, 1)):
         raise ValueError(
             f"{name}: prediction is {scores.shape} but target is {target.shape}. Give class "
             f"numbers of shape {samples}, or probabilities of shape {scores.shape}."
             + (f" {ORDER}" if target.size > scores.size else "")
         )
-    return target[..., 0]
+    return target if target.shape == samples else target[..., 0]

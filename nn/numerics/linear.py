@@ -7,16 +7,13 @@ import numpy as np
 
 from autograd import Tensor, primitive
 
-from .dtypes import LONG_SUM
+from .precision import LONG_SUM
+
+_ones = functools.lru_cache(16)(np.ones)
 
 
 def _rows(a: Any) -> Any:
     return a if a.ndim == 2 else a.reshape(-1, a.shape[-1])
-
-
-@functools.lru_cache(16)
-def _ones(shape: Any, dtype: Any) -> Any:
-    return np.ones(shape, dtype)
 
 
 def _bias_vjp(g: Any, *_: Any) -> Any:
@@ -42,17 +39,13 @@ def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
     return out if bias is None else out + bias
 
 
-_fused = primitive(
-    _affine,
-    lambda g, out, x, weight, *bias: np.dot(g, weight) if g.ndim == 2 else g @ weight,
-    _weight_vjp,
-    _bias_vjp,
-    name="linear",
-    pure=True,
-)
+def _input_vjp(g: Any, out: Any, x: Any, weight: Any, *_: Any) -> Any:
+    return np.dot(g, weight) if g.ndim == 2 else g @ weight
+
+
+_fused = primitive(_affine, _input_vjp, _weight_vjp, _bias_vjp, name="linear", pure=True)
 
 
 def linear(x: Any, weight: Tensor, *bias: Tensor) -> Any:
-    if issubclass(type(x), Tensor):
-        return _fused(x, weight, *bias)
-    return sum(bias, x @ weight.T)  # under vmap, where the samples share one product each way
+    """Under `vmap`, the plain formula lets the samples share one product each way."""
+    return _fused(x, weight, *bias) if issubclass(type(x), Tensor) else sum(bias, x @ weight.T)

@@ -8,7 +8,7 @@ import numpy as np
 from autograd import primitive
 from autograd._shared import opaque
 
-from .dtypes import LONG_SUM, at_least_float32, reals
+from .precision import LONG_SUM, at_least_float32, reals
 
 
 def along(op: Callable[..., Any], x: Any, axis: Any, *settings: Any) -> Any:
@@ -54,16 +54,14 @@ def _logsumexp_vjp(g: Any, out: Any, z: Any, axis: Any, keepdims: bool) -> Any:
     return g * softmax(np.where(out == -np.inf, 0.0, z), axis)  # all -inf: a tie, and not 0 / 0
 
 
-softmax = primitive(
-    _softmax,
-    lambda g, out, z, axis: out * (g - (g * out).sum(axis, keepdims=True)),
-    name="softmax",
-    pure=True,
-)
-log_softmax = primitive(
-    _log_softmax,
-    lambda g, out, z, axis: g - np.exp(out) * g.sum(axis, keepdims=True),
-    name="log_softmax",
-    pure=True,
-)
+def _softmax_vjp(g: Any, out: Any, z: Any, axis: Any) -> Any:
+    return out * (g - (g * out).sum(axis, keepdims=True))
+
+
+def _log_softmax_vjp(g: Any, out: Any, z: Any, axis: Any) -> Any:
+    return g - np.exp(out) * g.sum(axis, keepdims=True)
+
+
+softmax = primitive(_softmax, _softmax_vjp, name="softmax", pure=True)
+log_softmax = primitive(_log_softmax, _log_softmax_vjp, name="log_softmax", pure=True)
 logsumexp = primitive(_logsumexp, _logsumexp_vjp, name="logsumexp", pure=True)

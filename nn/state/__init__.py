@@ -1,1 +1,1 @@
-"""What a model holds: finding it, saving and restoring it, and following its changes."""
+"""What a model holds: finding it, restoring it, and following its changes."""

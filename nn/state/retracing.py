@@ -23,13 +23,6 @@ def changed() -> None:
     retired.assign(False)
 
 
-def followed(old: Any, new: Any) -> Any:
-    """What to store when a setting is assigned to."""
-    if new is not old:
-        changed()
-    return FollowedList(new) if type(new) is list else new
-
-
 def _reporting(method: Callable[..., Any]) -> Any:
     def call(*args: Any) -> Any:
         changed()

@@ -14,12 +14,11 @@ import numpy as np
 from autograd import Tensor, stop_gradient
 from autograd._shared import warn
 
-from ..checks.arguments import check_alike
-from ..checks.attributes import warn_of_hidden_parameters, warn_of_unsaved_state
+from ..checks.arguments import check_alike, check_model
+from ..checks.mistakes import warn_of_hidden_parameters, warn_of_unsaved_state
 from ..module import Module, Parameter
 from ..optim import Optimizer
-from ..state.contents import find
-from ..state.snapshots import plan_restore, restore, state_of
+from ..state.contents import find, restore, state_of
 
 _FORMAT, _BUFFERS, _GENERATORS = "plaingrad_format", "plaingrad_buffers", "plaingrad_generators"
 _OPTIMIZER = "optimizer/"
@@ -35,15 +34,19 @@ def save(
     """
     import safetensors.numpy
 
-    _check_order(model)
-    warn_of_hidden_parameters(model, Parameter)
-    warn_of_unsaved_state(model)
+    check_model(model, "path")
+    if not warn_of_hidden_parameters(model, Parameter):
+        warn_of_unsaved_state(model)
     state = state_of(model)
-    buffers = {name: x for name, x in state.items() if not isinstance(x, Parameter)}
+    kinds = {
+        name: "tensor" if isinstance(x, Tensor) else "scalar" if np.isscalar(x) else "array"
+        for name, x in state.items()
+        if not isinstance(x, Parameter)
+    }
     arrays = stop_gradient(state)
     metadata = {_FORMAT: "1" if optimizer is None else "2"}
-    if buffers:
-        metadata[_BUFFERS] = json.dumps({name: _kind(x) for name, x in buffers.items()})
+    if kinds:
+        metadata[_BUFFERS] = json.dumps(kinds)
     if optimizer is not None:
         arrays |= {_OPTIMIZER + name: x for name, x in optimizer.state_dict().items()}
         states = {name: rng.bit_generator.state for name, rng in find(model, np.random.Generator)}
@@ -60,59 +63,38 @@ def load(
     model: Module, path: str | os.PathLike[str], *, optimizer: Optimizer | None = None
 ) -> None:
     """Give `model`, and `optimizer`, their state in a file. Unless all fits, nothing changes."""
-    _check_order(model)
+    check_model(model, "path")
     arrays, metadata = _read(path)
     parameters = dict(model.named_parameters())
     try:
         kinds = dict(json.loads(metadata.get(_BUFFERS, "{}")))
-        generators = _generators(model, metadata) if optimizer is not None else []
+        states = json.loads(metadata.get(_GENERATORS, "{}")) if optimizer is not None else {}
+        generators = []
+        for name, rng in find(model, np.random.Generator):
+            if states.get(name, {}).get("bit_generator") == type(rng.bit_generator).__name__:
+                copy.deepcopy(rng).bit_generator.state = states[name]  # a trial on a copy
+                generators.append((rng, states[name]))
     except (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError) as error:
         raise ValueError(f"{path} has damaged metadata ({error}). Save the model again.") from None
     weights, moments, buffers = {}, {}, {}
     for name, x in arrays.items():
         if name.startswith(_OPTIMIZER):
             moments[name.removeprefix(_OPTIMIZER)] = x
-        elif name in kinds and name not in parameters:
-            buffers[name] = _as_kind(x, kinds[name])
+        elif (kind := kinds.get(name)) and name not in parameters:
+            buffers[name] = Tensor(x) if kind == "tensor" else x if kind == "array" else x[()]
         else:
             weights[name] = x
     check_alike(parameters, weights, "model")
     weights = {name: x.astype(parameters[name].dtype) for name, x in weights.items()}
-    for name in plan_restore(model, buffers)[1]:
-        warn(f"The model has no place for {name}, of shape {arrays[name].shape}: it is not loaded.")
     if optimizer is not None:
         if not moments:
-            raise ValueError(
-                f"{path} holds no optimizer. Load it without one, or save with optimizer=."
-            )
+            raise ValueError(f"{path} holds no optimizer. Leave out optimizer=, or save with it.")
         optimizer.load_state_dict(moments)  # the last thing that can fail, and the first change
     model.load_state_dict(weights)
-    restore(model, buffers)
     for rng, state in generators:
         rng.bit_generator.state = state
-
-
-def _generators(model: Module, metadata: dict[str, str]) -> list[tuple[Any, Any]]:
-    """The model's generators, each with its state in the file, which a copy has accepted."""
-    states, found = json.loads(metadata.get(_GENERATORS, "{}")), []
-    for name, rng in find(model, np.random.Generator):
-        if states.get(name, {}).get("bit_generator") == type(rng.bit_generator).__name__:
-            copy.deepcopy(rng).bit_generator.state = states[name]
-            found.append((rng, states[name]))
-    return found
-
-
-def _check_order(model: object) -> None:
-    if not isinstance(model, Module):
-        raise TypeError(f"Give the model and then the path, not a {type(model).__name__} first.")
-
-
-def _kind(x: Any) -> str:
-    return "tensor" if isinstance(x, Tensor) else "array" if isinstance(x, np.ndarray) else "scalar"
-
-
-def _as_kind(x: Any, kind: str) -> Any:
-    return Tensor(x) if kind == "tensor" else x if kind == "array" else x[()]
+    for name in restore(model, buffers):
+        warn(f"The model has no place for {name}, of shape {arrays[name].shape}: it is not loaded.")
 
 
 def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, str]]:
@@ -125,20 +107,13 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, str]]
             metadata, names = file.metadata() or {}, file.keys()
             version = metadata.get(_FORMAT, "1")  # PyTorch's files have none
             if version not in ("1", "2"):
-                raise ValueError(
-                    f"{path} has checkpoint format version {version}, and this release reads "
-                    "versions 1 and 2. Upgrade plaingrad."
-                )
+                raise ValueError(f"{path} is of format version {version}. Upgrade plaingrad.")
             for name in names:
                 if (dtype := file.get_slice(name).get_dtype()) not in _DTYPES:
-                    raise ValueError(
-                        f"{path} holds {name} as {dtype}, a dtype that NumPy lacks. Save float32."
-                    )
+                    raise ValueError(f"{path} holds {name} as {dtype}, which NumPy lacks. Use F32.")
             return {name: file.get_tensor(name) for name in names}, metadata
     except safetensors.SafetensorError as error:
-        raise ValueError(
-            f"{path} is damaged, or is not a safetensors file ({error}). Save the model again."
-        ) from None
+        raise ValueError(f"{path} is damaged or not a safetensors file. Save it again.") from error
 
 
 def _write(path: str | os.PathLike[str], content: bytes) -> None:

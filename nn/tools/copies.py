@@ -5,20 +5,26 @@ as `lambda h: h @ encoder.weight` does, first gets a twin whose names lead into 
 """
 
 import copy
+import dis
 import functools
+import sys
+import weakref
 from collections.abc import Callable, Mapping
-from types import CellType, FunctionType, MappingProxyType, MethodType
+from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from autograd import Tensor
-from autograd._shared import Compiled, as_floats, warn
+from autograd._shared import Compiled, as_floats, package, warn
 
 from ..checks.arguments import check_alike
 from ..module import Module
-from ..state.contents import find
-from ..state.references import ById, globals_of, imported_by, methods_of, ways_to
+from ..state.contents import find, parts_of
+
+# No model hides in these packages' globals and classes, nor in most of their objects.
+_LIBRARIES = {"nn", "autograd", "numpy", "scipy", "pandas", "torch", *sys.stdlib_module_names}
+_CLOSED = _LIBRARIES - {"nn", "numpy", "builtins", "collections", "functools", "types"}
 
 
 def functional_call(model: Module, params: Mapping[str, Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -38,18 +44,16 @@ def functional_call(model: Module, params: Mapping[str, Any], /, *args: Any, **k
     return twin(*args, **kwargs)
 
 
-def copy_model(model: Module, values: ById | None = None) -> Any:
+def copy_model(model: Module, values: dict[int, Any] | None = None) -> Any:
     """An independent copy; or one with `values` for some parameters, which shares all else."""
     modules = model._modules()
-    if values is None:
-        replaced = {id(x) for _, x in find(model, (Tensor, np.ndarray, np.random.Generator))}
-    else:
-        replaced = set(values)
-    objects, leading = ways_to(model, replaced | set(map(id, modules)))
+    state = find(model, (Tensor, np.ndarray, np.random.Generator))
+    replaced = {id(x) for _, x in state} if values is None else set(values)
+    objects, leading = _ways_to(model, {*replaced, *map(id, modules)})
     holders = [x for key, x in objects.items() if key in leading and key not in replaced]
 
     # Blanks come first and are filled last, since the ways may run in circles.
-    twins: ById = {id(x): CellType() for x in holders if isinstance(x, CellType)}
+    twins: dict[int, Any] = {id(x): CellType() for x in holders if isinstance(x, CellType)}
     twin = functools.partial(copy.deepcopy, memo=twins)
     for x in holders:
         if isinstance(x, FunctionType):
@@ -67,9 +71,9 @@ def copy_model(model: Module, values: ById | None = None) -> Any:
         twins |= values | {id(module): object.__new__(type(module)) for module in modules}
     twins |= {key: x for key, x in objects.items() if key not in leading and key not in twins}
     for module in modules if values is not None else ():
-        attributes = {name: twin(x) for name, x in vars(module).items()}
+        attributes = vars(twin(module))
+        attributes.update({name: twin(x) for name, x in vars(module).items()})
         attributes["named_parameters"] = functools.partial(_named_values, module, values)
-        vars(twin(module)).update(attributes)
     for x in holders:
         if not _fill(x, twin, leading):
             warn(
@@ -85,11 +89,11 @@ def _fill(x: Any, twin: Callable[[Any], Any], leading: set[int]) -> bool:
         twin(x).cell_contents = twin(x.cell_contents)
     elif isinstance(x, FunctionType):
         new = twin(x)
-        new.__globals__.update({name: twin(value) for name, value in globals_of(x).items()})
+        new.__globals__.update({name: twin(value) for name, value in _read_by(x)[0].items()})
         new.__defaults__, new.__kwdefaults__ = twin(x.__defaults__), twin(x.__kwdefaults__)
         vars(new).update(twin(vars(x)))
-        return leading.isdisjoint(map(id, imported_by(x)))
-    for name, method in methods_of(type(x)):
+        return leading.isdisjoint(map(id, _read_by(x)[1]))
+    for name, method in _methods_of(type(x)):
         if id(method) in leading:
             # An instance can have its own method, unless Python or super() looks in the class.
             is_plain = isinstance(method, FunctionType) and method is getattr(type(x), name)
@@ -105,3 +109,57 @@ def _calling(twin: Callable[[Any], Any], f: Any) -> Callable[..., Any]:
 
 def _named_values(module: Module, values: Any) -> list[tuple[str, Tensor]]:
     return [(name, values.get(id(p), p)) for name, p in module.named_parameters()]
+
+
+def _ways_to(root: Any, targets: set[int]) -> tuple[dict[int, Any], set[int]]:
+    """All that can be reached from `root`, and which of it leads on to a target."""
+    objects, holders = {id(root): root}, {id(root): list[int]()}
+    queue = [root]
+    for x in queue:  # which grows meanwhile
+        for part in [part for part in _references(x) if type(part) not in (int, float, str)]:
+            if id(part) not in objects:
+                objects[id(part)] = part
+                queue.append(part)
+            holders.setdefault(id(part), []).append(id(x))
+    leading = newest = targets & objects.keys()
+    while newest := {holder for key in newest for holder in holders[key]} - leading:
+        leading = leading | newest
+    return objects, leading
+
+
+def _references(x: Any) -> list[Any]:
+    if isinstance(x, FunctionType):
+        named, imported = _read_by(x)
+        return [*parts_of(x), x.__defaults__, x.__kwdefaults__, vars(x), *named.values(), *imported]
+    if isinstance(x, type):
+        members = [] if package(x.__module__) in _LIBRARIES else [*vars(x).values(), *x.__bases__]
+        return [member for member in members if not hasattr(type(member), "__get__")]
+    if isinstance(x, Compiled | weakref.ref):
+        return [x() if isinstance(x, weakref.ref) else vars(x)["__wrapped__"]]
+    if package(type(x).__module__) in _CLOSED or type(x).__name__ in ("generator", "frame"):
+        return []
+    return parts_of(x) + [method for _, method in _methods_of(type(x))]
+
+
+def _methods_of(kind: type) -> list[tuple[str, Any]]:
+    """The methods and properties that a user has written, and that a forward pass may call."""
+    bases = [base for base in kind.__mro__ if package(base.__module__) not in _LIBRARIES]
+    members = [item for base in bases for item in vars(base).items() if item[0] != "__init__"]
+    return [(name, member) for name, member in members if hasattr(type(member), "__get__")]
+
+
+def _read_by(f: FunctionType) -> tuple[dict[str, Any], list[Any]]:
+    """The globals that a user's function reads, and what it may read as `experiment.model`."""
+    scope = {} if package(f.__globals__.get("__name__")) in _LIBRARIES else f.__globals__
+    named = {name: scope[name] for name in scope.keys() & _names(f.__code__, "LOAD_GLOBAL")}
+    modules = [vars(x) for x in named.values() if isinstance(x, ModuleType)]
+    theirs = [each for each in modules if package(each.get("__name__")) not in _LIBRARIES]
+    return named, [each[name] for each in theirs for name in each.keys() & _names(f.__code__, "")]
+
+
+@functools.lru_cache(1024)
+def _names(code: CodeType, instruction: str) -> set[str]:
+    """Those in nested code too, such as a generator expression or a lambda."""
+    steps = [step for step in dis.get_instructions(code) if step.opname.startswith(instruction)]
+    inner = [_names(x, instruction) for x in code.co_consts if isinstance(x, CodeType)]
+    return {step.argval for step in steps if step.opcode in dis.hasname}.union(*inner)

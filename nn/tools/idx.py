@@ -35,9 +35,7 @@ def read_idx(path: str | os.PathLike[str]) -> NDArray[Any]:
             return _read_array(file)
         except (ValueError, EOFError, OSError, struct.error, zlib.error) as error:
             problem = "it is cut short in its header" if type(error) is struct.error else error
-            raise ValueError(
-                f"{path} is not a whole IDX file: {problem}. Fetch it again."
-            ) from None
+            raise ValueError(f"{path} is no whole IDX file: {problem}. Fetch it again.") from None
 
 
 def _read_array(file: IO[bytes]) -> NDArray[Any]:
@@ -93,12 +91,10 @@ def _download(name: str) -> Path:
         import pooch
     except ImportError:
         raise ImportError("To download MNIST, `pip install pooch`; or give a folder.") from None
-    cache, problems = pooch.os_cache("plaingrad") / "mnist", []
+    packed, cache, problems = f"{name}.gz", pooch.os_cache("plaingrad") / "mnist", []
     for mirror in _MIRRORS:
         try:
-            return Path(
-                pooch.retrieve(f"{mirror}{name}.gz", f"md5:{_MD5[name]}", f"{name}.gz", cache)
-            )
+            return Path(pooch.retrieve(mirror + packed, f"md5:{_MD5[name]}", packed, cache))
         except (OSError, ValueError) as error:  # no connection; a wrong checksum
             problems.append(f"{mirror}: {error}")
     raise OSError(

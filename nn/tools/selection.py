@@ -1,7 +1,5 @@
 """Choosing among architectures by their validation error."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import inspect
@@ -9,18 +7,16 @@ import math
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..checks.samples import checked_sets
 from ..module import Module
-from ..train import Loss, fit
+from ..train import fit
+from ..training.evaluate import Loss
 from ..training.history import History
 from .copies import copy_model
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 
 @dataclass(repr=False)
@@ -68,10 +64,10 @@ def select(
     loss: Loss,
     optimizer: Callable[[Any], Any],
     epochs: int,
-    executor: Executor | None = None,
+    executor: Any = None,
     **fit_options: Any,
 ) -> Selection:
-    """Train a copy of each model, here or on `executor`, and rank them by validation error.
+    """Train a copy of each model, here or on a `concurrent.futures` executor, and rank them.
 
     `optimizer` makes an optimizer from a model's parameters. Every candidate sees the same batches.
     """
@@ -80,8 +76,8 @@ def select(
     if not callable(optimizer):
         raise TypeError("select makes an optimizer for each model. Pass `lambda p: nn.Adam(p)`.")
     (X, y), held_out = checked_sets(X, y, () if validation is None else validation)
-    options = {"progress": executor is None, **fit_options, "loss": loss, "epochs": epochs}
-    options["validation"] = held_out
+    options: dict[str, Any] = dict(fit_options, loss=loss, epochs=epochs, validation=held_out)
+    options.setdefault("progress", executor is None)
     inspect.signature(fit).bind(None, X, y, optimizer=None, **options)  # a misspelt option
     rng = np.random.default_rng(options.pop("rng", None))
 

@@ -1,51 +1,36 @@
 """One run of `fit`: its rates, its history, and the best state to go back to."""
 
 import math
+import sys
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from autograd._shared import node_of
+from autograd import no_grad
+from autograd._shared import node_of, warn
 
-from ..checks.arguments import positive
-from ..state.snapshots import State, frozen, restore, state_of
+from ..state.contents import frozen, restore, state_of
 from .history import History
-
-Snapshot = tuple[State, list[Any]]  # of the model, and of the tensors that training moves
 
 
 class Run:
     """As a context, it leaves the model and the optimizer in order, after Ctrl-C too."""
 
-    def __init__(
-        self,
-        model: Any,
-        optimizer: Any,
-        epochs: int,
-        schedule: Any,
-        patience: int | None,
-        is_validated: bool,
-    ) -> None:
-        if schedule not in (None, "cosine") and not callable(schedule):
-            raise ValueError(
-                f"schedule must be 'cosine' or a function of the epoch, not {schedule!r}."
-            )
-        if patience is not None and positive("patience", patience) and not is_validated:
-            raise ValueError(
-                "patience watches the validation loss. Pass validation=(X_val, y_val)."
-            )
+    def __init__(self, model: Any, optimizer: Any, schedule: Any, patience: int | None) -> None:
         self.model, self.optimizer, self.history = model, optimizer, History()
-        self.epochs, self.schedule, self.patience = positive("epochs", epochs), schedule, patience
-        self.first_lr = None if schedule is None else optimizer.lr
-        self.first_loss = self.lowest = math.inf
+        self.schedule, self.patience = schedule, patience
+        self.first_lr: Any = None if schedule is None else optimizer.lr
+        self.first_loss = math.inf
         self.moved = _moved_by(optimizer, model)
-        self.first = self.start = self.best = self.snapshot()
+        self.first = self.best = self.snapshot()
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> tuple[dict[str, Any], list[Any]]:
         state = {name: frozen(x) for name, x in state_of(self.model).items()}
         return state, [frozen(tensor) for tensor in self.moved]
 
-    def go_back_to(self, snapshot: Snapshot) -> None:
+    def go_back_to(self, snapshot: tuple[dict[str, Any], list[Any]]) -> None:
         restore(self.model, snapshot[0])
         for tensor, value in zip(self.moved, snapshot[1], strict=True):
             tensor.assign(value)
@@ -61,47 +46,61 @@ class Run:
         if self.schedule is not None:
             self.optimizer.lr = self.first_lr
 
-    def begin_epoch(self, epoch: int) -> None:
+    def begin_epoch(self, epoch: int, epochs: int) -> None:
         if self.schedule == "cosine":
-            self.optimizer.lr = self.first_lr * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
+            self.optimizer.lr = self.first_lr * (1 + math.cos(math.pi * epoch / epochs)) / 2
         elif self.schedule is not None:
             self.optimizer.lr = self.schedule(epoch)
-        self.total, self.samples = 0.0, 0
-        if epoch and not self.patience:
-            self.start = self.snapshot()
+        self.total = 0.0
+        self.start = self.best if self.patience else self.snapshot()
 
     def add_batch(self, loss: float, samples: int) -> None:
         if self.first_loss == math.inf:
             self.first_loss = loss
         self.total += loss * samples
-        self.samples += samples
         if not math.isfinite(self.total):
-            self._give_up()
+            self.end_epoch(samples)
 
-    def end_epoch(self) -> None:
-        if not all(np.isfinite(tensor).all() for tensor in self.moved):
-            self._give_up()
-        self.history.train_loss.append(self.total / self.samples)
-
-    def keep_if_best(self) -> None:
-        if self.patience:
-            if self.history.best_epoch == len(self.history.val_loss) - 1:
-                self.best = self.snapshot()
-        elif self.history.train_loss[-1] <= self.lowest:
-            self.lowest = self.history.train_loss[-1]
+    def end_epoch(self, samples: int) -> None:
+        losses = self.history.train_loss
+        if not (math.isfinite(self.total) and all(np.isfinite(x).all() for x in self.moved)):
+            self.go_back_to(self.best)
+            raise FloatingPointError(
+                f"The loss became non-finite (NaN or infinite) in epoch {len(losses) + 1}. The "
+                "model is back at its best weights. Lower the learning rate or scale the "
+                "features; `with ag.detect_anomaly():` names the operation."
+            )
+        losses.append(self.total / samples)
+        if losses[-1] == min(losses):
             self.best = self.start  # an epoch's loss vouches for its first weights, not its last
 
     def is_out_of_patience(self) -> bool:
+        """With `patience`, the best state is that with the lowest validation loss."""
+        if self.patience and self.history.best_epoch == len(self.history.val_loss) - 1:
+            self.best = self.snapshot()
         waited = len(self.history.val_loss) - 1 - (self.history.best_epoch or 0)
         return self.patience is not None and waited >= self.patience
 
-    def _give_up(self) -> None:
-        self.go_back_to(self.best)
-        raise FloatingPointError(
-            f"The loss became non-finite (NaN or infinite) in epoch "
-            f"{len(self.history.train_loss) + 1}. The model is back at its best weights. Lower the "
-            "learning rate or scale the features; `with ag.detect_anomaly():` names the operation."
-        )
+    @no_grad()
+    def warn_if_worse(self, mean_loss: Callable[[], float]) -> None:
+        """Compare the model with its first state, on all samples: one batch proves little."""
+        if _is_far_above(self.history.train_loss[-1], self.first_loss):
+            last = self.snapshot()
+            try:
+                ended = mean_loss()
+                self.go_back_to(self.first)
+                began = mean_loss()
+            finally:
+                self.go_back_to(last)
+            if _is_far_above(ended, began):
+                warn(
+                    f"The loss rose from {began:.3g} to {ended:.3g}, so training has diverged. "
+                    "Start again with a lower learning rate, or scale the features."
+                )
+
+
+def _is_far_above(ended: float, began: float) -> bool:
+    return ended - began > 2 * abs(began) + 0.1  # the 0.1 spares a loss that only jitters near 0
 
 
 def _moved_by(optimizer: Any, model: Any) -> list[Any]:
@@ -116,3 +115,13 @@ def _moved_by(optimizer: Any, model: Any) -> list[Any]:
         tensors += [p for p in optimizer._params if not node_of(p).op]
         tensors += [tensor for state in optimizer._state for tensor in state]
     return list({id(tensor): tensor for tensor in tensors}.values())
+
+
+def progress_bar(steps: int, shown: bool) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress")  # without ipywidgets, a bar of text will do
+        from tqdm.auto import tqdm
+    stream = sys.stderr  # None in a program without a console
+    in_notebook = type(stream).__module__.startswith("ipykernel")
+    is_watched = in_notebook or (hasattr(stream, "isatty") and stream.isatty())
+    return tqdm(total=steps, disable=not (shown and is_watched), unit="batch")

@@ -47,6 +47,7 @@ def test_activations(torch, name, args):
         ("binary_cross_entropy_with_logits", WEIGHTS),
     ],
 )
+@pytest.mark.filterwarnings("ignore:nll_loss takes log-probabilities")
 def test_losses(torch, name, target, reduction):
     theirs = getattr(torch.nn.functional, name)
     agree(

@@ -100,14 +100,14 @@ def served(tmp_path, monkeypatch):
     sums = {
         name: hashlib.md5((tmp_path / f"{name}.gz").read_bytes()).hexdigest() for name in idx._MD5
     }
+    monkeypatch.setattr(pytest.importorskip("pooch"), "os_cache", lambda name: tmp_path / "cache")
+    monkeypatch.setattr(idx, "_MD5", sums)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         address = f"http://127.0.0.1:{server.server_port}/"
         monkeypatch.setattr(idx, "_MIRRORS", (address + "gone/", address))
-        monkeypatch.setattr(idx, "_MD5", sums)
-        monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield tmp_path
         server.shutdown()
 
@@ -176,6 +176,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
 
 
+@pytest.mark.slow
 def test_the_next_save_removes_the_draft_of_one_that_was_killed(tmp_path):
     path, backup = tmp_path / "w[1]", tmp_path / ".w[1].20240101"
     backup.touch()
@@ -298,3 +299,91 @@ def test_an_optimizer_that_does_not_fit_changes_nothing(tmp_path):
             nn.load(new, tmp_path / name, optimizer=optimizer)
     np.testing.assert_equal(new.state_dict(), before)
     assert optimizer.lr == 0.5
+
+
+@pytest.mark.parametrize("key", ["plaingrad_buffers", "plaingrad_generators"])
+@pytest.mark.parametrize("damage", [lambda text: text[:-1], lambda text: "[7]", "state"])
+def test_damaged_metadata_changes_nothing(tmp_path, key, damage):
+    def run(seed):
+        model = nn.MLP([2, 3, 2], dropout=0.5, rng=seed)
+        model.mean = np.full(2, seed)
+        return model, nn.SGD(model.parameters(), seed, 0.9)
+
+    model, optimizer = run(1)
+    nn.save(model, tmp_path / "w", optimizer=optimizer)
+    with safetensors.safe_open(tmp_path / "w", "numpy") as file:
+        metadata = file.metadata()
+    if damage == "state":
+        metadata["plaingrad_generators"] = metadata["plaingrad_generators"].replace("inc", "ink")
+    else:
+        metadata[key] = damage(metadata[key])
+    safetensors.numpy.save_file(
+        safetensors.numpy.load_file(tmp_path / "w"), tmp_path / "w", metadata
+    )
+    model, optimizer = run(2)
+    with pytest.raises(ValueError, match="damaged metadata"):
+        nn.load(model, tmp_path / "w", optimizer=optimizer)
+    assert (optimizer.lr, model.mean.tolist()) == (2, [2, 2])
+    assert_array_equal(model(BITS).data, run(2)[0](BITS).data)
+
+
+def test_each_buffer_comes_back_as_its_kind(tmp_path):
+    old, new = nn.Module(), nn.Module()
+    old.flags, old.array, old.tensor = [np.True_, np.True_], np.array(2.0), ag.Tensor([3])
+    new.flags = [np.False_, np.False_]
+    nn.save(old, tmp_path / "w"), nn.load(new, tmp_path / "w")
+    assert new.flags == [True, True]
+    assert [type(x) for x in (new.flags[0], new.array, new.tensor)] == [
+        np.bool_,
+        np.ndarray,
+        ag.Tensor,
+    ]
+
+
+def test_loading_keeps_ties_and_spares_the_users_arrays(tmp_path):
+    old, new, data, twice = nn.Module(), nn.Module(), np.zeros(2), np.zeros(2)
+    old.a = old.b = np.ones(2)
+    new.a = new.b = np.zeros(2)
+    old.seen, new.seen = np.ones(2), data
+    old.fixed, new.fixed = (np.ones(2),), (np.zeros(2),)
+    old.low, old.high, new.low, new.high = np.ones(2), np.full(2, 5.0), twice, twice
+    nn.save(old, tmp_path / "w"), nn.load(new, tmp_path / "w")
+    assert new.a is new.b
+    found = new.a, new.seen, new.fixed[0], new.low, new.high, data
+    assert [x[0] for x in found] == [1, 1, 1, 1, 5, 0]
+
+
+def test_a_buffer_does_not_replace_a_method(tmp_path):
+    old, new = nn.Module(), nn.MLP([1, 1])
+    old.layers, old.features = new.layers, np.ones(1)
+    nn.save(old, tmp_path / "w")
+    with pytest.warns(UserWarning, match="no place for features"):
+        nn.load(new, tmp_path / "w")
+    assert callable(new.features)
+
+
+class Scaler:
+    def __init__(self):
+        self.mean = np.zeros(2)
+
+    def __call__(self, x):
+        return x - self.mean
+
+
+@pytest.mark.parametrize("state", [Scaler(), [Scaler()], np.array(["cat", "dog"]), 0.5])
+def test_save_names_what_it_leaves_out(tmp_path, state):
+    model = nn.Linear(1, 1)
+    model([1.0])
+    model.extra = state
+    with pytest.warns(UserWarning, match="leaves out extra"):
+        nn.save(model, tmp_path / "w")
+
+
+@pytest.mark.filterwarnings("error")
+def test_settings_are_not_state(tmp_path):
+    table = np.ones(2)
+    model = nn.MLP([2, 2, 2], lambda x: x * table, functools.partial(np.add, table), dropout=0.5)
+    model.width, model.title, model.kind = 2, "mine", np.float32
+    model(BITS)
+    model.dropout.p = 0.25
+    nn.save(model.eval(), tmp_path / "w")

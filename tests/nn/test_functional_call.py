@@ -3,6 +3,7 @@
 import functools
 import threading
 import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -48,6 +49,22 @@ def test_tied_parameters():
     assert_stands_in_for_the_model(nn.Sequential(first, nn.tanh, second, first))
 
 
+class Plain:
+    def __init__(self, layer):
+        self.layer, self.lock = layer, threading.Lock()
+
+    def apply(self, x):
+        with self.lock:
+            return self.layer(x)
+
+
+def recursive(layer):
+    def repeat(h, times=2):
+        return repeat(layer(h), times - 1) if times else h
+
+    return repeat
+
+
 class Through:
     def __init__(self, layer):
         self.inner = types.SimpleNamespace(weights={"w": (layer.weight,)})
@@ -66,6 +83,13 @@ class Through:
         lambda layer: functools.partial(np.add, layer.bias),
         lambda layer: ag.grad(lambda h: np.sum(layer(h) ** 2)),
         Through,
+        lambda layer: lambda h, *, w=layer.weight: h @ w,
+        lambda layer: eval(
+            "lambda h: np.stack([layer(row) for row in h])", {"layer": layer, "np": np}
+        ),
+        lambda layer: eval("lambda h: (lambda: inner(h))()", {"inner": lambda h: layer(h)}),
+        lambda layer: Plain(layer).apply,
+        recursive,
     ],
 )
 def test_a_parameter_that_is_also_reached_another_way(reach):
@@ -143,3 +167,53 @@ def test_errors_name_the_cause_and_leave_the_model():
             nn.functional_call(model, params, x)
     assert model.weight is weight
     assert_equal(model.state_dict(), before)
+
+
+def in_a_property(layer):
+    class Tied(nn.Module):
+        weight = property(lambda self: layer.weight)
+
+        def forward(self, x):
+            return x @ self.weight
+
+    return Tied()
+
+
+def in_a_class(layer):
+    class Shared:
+        weight = layer.weight
+
+    return lambda h: h @ Shared.weight
+
+
+def in_a_call(layer):
+    class Tied:
+        def __call__(self, x):
+            return layer(x)
+
+    return Tied()
+
+
+def weakly(layer):
+    return lambda h, way=weakref.ref(layer): way()(h)
+
+
+def in_a_python_module(layer):
+    experiment = types.ModuleType("experiment")
+    experiment.layer = layer
+    return eval("lambda h: experiment.layer(h)", {"experiment": experiment})
+
+
+@pytest.mark.parametrize("reach", [in_a_property, in_a_class, in_a_call, weakly, in_a_python_module])
+def test_a_way_that_a_copy_cannot_follow_is_named(reach):
+    layer = nn.Linear(2, 2, rng=0)
+    model = nn.Sequential(layer, reach(layer))
+    with pytest.warns(UserWarning, match="cannot follow"):
+        nn.functional_call(model, model.state_dict(), X)
+
+
+def test_all_else_is_shared_with_the_model():
+    layer, log = nn.Linear(2, 2, rng=0), []
+    model = nn.Sequential(layer, lambda h: log.append(len(h)) or h @ layer.weight)
+    nn.functional_call(model, {"0.weight": np.eye(2)}, X).sum().backward()
+    assert (log, layer.bias.grad.tolist(), layer.weight.grad) == ([5], [5, 5], None)

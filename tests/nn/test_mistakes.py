@@ -55,6 +55,18 @@ MISTAKES = [
     (lambda: fit(squashed(1, "sigmoid"), bce, validation=(X, y)), "takes logits"),
     (lambda: fit(squashed(1, lambda z: 1 / (1 + np.exp(-z[:, 0]))), bce), "takes logits"),
     (lambda: fit(squashed(1, lambda z: nn.sigmoid(z)), bce), "takes logits"),
+    (lambda: bce(SHARES[:, 0], y), "takes logits"),
+    (lambda: bce(Z[:2, 0].sigmoid(), y[:2]), "takes logits"),
+    (lambda: bce((1 + np.tanh(Z[:2, 0])) / 2, y[:2]), "takes logits"),
+    (lambda: bce(np.exp(Z[:2, 0]) / (1 + np.exp(Z[:2, 0])), y[:2]), "takes logits"),
+    (lambda: bce(np.clip(Z[:2, 0], 0.1, 0.9), y[:2]), "takes logits"),
+    (lambda: nn.cross_entropy(np.exp(nn.log_softmax(Z[0])), 1), "takes logits"),
+    (lambda: nn.cross_entropy(np.exp(Z[0]) / np.exp(Z[0]).sum(), 1), "takes logits"),
+    (lambda: nn.accuracy([0.6, 0.1], [1, 0]), "threshold=0.5"),
+    (lambda: nn.nll_loss(Z, y), "raw logits to cross_entropy"),
+    (lambda: fit(nn.MLP([2, 4, 2], rng=0), nn.nll_loss), "raw logits to cross_entropy"),
+    (lambda: nn.quadratic_loss(Z[0], X[1]), r"\(1, -1\) for one sample"),
+    (lambda: nn.SGD([Z, 0.01 * Z], 0.1), "Tensor 1 .* not a leaf"),
     (step_twice, "no parameter has a gradient"),
     (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: np.mean((p - y) ** 2)), "broadcasts"),
     (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: abs(y - p).mean(), compile=True), "broad"),
@@ -76,7 +88,16 @@ def test_correct_programs_stay_quiet():
     nn.cross_entropy(nn.log_softmax(Z), y)
     nn.cross_entropy([[0.2, 0.8]], [1])
     nn.cross_entropy(Z, nn.softmax(2 * Z))  # a teacher's probabilities
-    bce(SHARES[:, 0], y)  # logits that happen to be small
+    bce(SHARES[:8, 0], y[:8])  # a few logits that happen to be small
+    bce(abs(Z[:, 0]) / 9, y)
+    bce(np.linspace(0.3, 0.9, 64), y)
+    bce(np.linspace(0.1, 0.7, 64), y)
+    bce(1.0 * y, y)
+    nn.accuracy([0.6, 0.1], [1, 1])
+    nn.nll_loss(np.log(nn.softmax(99 * Z) + 1e-6), y)
+    nn.quadratic_loss(Z[0], X[1], "sum")
+    nn.quadratic_loss(Z[0, :1], X[1, :1])
+    fit(squashed(1, lambda z: z[:, 0]), nn.quadratic_loss)
     fit(squashed(1, "sigmoid"), nn.mse_loss)
     small = squashed(1, lambda z: z[:, 0])
     small.load_state_dict({name: np.full_like(w, 0.1) for name, w in small.state_dict().items()})
@@ -149,17 +170,18 @@ def test_weights_may_come_from_a_model_or_from_each_other():
     ],
 )
 def test_a_tensor_that_can_get_no_gradient_is_refused(use):
-    with pytest.raises(TypeError, match="drop its gradient"):
+    with pytest.raises(TypeError, match="drop .* gradient"):
         use(ag.Tensor(0.5, requires_grad=True))
 
 
 def test_pytorchs_names_point_to_ours():
-    for theirs, ours in nn.checks.other_libraries._FUNCTIONS.items():
+    for theirs, ours in nn.other_libraries._FUNCTIONS.items():
         assert ours in nn.__all__
         with pytest.raises(AttributeError, match=f"write nn.{ours} "):
             getattr(nn, theirs)
 
 
+@pytest.mark.slow
 def test_an_overwritten_autograd_is_named(tmp_path):
     (tmp_path / "autograd").mkdir()
     (tmp_path / "autograd" / "__init__.py").write_text("def grad(f): ...")

@@ -13,6 +13,7 @@ import nn
 from nn.activations import ACTIVATIONS
 from nn.losses import LOSSES
 
+INF = np.inf
 rng = np.random.default_rng(0)
 Z, WEIGHTS, LABELS = rng.normal(size=(3, 4)), rng.uniform(0.1, 0.9, (3, 4)), np.array([3, 0, 1])
 
@@ -49,8 +50,9 @@ def test_conventions_at_zero():
 @pytest.mark.parametrize("reduction", ["mean", "none"])
 @pytest.mark.parametrize("loss", LOSSES)
 def test_losses_are_right_in_prediction_and_target(loss, reduction):
-    assert ag.gradcheck(lambda z, y: loss(z, y, reduction), Z, WEIGHTS, order=2)
-    assert loss(Z.astype(np.float32), WEIGHTS, reduction).dtype == np.float32
+    z = Z - 3 * (loss is nn.nll_loss)  # log-probabilities are negative
+    assert ag.gradcheck(lambda z, y: loss(z, y, reduction), z, WEIGHTS, order=2)
+    assert loss(z.astype(np.float32), WEIGHTS, reduction).dtype == np.float32
 
 
 def test_the_quadratic_loss_sums_over_outputs():
@@ -126,6 +128,13 @@ def test_a_tensor_that_would_miss_training_and_checkpoints_is_named():
         (lambda: nn.MLP([4, 3, 2], "swish"), "relu"),
         (lambda: nn.MLP([4, 3, 2], ["relu", "tanh"]), "1 hidden layers but 2"),
         (lambda: nn.RNN(4, 2)(Z), r"x\[None\]"),
+        (lambda: nn.RNN(1, 2)(Z), r"x\[..., None\]"),
+        (lambda: nn.RNN(4, 2)(Z[None], np.ones((3, 2))), r"first state .* \(1, 2\)"),
+        (lambda: nn.Perceptron(Z, 0), "vector of weights"),
+        (lambda: nn.Adam(nn.Linear(1, 1).parameters(), betas=(0.9, 1)), "below 1"),
+        (lambda: nn.SGD(nn.Linear(1, 1).parameters(), 1, nesterov=True), "needs a momentum"),
+        (lambda: nn.split(Z, LABELS, 0.1), "empty"),
+        (lambda: nn.split(Z, LABELS, 0.9), "empty"),
         (lambda: nn.Dropout(1.5), "probability"),
         (lambda: nn.Sequential([nn.relu]), r"\*layers"),
         (lambda: nn.SGD([], 0.1), "parameters"),
@@ -143,7 +152,11 @@ def test_errors_name_the_cause(call, message):
 def test_linear_takes_any_batch(shape, bias):
     layer, x = nn.Linear(4, 2, bias, rng=0), np.random.default_rng(0).normal(size=shape)
     assert_allclose(layer(x).data, x @ layer.weight.data.T, atol=1e-6)
-    assert ag.gradcheck(layer, x, wrt=layer.named_parameters(), order=2)
+    if x.size:
+        assert ag.gradcheck(layer, x, wrt=layer.named_parameters(), order=2)
+    else:
+        layer(x).sum().backward()
+        assert_array_equal(layer.weight.grad, np.zeros((2, 4)))
 
 
 @pytest.mark.parametrize("x", [Z, Z.tolist(), pd.DataFrame(Z), np.ones((3, 4), np.uint8)])
@@ -199,3 +212,73 @@ def test_models_copy_whole(clone):
     for p, q in zip(model.parameters(), twin.parameters(), strict=True):
         assert not np.shares_memory(p.data, q.data)
         assert not np.array_equal(p.grad, q.grad)
+
+
+def test_a_vector_counts_as_many_samples_in_the_quadratic_loss():
+    with pytest.warns(UserWarning, match="reshape"):
+        assert nn.quadratic_loss([3.0, 1.0], [0, 0]).item() == 5
+    assert nn.quadratic_loss([[3.0], [1.0]], [[0], [0]]).item() == 5
+    assert nn.quadratic_loss([[3.0, 1.0]], [[0, 0]]).item() == 10
+
+
+@pytest.mark.parametrize("name", ["relu", "sigmoid"])
+@pytest.mark.parametrize("dtype", [np.float32, float])
+def test_an_activation_is_the_tensors_method(name, dtype):
+    x = np.array([-INF, -30, -1, 0, 2, 16, 30, INF, np.nan], dtype)
+    ours, theirs = getattr(nn, name), getattr(ag.Tensor, name)
+    assert_array_equal(ours(x), theirs(ag.Tensor(x)).data)
+    seed = np.array([INF, *[1] * 8], dtype)
+    with np.errstate(invalid="ignore"):
+        assert_array_equal(ag.vjp(ours, x)[1](seed), ag.vjp(theirs, x)[1](seed))
+
+
+def test_the_tails_of_relu_and_sigmoid():
+    with np.errstate(all="ignore"):
+        assert ag.grad(lambda x: nn.relu(x) ** 0.25)(-3.0) == 0
+    assert_allclose(ag.grad(nn.sigmoid)(np.float32(17)), np.exp(-17), 1e-5)
+
+
+def test_a_threshold_of_whole_numbers_trains_a_network():
+    fires = ag.primitive(lambda x: (x > 0).astype(int), lambda g, out, x: g / 8)
+    model = nn.MLP([4, 3, 1], fires, rng=0, dtype=float)
+    model(Z).sum().backward()
+    assert_allclose(model.layers[0].bias.grad, 3 * model.layers[1].weight.data[0] / 8)
+    assert ag.gradcheck(lambda x: x * ag.primitive(np.signbit, lambda g, *_: 0 * g)(x), Z)
+
+
+@pytest.mark.parametrize("bits", [[0, 1], [1, 1], [[0, 1], [1, 1]], [[0, 0], [0, 1], [1, 1]]])
+def test_perceptrons_take_each_others_outputs(bits):
+    nand, either = nn.Perceptron([-2, -2], 3), nn.Perceptron([2, 2], -1)
+    both, only_first = nn.Perceptron([2, 2], -3), nn.Perceptron([2, -2], -1)
+    a, b = np.array(bits).T
+    assert_array_equal(both([nand(bits), either(bits)]).data, a ^ b)
+    assert_array_equal(only_first((either(bits), nand(bits))).data, a & b)
+    assert_array_equal(both([nand(bits), 1]).data, 1 - (a & b))
+
+
+def test_a_list_of_rows_is_still_a_list_of_samples():
+    gate, rows = nn.Perceptron([2, -2], -1), np.array([[1, 0], [1, 1]])
+    assert gate(list(rows)).tolist() == gate(rows.tolist()).tolist() == [1, 0]
+    with pytest.warns(UserWarning, match="np.stack"):
+        assert gate(list(ag.Tensor(rows))).tolist() == [1, 0]
+
+
+def test_an_rnn_follows_its_recurrence_from_orthogonal_weights():
+    layer, x, h = nn.RNN(4, 3, rng=1, dtype=float), Z[None], np.array([0.5, -1, 2])
+    layer.bias.assign([1, 2, -3])
+    w, u, b = layer.state_dict().values()
+    assert_allclose(np.linalg.svd(u)[1], 1)
+    assert_allclose(layer(x).data[0, 0], np.tanh(w @ Z[0] + b))
+    for state, row in zip(layer(x, h).data[0], Z, strict=True):
+        h = np.tanh(w @ row + u @ h + b)
+        assert_allclose(state, h)
+
+
+def test_every_public_name_and_method_has_a_docstring():
+    for name in nn.__all__:
+        public = getattr(nn, name)
+        assert public.__doc__, name
+        for kind in getattr(public, "__mro__", ()):
+            for key, member in vars(kind).items() if kind.__module__.startswith("nn") else ():
+                if key[0] != "_" and (callable(member) or isinstance(member, property)):
+                    assert member.__doc__, f"{name}.{key}"

@@ -45,6 +45,7 @@ def test_the_seed_fixes_the_run_compiled_or_not():
     assert first == train()[1] == eager != other
 
 
+@pytest.mark.slow
 def test_a_native_step_gives_the_same_weights():
     eager, native = (train(compile=compile)[0].state_dict() for compile in (False, "native"))
     assert_equal(native, eager)
@@ -116,6 +117,7 @@ def test_a_single_output_takes_a_vector_of_targets(loss):
     assert history(y) == history(pd.Series(y)) == history(y[:, None])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_one_input_and_a_wide_layer_learn_a_sine(seed):
     x = np.linspace(0, 1, 100)[:, None]
@@ -389,11 +391,13 @@ def assert_same_as_serial(result):
     assert_array_equal(result.best(X).data, serial.best(X).data)
 
 
+@pytest.mark.slow
 def test_select_in_a_process_pool():
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         assert_same_as_serial(choose(pool))
 
 
+@pytest.mark.slow
 def test_select_on_a_dask_cluster():
     from distributed import Client, LocalCluster
 
@@ -401,3 +405,85 @@ def test_select_on_a_dask_cluster():
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         assert_same_as_serial(choose(client.get_executor()))
+
+
+def test_the_seed_alone_decides_a_split():
+    held = [nn.split(X, np.arange(100), rng=seed)[1][1].tolist() for seed in (7, 7, 8)]
+    assert held[0] == held[1] != held[2]
+
+
+def test_a_small_positive_logit_counts_as_yes_in_validation():
+    model, signs = nn.Linear(1, 1), np.sign(X[:, :1])
+    model.weight.assign([[0.1]])
+    options = {"loss": nn.binary_cross_entropy_with_logits, "lr": 0, "epochs": 1}
+    history = train(signs, signs > 0, model, validation=(signs, signs > 0), **options)[1]
+    assert history.val_accuracy == [1]
+
+
+@pytest.mark.parametrize(("patience", "epoch"), [(3, 0), (None, -1)])
+def test_the_error_of_a_candidate_is_that_of_its_weights(patience, epoch):
+    candidate = nn.Linear(2, 2, rng=0)
+    before = candidate.state_dict()
+    options = {"loss": nn.mse_loss, "epochs": 6, "patience": patience, "validation": (X, -5 * X)}
+    result = nn.select({0: candidate}, X, 5 * X, optimizer=partial(nn.SGD, lr=0.05), **options)
+    assert result.errors[0] == result.histories[0].val_loss[epoch]
+    assert result.errors[0] == pytest.approx(nn.mse_loss(result.best(X), -5 * X).item())
+    assert_equal(candidate.state_dict(), before)
+
+
+def test_select_trains_tied_weights_as_fit_does():
+    def autoencoder():
+        encoder = nn.Linear(2, 1, rng=0)
+        return nn.Sequential(encoder, lambda h: h @ encoder.weight)
+
+    options = {"loss": nn.mse_loss, "epochs": 3, "validation": (X, X), "rng": 0}
+    candidate = autoencoder()
+    result = nn.select({0: candidate}, X, X, optimizer=lambda p: nn.Adam(p, 0.03), **options)
+    assert result.histories[0] == train(X, X, autoencoder(), **options)[1]
+    assert candidate[0].weight.grad is None
+
+
+class Normalising(nn.Module):
+    """It keeps a running mean, in one of the ways that people do."""
+
+    def __init__(self, way):
+        self.layer, self.way = nn.Linear(2, 2, rng=0, dtype=float), way
+        self.mean = ag.Tensor(np.zeros(2)) if "tensor" in way else np.zeros(2)
+        self.dropout = nn.Dropout(0.25, rng=0)
+
+    def forward(self, x):
+        h = self.dropout(self.layer(x))
+        if self.training:
+            change = (h.detach().mean(0) - self.mean) / 4
+            if self.way == "assigned tensor":
+                self.mean.assign(self.mean + change)
+            elif self.way == "written array":
+                self.mean += change.data
+            else:
+                self.mean = self.mean + (change if "tensor" in self.way else change.data)
+        return np.tanh(h) * (h - self.mean)
+
+
+WAYS = ["assigned tensor", "new tensor", "written array", "new array"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_early_stopping_restores_the_buffers_too(way):
+    means = []
+    options = {"loss": nn.mse_loss, "epochs": 30, "patience": 3, "validation": (X, -X)}
+    options["callback"] = lambda epoch, model, history: means.append(model.mean.tolist())
+    model, history = train(X, X + 3, Normalising(way), **options)
+    assert model.mean.tolist() == means[history.best_epoch] != means[-1]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_checkpoint_changes_neither_gradients_nor_buffers(way):
+    def outcome(prepare):
+        model = Normalising(way)
+        for _ in range(2):
+            block = prepare(model)
+            block(block(X)).sum().backward()
+        return model.layer.weight.grad, np.array(model.mean), model.dropout.rng.random()
+
+    for found, expected in zip(outcome(ag.checkpoint), outcome(nn.identity), strict=True):
+        assert found == pytest.approx(expected)

@@ -1,4 +1,4 @@
-"""A loss and its reduction as one operation, and the quick ways to work with class numbers."""
+"""Scoring predictions: a loss and its reduction as one operation, and the work with labels."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor, primitive
-from autograd._shared import is_complex, opaque
+from autograd._shared import is_complex
 
-from ..checks.targets import as_labels
-from .dtypes import at_least_float32
+from ..checks.probabilities import ORDER
+from ..checks.targets import as_labels, checked_labels, labels_for
+from .precision import at_least_float32
 from .softmax import shifted, softmax
 
 Function = Callable[..., Any]
@@ -19,7 +20,7 @@ _latest_softmax: tuple[Any, Any, Any] = None, None, None  # logits, their expone
 def fused(
     name: str, each: Function, *vjps: Function | None, per_row: bool = True
 ) -> Callable[[Tensor, Tensor, str], Tensor]:
-    """`each(prediction, target)` is the loss of every row or entry; a rule takes `g` before them."""
+    """`each(prediction, target)` gives the loss of each row or entry. A rule takes `g` first."""
 
     def forward(prediction: Any, target: Any, reduction: str = "none") -> Any:
         losses = each(prediction, target)
@@ -60,34 +61,21 @@ def weighted(weights: Any, terms: Any) -> Any:
     return weights * np.where(weights == 0, 0, terms)  # 0 * log(0) counts as 0
 
 
-def valid_labels(labels: Any, n: int) -> Any:
-    # As unsigned numbers the negative ones are huge, so one comparison clears the usual case.
-    # The full check would add 8% to a small eager step.
-    if labels.dtype == np.int64 and labels.size:
-        unsigned = labels.view(np.uint64)
-        if unsigned.item(unsigned.argmax()) < n:
-            return labels
-    return as_labels(labels, n)
-
-
-# As a primitive, the check runs at every call of a compiled step too, and once for a whole vmap.
-checked_labels = primitive(opaque(valid_labels, pure=True), None, pure=True, elementwise=True)
-
-
 def is_label(labels: Any, n: int) -> Any:
     return labels[..., None] == np.arange(n)
 
 
 def picked(scores: Any, labels: Any) -> Any:
     """Each row's entry at its label."""
-    check = valid_labels if type(labels) is np.ndarray else checked_labels
+    check = as_labels if type(labels) is np.ndarray else checked_labels
     labels = check(labels, scores.shape[-1])
     if labels.ndim == 1 and type(scores) is type(labels):  # a plain array takes no traced index
         return scores[np.arange(len(labels)), labels]
     return np.take_along_axis(scores, labels[..., None], -1)[..., 0]
 
 
-def minus_log_softmax_at(z: Any, labels: Any) -> Any:
+def surprise(z: Any, labels: Any) -> Any:
+    """`-log_softmax(z)[label]`."""
     global _latest_softmax
     lowered = shifted(z, -1)
     e = np.exp(lowered)
@@ -98,6 +86,25 @@ def minus_log_softmax_at(z: Any, labels: Any) -> Any:
 
 
 def softmax_again(z: Any) -> Any:
-    """The forward pass has just done most of this, which is 5% of a small eager step."""
+    """The forward pass has just done most of this, which is a tenth of a small eager step."""
     seen, e, total = _latest_softmax
     return e / total if seen is z else softmax(z, -1)
+
+
+def share_right(scores: Any, target: Any, threshold: float) -> float:
+    if scores.shape[-1] == 1:
+        if np.any(target > 1):
+            raise ValueError(
+                f"accuracy reads a single output as the score of two classes, but a label is "
+                f"{target.max().item()}. Pass all of the model's outputs, not their argmax. {ORDER}"
+            )
+        scores = np.concatenate([np.full(scores.shape, threshold, scores.dtype), scores], -1)
+    if target.shape == scores.shape:
+        ranked = np.argsort(-scores, -1, stable=True)
+        wanted = np.take_along_axis(target == target.max(-1, keepdims=True), ranked, -1)
+        right = np.all(wanted[..., :-1] >= wanted[..., 1:], -1)
+        right = np.where(target.any(-1), right, np.all(scores <= threshold, -1))
+    else:
+        labels = checked_labels(labels_for("accuracy", scores, target), scores.shape[-1])
+        right = scores.argmax(-1) == labels
+    return float(np.mean(right & ~np.isnan(scores).any(-1)))
