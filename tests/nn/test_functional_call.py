@@ -195,7 +195,8 @@ def in_a_call(layer):
 
 
 def weakly(layer):
-    return lambda h, way=weakref.ref(layer): way()(h)
+    way = weakref.ref(layer)
+    return lambda h: way()(h)
 
 
 def in_a_python_module(layer):
@@ -204,7 +205,9 @@ def in_a_python_module(layer):
     return eval("lambda h: experiment.layer(h)", {"experiment": experiment})
 
 
-@pytest.mark.parametrize("reach", [in_a_property, in_a_class, in_a_call, weakly, in_a_python_module])
+@pytest.mark.parametrize(
+    "reach", [in_a_property, in_a_class, in_a_call, weakly, in_a_python_module]
+)
 def test_a_way_that_a_copy_cannot_follow_is_named(reach):
     layer = nn.Linear(2, 2, rng=0)
     model = nn.Sequential(layer, reach(layer))

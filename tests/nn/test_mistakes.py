@@ -170,7 +170,7 @@ def test_weights_may_come_from_a_model_or_from_each_other():
     ],
 )
 def test_a_tensor_that_can_get_no_gradient_is_refused(use):
-    with pytest.raises(TypeError, match="drop .* gradient"):
+    with pytest.raises(TypeError, match=r"drop .* gradient"):
         use(ag.Tensor(0.5, requires_grad=True))
 
 

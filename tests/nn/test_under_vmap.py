@@ -9,7 +9,9 @@ import nn
 from nn.activations import ACTIVATIONS
 from nn.losses import LOSSES
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:quadratic_loss reads a vector")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "ignore:quadratic_loss reads a vector"
+)
 
 rng = np.random.default_rng(0)
 Z, SHARES = rng.normal(size=(5, 2, 3)), rng.uniform(size=(5, 2, 3))
