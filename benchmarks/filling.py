@@ -1,4 +1,4 @@
-"""A gradient through an array that is filled row by row, beside PyTorch's."""
+"""A gradient through an array that is filled row by row: beside PyTorch's, and through views."""
 
 import statistics
 from functools import partial
@@ -43,9 +43,69 @@ def row(steps, rounds):
     ]
 
 
+def by_a_held_slice(u, rate):
+    inner = u[:, 1:-1]
+    for i in range(len(u) - 1):
+        inner[i + 1] = inner[i] * rate
+
+
+def by_zipped_rows(u, rate):
+    for old, new in zip(u[:-1], u[1:], strict=True):  # noqa: RUF007
+        new[:] = old * rate
+
+
+def by_a_transpose(u, rate):
+    for i in range(len(u) - 1):
+        u.T[:, i + 1] = u.T[:, i] * rate
+
+
+def by_a_reshape(u, rate):
+    for i in range(len(u) - 1):
+        u.reshape(len(u), 2, -1)[i + 1] = u[i].reshape(2, -1) * rate
+
+
+def through(fill):
+    def last_row(rate, rows):
+        u = np.ones((rows, len(START)))
+        fill(u, rate)
+        return u[-1].sum()
+
+    return lambda rows: ag.grad(last_row)(0.999, rows)
+
+
+def beside_an_old_detach(rows):
+    u = ag.Tensor(np.zeros((rows, len(START))))
+    u[0] = 1.0
+    old = u.detach()
+    for i in range(10 * rows):
+        u[i % rows] = START
+    return old
+
+
+WAYS = {
+    "a held slice": through(by_a_held_slice),
+    "zipped rows": through(by_zipped_rows),
+    "a transpose": through(by_a_transpose),
+    "a reshape": through(by_a_reshape),
+    "under `detect_anomaly`": ag.detect_anomaly()(ours),
+    "beside an old `.detach()`": beside_an_old_detach,
+}
+
+
+def growth(name, job, rows=2000):
+    times = [(seconds(job, rows // 10), seconds(job, rows)) for _ in range(5)]
+    most = peak(job, rows)
+    return [
+        name,
+        statistics.median(whole for _, whole in times),
+        most / 1e6,
+        statistics.median(whole / tenth for tenth, whole in times),
+        most / peak(job, rows // 10),
+    ]
+
+
 if __name__ == "__main__":
     np.testing.assert_allclose(ours(100), pytorch(100))
-    table(
-        ["Rows", "Seconds", "Share of PyTorch's", "Time / a tenth's", "Memory / a tenth's"],
-        [row(1000, rounds=9), row(10_000, rounds=1)],
-    )
+    ratios = ["Time / a tenth's", "Memory / a tenth's"]
+    table(["Rows", "Seconds", "Share of PyTorch's", *ratios], [row(1000, 9), row(10_000, 1)])
+    table(["2,000 rows", "Seconds", "Peak MB", *ratios], map(growth, WAYS, WAYS.values()))

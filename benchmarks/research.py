@@ -51,8 +51,8 @@ def jax_convolve(images, kernels):
     return jax.lax.conv(images, kernels, (1, 1), "VALID")
 
 
-def convolution_loss(xp, convolve, kernels, images):
-    return (convolve(xp.tanh(convolve(images, kernels[0])), kernels[1]) ** 2).mean()
+def convolution_loss(activation, convolve, kernels, images):
+    return (convolve(activation(convolve(images, kernels[0])), kernels[1]) ** 2).mean()
 
 
 EACH = (None, 0, 0)
@@ -82,9 +82,9 @@ JOBS = {
     ),
     "two 3×3 convolutions": (
         ([normal(8, 1, 3, 3, scale=0.3), normal(16, 8, 3, 3, scale=0.1)], normal(32, 1, 28, 28)),
-        ag.grad(partial(convolution_loss, np, convolve)),
-        torch.func.grad(partial(convolution_loss, torch, torch.nn.functional.conv2d)),
-        jax.grad(partial(convolution_loss, jnp, jax_convolve)),
+        ag.grad(partial(convolution_loss, lambda x: np.maximum(x, 0), convolve)),
+        torch.func.grad(partial(convolution_loss, torch.relu, torch.nn.functional.conv2d)),
+        jax.grad(partial(convolution_loss, jax.nn.relu, jax_convolve)),
     ),
 }
 

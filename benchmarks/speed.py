@@ -20,6 +20,7 @@ from workloads import WORKLOADS
 CONTENDERS = {
     "pytorch": "PyTorch",
     "eager": "eager",
+    "release": "an earlier release",
     "compiled": "compiled",
     "native": "native",
     "by_hand": "hand NumPy",
@@ -37,10 +38,12 @@ def ask(worker, request):
     return json.loads(worker.stdout.readline())
 
 
-def race(workload, pythons, rounds):
+def race(workload, pythons, rounds, release):
     workers, results = {}, {}
     for name, python in pythons.items():
         command = [python, str(HERE / "worker.py"), name, workload]
+        if name == "release":  # our eager code, on that checkout's library
+            command = ["env", f"PYTHONPATH={release}", *command[:2], "eager", workload]
         worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         if greeting := json.loads(worker.stdout.readline()):
             workers[name], results[name] = worker, {**greeting, "times": []}
@@ -83,13 +86,16 @@ def main():
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, help="contenders beside PyTorch")
     parser.add_argument("--workloads", default="", help="those whose name holds this text")
     parser.add_argument("--hips-python", help="the Python of an environment with HIPS autograd")
+    parser.add_argument("--release", help="a checkout of an earlier release, to compare with")
     parser.add_argument("--rounds", type=int, default=11)
     options = parser.parse_args()
     pythons = dict.fromkeys(["pytorch", *(options.only or CONTENDERS)], sys.executable)
     if "hips" in pythons:
         pythons["hips"] = options.hips_python
+    pythons["release"] = options.release and sys.executable
     pythons = {name: python for name, python in pythons.items() if python}
-    races = {w: race(w, pythons, options.rounds) for w in WORKLOADS if options.workloads in w}
+    chosen = [w for w in WORKLOADS if options.workloads in w]
+    races = {w: race(w, pythons, options.rounds, options.release) for w in chosen}
 
     others = list(pythons)[1:]
     table(
@@ -100,6 +106,10 @@ def main():
             for w, r in races.items()
         ],
     )
+    if options.release:
+        shares = [[w, ratio(r, "eager", "release")] for w, r in races.items()]
+        mean = statistics.geometric_mean(share for w, share in shares if w != "PDE step")
+        table(["Eager", "time / that release's"], [*shares, ["all but the PDE step", mean]])
     columns = {
         "time / hand NumPy": ("by_hand", "times"),
         "peak memory / hand NumPy": ("by_hand", "memory"),

@@ -50,6 +50,28 @@ def misfit(u, target):
     return ((middle + 0.1 * rate - target[1:-1]) ** 2).sum()
 
 
+RATES = np.array([1.5, 1.0, 3.0, 1.0])
+
+
+def final_state(zeros, p, steps, dt=0.01):
+    """RK4 on predators and their prey, entry by entry."""
+
+    def slope(y):
+        dy = zeros(2)
+        dy[0] = p[0] * y[0] - p[1] * y[0] * y[1]
+        dy[1] = p[3] * y[0] * y[1] - p[2] * y[1]
+        return dy
+
+    y = zeros(2) + 1
+    for _ in range(steps):
+        k1 = slope(y)
+        k2 = slope(y + dt / 2 * k1)
+        k3 = slope(y + dt / 2 * k2)
+        k4 = slope(y + dt * k3)
+        y = y + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
+    return (y * y).sum()
+
+
 WORKLOADS = {
     "scalar chain": ("chain", lambda: (0.9, 0.1)),
     "2-16-16-2 SGD": ("mlp", lambda: _mlp([2, 16, 16, 2], 32, "sgd")),
