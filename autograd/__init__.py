@@ -20,34 +20,12 @@ from .tree import tree_map
 from .viz.draw import draw
 from .viz.drawing import Drawing
 
-__all__ = [
-    "AnomalyError",
-    "Drawing",
-    "GradcheckError",
-    "GradcheckReport",
-    "Tensor",
-    "TraceError",
-    "as_layer",
-    "checkpoint",
-    "compile",
-    "detect_anomaly",
-    "draw",
-    "elementwise_grad",
-    "flatten",
-    "grad",
-    "gradcheck",
-    "hessian",
-    "hvp",
-    "jacobian",
-    "jvp",
-    "no_grad",
-    "primitive",
-    "stop_gradient",
-    "tree_map",
-    "value_and_grad",
-    "vjp",
-    "vmap",
-]
+__all__ = ["Tensor", "no_grad", "primitive", "stop_gradient"]  # the graph
+__all__ += ["elementwise_grad", "grad", "hessian", "jacobian", "value_and_grad"]
+__all__ += ["hvp", "jvp", "vjp"]  # products with a vector
+__all__ += ["TraceError", "checkpoint", "compile", "flatten", "tree_map", "vmap"]  # transforms
+__all__ += ["AnomalyError", "GradcheckError", "GradcheckReport", "detect_anomaly", "gradcheck"]
+__all__ += ["Drawing", "as_layer", "draw"]  # pictures
 
 if not TYPE_CHECKING:  # where these would make wrong names look right
     __getattr__ = _spellings.missing_name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,7 +101,8 @@ def lineage_of(x: Any) -> Lineage:
         chain.append(root)
         root = root._view.parent
     steps: list[Function] = []
-    trials = [_empty(root, layout) for layout in root._layouts()]
+    empty = functools.partial(np.empty, root.shape, root.dtype)
+    trials = [root.dtype.type() if order == "S" else empty(order) for order in root._layouts()]
     is_certain = True
     for child in reversed(chain):
         results = [child._view.step(trial) for trial in trials]
@@ -109,10 +111,6 @@ def lineage_of(x: Any) -> Lineage:
         root, steps = (root, [*steps, child._view.step]) if any(is_view) else (child, [])
         trials = results
     return Lineage(root, steps, trials[0], is_certain)
-
-
-def _empty(like: Value, layout: Any) -> Any:
-    return like.dtype.type() if layout == "S" else np.empty(like.shape, like.dtype, layout)
 
 
 def unravelled(positions: Value, shape: tuple[int, ...]) -> tuple[Any, ...]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core import Function, Value
 from ..guards.pandas_labels import check_method
-from ..messages.edits import AS_A_NUMBER
+from ..messages.conversions import AS_A_NUMBER
 from ..messages.spellings import OtherSpellings, check_keywords
 from ..ops.operands import GUARDED, as_constant, taken_out, to_array
 from ..ops.table import NUMPY

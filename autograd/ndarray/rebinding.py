@@ -14,7 +14,7 @@ from ..messages.places import user_line, user_place, warn
 from .lineage import lineage_of, plain_index, taken
 
 if TYPE_CHECKING:
-    from .views import Handle, Shared
+    from .views import Handle
 
 NEW_TENSOR = """On tensors, += and its like change no other tensor or view, at {}
 Write `a[...] += b` to change a in place, or `a = a + b` to leave it."""
@@ -50,12 +50,6 @@ def note_skipped(x: Handle, reason: str = NEW_TENSOR) -> None:
         root._skipped = Skipped(entries, user_place(), reason)
         shared = root._share()
         shared.has_skipped = shared.has_changed = True
-
-
-def leave_views_behind(shared: Shared) -> None:
-    """A leaf is about to be updated. Its views keep the old values, so they miss that."""
-    shared.left_behind_at = user_place()
-    shared.has_changed = True
 
 
 def warn_if_skipped(x: Handle, index: Any, quietly: bool = False) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Box, Function
-from ..messages.edits import PLAIN_TARGET
+from ..messages.conversions import PLAIN_TARGET
 from ..mode import MODE
 from ..ops.operands import TENSOR, is_mapped, note_exit, value_of
 from ..tree import is_atom, leaves, tree_map

@@ -22,7 +22,7 @@ from ..guards.lost_gradients import note_assignment
 from ..guards.pandas_labels import check_data
 from ..guards.spent_gradients import note_sum, note_update
 from ..messages.conversions import library_advice
-from ..messages.places import warn
+from ..messages.places import user_place, warn
 from ..mode import MODE, about_to_change
 from ..ops.buffers import Version, settled
 from ..ops.copies import freeze, keep, snapshot
@@ -30,7 +30,6 @@ from ..ops.operands import cast, is_float, is_mapped, note_exit, to_array, value
 from ..ops.pullback import unshared
 from ..ops.sources import is_left_over
 from .lineage import lineage_of, taken
-from .rebinding import leave_views_behind
 from .views import Handle
 
 _ADDING = threading.RLock()  # two threads must not both add to the same old `.grad`
@@ -269,8 +268,9 @@ class Storage(Variable, Handle):
         if not self._is_parameter():
             return super()._augmented(result)
         self._check_writable()
-        if self._shared:
-            leave_views_behind(self._shared)
+        if self._shared:  # its views keep the old values, so they miss this update
+            self._shared.left_behind_at = user_place()
+            self._shared.has_changed = True
         note_update(self)
         self.assign(result)
         return self

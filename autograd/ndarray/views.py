@@ -89,7 +89,8 @@ class Handle(Box):
                 self._refresh()
                 source = self._alias()
         result = highest(source, index)._apply(getitem, (source, index), {})
-        is_array = not result._is_scalar() or _has_ellipsis(index)  # `u[0, ...]` is a 0-d view
+        has_dots = index is ... or (type(index) is tuple and type(...) in map(type, index))
+        is_array = has_dots or not result._is_scalar()  # `u[0, ...]` is a 0-d view
         if is_array and is_basic(index):
             result._link(self, Indexing(index))
         elif is_array and is_basic(plain_index(index)):
@@ -264,7 +265,3 @@ def _fitted(value: Any, target: Value, index: Any) -> Value:
         ndim = np.broadcast_to(0, target.shape)[plain_index(index)].ndim
         value = value.reshape(value.shape[-ndim:] if ndim else ()) if value.ndim > ndim else value
     return value
-
-
-def _has_ellipsis(index: Any) -> bool:
-    return index is ... or (type(index) is tuple and any(part is ... for part in index))

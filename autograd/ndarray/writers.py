@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..messages.edits import PLAIN_TARGET
+from ..messages.conversions import PLAIN_TARGET
 from ..ops.operands import as_operand
 from ..ops.table import implements
 from .lineage import unravelled

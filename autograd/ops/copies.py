@@ -57,7 +57,7 @@ def freeze(setting: Any, copy: Function = np.array) -> Any:
     if is_frozen(setting):
         return setting
     if not is_atom(setting):
-        return tree_map(lambda x: freeze(x, copy), setting, is_leaf=_is_frozen_or_atom)
+        return tree_map(lambda x: freeze(x, copy), setting, is_leaf=lambda x: x is not setting)
     if isinstance(setting, Box):
         value = as_constant(setting)
         return snapshot(value) if isinstance(value, Box) else freeze(value, copy)
@@ -70,7 +70,3 @@ def is_frozen(x: Any) -> bool:
     if kind is slice:
         return {type(x.start), type(x.stop), type(x.step)} < _IMMUTABLE
     return all(map(is_frozen, x)) if kind is tuple else kind in _IMMUTABLE
-
-
-def _is_frozen_or_atom(x: Any) -> bool:
-    return is_frozen(x) or is_atom(x)

@@ -50,9 +50,7 @@ def checkpoint(f: F) -> F:
         as_now = {"recording": True, "differentiating": mode.differentiating, "batch": mode.batch}
 
         def run_with(journal: Journal, arguments: Any) -> tuple[Any, Run]:
-            for x in leaves(arguments):
-                if isinstance(x, np.random.Generator):
-                    journal.note(x)
+            journal.note_generators(arguments)
             with using(**as_now, journal=journal):
                 result = f(*arguments[0], **arguments[1])
                 return result, Run(_lasting(result, journal), journal.start)

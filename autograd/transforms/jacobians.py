@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import Function, Node, Value
 from ..mode import MODE
-from ..ops.operands import cast
+from ..ops.operands import cast, value_of
 from ..tensor import Tensor
 from ..tree import leaves, rebuild, tree_map
 from .derivatives import Argnums, chosen
@@ -37,7 +37,7 @@ def jacobian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
                     "jacobian and hessian need real arguments. Pass the real and imaginary parts "
                     "apart, and join them inside the function; or use vjp or jvp."
                 )
-            inputs = tree_map(_blank, variables[0] if np.ndim(argnums) == 0 else variables)
+            inputs = tree_map(value_of, variables[0] if np.ndim(argnums) == 0 else variables)
             result = of_chosen(*variables)
             outputs = as_output(None) if result is None else tree_map(as_output, result)
             return _vector([_as_reals(y) for y in leaves(outputs)])
@@ -57,10 +57,6 @@ def hessian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
            [2., 0.]])
     """
     return jacobian(jacobian(f, argnums), argnums)
-
-
-def _blank(x: Value) -> Value:
-    return np.broadcast_to(x.dtype.type(0), x.shape)
 
 
 def _as_reals(y: Value) -> Value:
@@ -122,7 +118,9 @@ def _blocks(matrix: Value, outputs: Any, inputs: Any) -> Any:
         is_complex = y.dtype.kind == "c"
         bottom, left, blocks = top + y.size * (1 + is_complex), 0, []
         for x in leaves(inputs):
-            block = cast(_part(matrix, top, bottom, left, left + x.size), x.dtype)
+            is_all = matrix.shape == (bottom - top, x.size)
+            block = matrix if is_all else matrix[top:bottom, left : left + x.size].copy()
+            block = cast(block, x.dtype)
             if is_complex:
                 block = block[: y.size] + block[y.size :] * 1j
             blocks.append(block.reshape(y.shape + x.shape))
@@ -130,8 +128,3 @@ def _blocks(matrix: Value, outputs: Any, inputs: Any) -> Any:
         top = bottom
         trees.append(rebuild(inputs, blocks))
     return rebuild(outputs, trees)
-
-
-def _part(matrix: Value, top: int, bottom: int, left: int, right: int) -> Value:
-    is_all = matrix.shape == (bottom - top, right - left)
-    return matrix if is_all else matrix[top:bottom, left:right].copy()

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core import Variable, next_number
 from ..ndarray.views import Handle
+from ..tree import leaves
 from .batched import Batched
 
 
@@ -36,6 +37,11 @@ class Journal:
             for part in (x._shared, x._value if getattr(x, "_lent", False) else None):  # type: ignore[attr-defined]
                 if part is not None:
                     self.note(part)
+
+    def note_generators(self, arguments: Any) -> None:
+        for x in leaves(arguments):
+            if isinstance(x, np.random.Generator):
+                self.note(x)
 
     def _has_made(self, x: Any) -> bool:
         while type(x) is Batched:

@@ -1,6 +1,6 @@
 """One recorded call of a function, and the way back through it. Every derivative is built on it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from ..core import Box, Function, Node, Value, next_number
 from ..guards.guard import guard
 from ..guards.lost_gradients import warn_of_lost_gradients
 from ..guards.pandas_labels import labels_of
-from ..messages.edits import PLAIN_TARGET
+from ..messages.conversions import PLAIN_TARGET
 from ..messages.exits import Exit, explain_zero
 from ..mode import MODE, using
 from ..ops.operands import is_float, to_array
@@ -18,14 +18,11 @@ from ..tensor import Tensor, wrap
 from ..tree import leaves, rebuild, tree_map
 from .batched import batches_of, innermost, inside
 
-
-class Linearized(NamedTuple):
-    value: Any
-    pullback: Function  # from the value's gradient to a tuple with one for each argument
-    nodes: list[Node]  # those that lead to the value
+Linearized = tuple[Any, Function, list[Node]]
 
 
 def linearize(f: Function, args: tuple[Any, ...]) -> Linearized:
+    """The value, a pullback that gives each argument's gradient, and the nodes on the way."""
     return (_for_each_sample if MODE.get().batch else _recorded)(f, args)
 
 
@@ -55,12 +52,12 @@ def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
         return rebuild(nesting, [inside(unshared, g, given) for g in found])
 
     value = outputs if nested else tree_map(lambda y: to_array(y._read()), outputs)
-    return Linearized(value, pullback, from_seeds.nodes)
+    return value, pullback, from_seeds.nodes
 
 
 def _outputs(f: Function, variables: Any, sources: list[Node]) -> Any:
     for node in sources:
-        node.owner = _this_call
+        node.owner = lambda: None  # while `f` runs they are in use, though they fill no `.grad`
     try:
         result = f(*variables)
         return as_output(None) if result is None else tree_map(as_output, result)
@@ -71,10 +68,6 @@ def _outputs(f: Function, variables: Any, sources: list[Node]) -> Any:
     finally:
         for node in sources:
             node.owner = None
-
-
-def _this_call() -> None:
-    """It owns the arguments' nodes while the function runs. No `.grad` gets their gradients."""
 
 
 def _for_each_sample(f: Function, args: tuple[Any, ...]) -> Linearized:
@@ -94,7 +87,7 @@ def _for_each_sample(f: Function, args: tuple[Any, ...]) -> Linearized:
         seeds = tree_map(_seed_for_all, outputs, g)
         return tree_map(_hidden_like, args, of_batches(seeds, **options))
 
-    return Linearized(tree_map(_hidden_like, outputs, value), pullback, nodes)
+    return tree_map(_hidden_like, outputs, value), pullback, nodes
 
 
 def _handle(x: Any) -> Any:

@@ -10,13 +10,12 @@ import numpy as np
 
 from ..core import Function, Node, Op, Value
 from ..messages.places import is_users
-from ..mode import MODE, about_to_change, using
+from ..mode import MODE, using
 from ..ndarray.views import Handle
 from ..ops.copies import freeze
 from ..ops.operands import is_mapped, takes_over, to_array
 from ..ops.table import Elementwise
 from ..ops.tracing import opaque
-from ..tree import is_atom, leaves
 
 _ON_ARRAYS = using(differentiating=False, batch=None)  # so `autograd.numpy.zeros` gives an array
 
@@ -108,7 +107,7 @@ def primitive(
     def operation(*args: Any, **kwargs: Any) -> Any:
         mode = MODE.get()
         if mode.journal and may_draw:
-            _note_generators(args, kwargs)
+            mode.journal.note_generators((args, kwargs))
         if batch := mode.batch:
             # Each sample has its own random numbers, as in a loop.
             at_once = not may_draw or (elementwise and any(map(batch.maps, args)))
@@ -134,12 +133,6 @@ def _as_floats(result: Any, args: Any) -> Any:
     if result.dtype.kind in "fc":
         return result
     return result.astype(next(x.real.dtype for x in args if takes_over(x) and x._tracked))
-
-
-def _note_generators(args: Any, kwargs: Any) -> None:
-    for x in leaves((args, kwargs), is_atom):
-        if isinstance(x, np.random.Generator):
-            about_to_change(x)
 
 
 def _isolated(function: Function, name: str, described: str) -> Function:
