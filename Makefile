@@ -1,6 +1,7 @@
 # Each command makes a virtual environment of its own, and touches no other.
 PYTHON ?= python3
-# Compiling every file ahead costs time and space, mostly for files that we never import.
+# Compiling every file ahead costs time and space, so let Python cache just those that we import.
+unexport PYTHONDONTWRITEBYTECODE
 PIP = bin/python -m pip install --quiet --disable-pip-version-check --no-compile
 # Another Python gets another environment, such as .venv-test-3.13.
 VERSION = $(shell "$(PYTHON)" -c 'import sys; print(*sys.version_info[:2], sep=".")')

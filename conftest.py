@@ -15,10 +15,10 @@ os.environ["MPLBACKEND"] = "Agg"
 
 # Only `make test FULL=1` installs these. A test that reaches a missing one is skipped.
 HEAVY = {"numba", "dask", "distributed", "xarray", "sklearn", "IPython", "nbclient", "nbformat"}
-# A test with more cases than this is a sweep. The quick group runs one case in five of a sweep,
-# but all of those in RULES, so that it checks every derivative.
-SWEEP = 100
-RULES = Path(__file__).parent / "tests/autograd/rules"
+# A test with more cases than this is a sweep. The quick group runs one case in five of each sweep,
+# but all of the one that checks every derivative.
+SWEEP = 60
+WHOLE = "test_value_and_two_derivatives"
 
 
 def pytest_addoption(parser):
@@ -33,7 +33,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         tests[item.nodeid.partition("[")[0]].append(item)
     for cases in tests.values():
-        is_sampled = len(cases) > SWEEP and cases[0].path.parent != RULES
+        is_sampled = len(cases) > SWEEP and cases[0].originalname != WHOLE
         for number, case in enumerate(cases):
             if case.get_closest_marker("slow") or (is_sampled and number % 5):
                 case.add_marker(pytest.mark.skip(reason="not in the quick group: make test FULL=1"))

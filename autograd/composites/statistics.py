@@ -63,7 +63,7 @@ def var(
 ) -> Value:
     if ddof and correction is not None:
         raise ValueError("ddof and correction are the same thing. Give only one.")
-    a, ddof = as_operand(a), float(ddof if correction is None else correction)
+    a, ddof = as_operand(a), float(freeze(ddof if correction is None else correction))
     precision = np.result_type(a.dtype, getattr(mean, "dtype", 1.0), 1.0)
     result_dtype = np.finfo(precision).dtype if dtype is None else dtype
     a = _summable(a, None if dtype is None else np.result_type(a.dtype, dtype, 1.0))[0]

@@ -1,6 +1,7 @@
 """Seeded random shapes, axes, indices and graphs."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
@@ -93,6 +94,7 @@ def test_graphs_with_shared_nodes(graph):
     check(ag.grad(f), (2, 2), (2, 2))
 
 
+@pytest.mark.slow
 @seeded
 @given(graphs, st.sampled_from([(2, 2), (2, 2, 0)]))
 def test_compiled_graphs_equal_eager_ones(graph, variant):
