@@ -200,7 +200,7 @@ def test_the_error_names_the_innermost_call_that_the_user_made():
         scipy.stats.gamma(tracked(2)).pdf(1)
     with pytest.raises(TypeError, match=r"^scipy.special.logsumexp "):
         scipy.optimize.root(ag.grad(scipy.special.logsumexp), [1.0])
-    with pytest.raises(TypeError, match=r"^float\(\) and the functions of `math`"):
+    with pytest.raises(TypeError, match=r"^(?!scipy).*np.exp\(t\) for math.exp"):
         scipy.optimize.root(ag.grad(lambda x: math.exp(x[0])), [1.0])
 
 
