@@ -40,7 +40,7 @@ def detect_anomaly() -> using:
 class _Detector:
     def forward(self, result: Tensor, op: Op, values: Sequence[Value]) -> None:
         node = node_of(result)
-        _LINES[node] = user_line()
+        _LINES[node] = f"at {user_line()}"
         # A rule is judged by its result, where unused entries are 0. A large array that is being
         # filled holds only what other operations have made.
         if not MODE.get().walking and not is_version(result):
@@ -75,11 +75,7 @@ def _inspect(node: Node, op: Op, result: Value, operands: Sequence[Value], when:
     if when != "forward pass":
         seen[-1] = f"the incoming gradient {seen[-1]}"
     place = f" at {list(index)}" if index else ""
-    line = (
-        f"at {_LINES[node]}"
-        if node in _LINES
-        else "outside detect_anomaly, so its line is unknown."
-    )
+    line = _LINES.get(node, "outside detect_anomaly, so its line is unknown.")
     raise AnomalyError(
         f"{op.name} made {result[index]:.6g}{place} in the {when}, from {' and '.join(seen)}.\n"
         f"It was recorded {line}"

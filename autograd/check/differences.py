@@ -64,7 +64,9 @@ class Slope:
 
         self.is_sharp = self.doubt < SHARP * abs(self.value)
         self.is_rough = self.doubt < 0.1 * abs(self.value)  # it has one digit, at least
+        self.is_noise = not self.is_sharp and self.doubt < 6 * line.noise / h
         self.is_kink = self.error < SHARP * self.kink
+        self.is_near = self.doubt + self.miss < 0.005 * abs(line.analytic)
         self.allows = self.miss <= 2 * self.doubt
         self.confirms = self.is_sharp and self.allows
         # Errors are only estimates, so a mismatch must be many times as large.
@@ -80,6 +82,8 @@ def measure(line: Line, may_jump: bool) -> tuple[Outcome, Slope]:
     """The outcome, and the measurement to show for it. A staircase or a tie `may_jump`."""
     tried: list[Slope] = []
     for step in _ladder(abs(line.start)):
+        if any(step < s.step and s.is_noise for s in tried):
+            continue  # round-off blurs a longer step already
         tried.append(latest := Slope(line, step))
         if (latest.confirms or latest.confirms_zero) and (may_jump or _holds_further_out(line)):
             break

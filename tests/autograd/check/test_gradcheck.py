@@ -311,14 +311,22 @@ def aliased(x):
     return np.sum(start * x)
 
 
-@pytest.mark.filterwarnings("ignore:NumPy would see")
+def test_a_second_name_sees_a_write_as_it_does_in_numpy():
+    assert ag.gradcheck(aliased, X, order=2)
+
+
 @pytest.mark.parametrize(
-    "f", [aliased, lambda x: np.sum(x if isinstance(x, np.ndarray) else 2 * x)]
+    ("other", "message"),
+    [
+        (lambda x: 2 * x, "gives 0.6 on tensors, but 0.3 on plain arrays"),
+        (lambda x: x * [1, 1, 1 + 1e-7], "but 0.932 on plain arrays"),
+        (lambda x: x[1:], "gives 2 numbers on tensors, but 3 on plain arrays"),
+    ],
 )
-def test_another_value_than_on_plain_arrays_fails(f):
-    report = check(f, X)
+def test_another_value_than_on_plain_arrays_fails(other, message):
+    report = check(lambda x: x if isinstance(x, np.ndarray) else other(x), X)
     assert report.verdict == "fail"
-    assert f"but {f(X)} on plain arrays" in str(report)
+    assert message in str(report)
 
 
 @pytest.mark.parametrize("width", [3, 3000])
