@@ -216,7 +216,7 @@ def fit_to(operand: Value, g: Value) -> Value:
             g = g.sum(tuple(range(g.ndim - operand.ndim)))
         if g.shape != operand.shape:
             g = g.sum(tuple(axis for axis, n in enumerate(operand.shape) if n == 1), keepdims=True)
-    if g.dtype is not operand.dtype and operand.dtype.kind in "fc":  # float or complex
+    if g.dtype != operand.dtype and operand.dtype.kind in "fc":  # float or complex
         g = (g if operand.dtype.kind == "c" else g.real).astype(operand.dtype)
     return g
 

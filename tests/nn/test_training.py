@@ -4,6 +4,7 @@ import gc
 import io
 import itertools
 import multiprocessing
+import pickle
 import sys
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
@@ -487,3 +488,9 @@ def test_checkpoint_changes_neither_gradients_nor_buffers(way):
 
     for found, expected in zip(outcome(ag.checkpoint), outcome(nn.identity), strict=True):
         assert found == pytest.approx(expected)
+
+
+def test_an_unpickled_model_trains_like_the_original():
+    model = nn.MLP([2, 4, 2], rng=0)
+    twin = pickle.loads(pickle.dumps(model))  # its dtypes are equal to NumPy's, but other objects
+    assert train(model=twin)[1] == train(model=model)[1]
