@@ -98,7 +98,7 @@ class Compiled:
             first.confirm(program)
         else:
             self._keep(key, program, given, None)
-        return program.finish(recording.values, recording.tensors, given.tensors)
+        return program.finish(recording.values, given.tensors)
 
     def _has_room(self, key: Any) -> bool:
         """Tracing costs as much as dozens of eager calls, so programs must not evict each other."""

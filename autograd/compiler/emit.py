@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Function
+from ..messages.places import package
 from ..ops.buffers import is_basic, with_added
 from ..ops.table import OPERATORS
 from .native import Loop, machine_code
@@ -31,7 +32,8 @@ def emit(plan: Plan, inputs: list[Var], title: str) -> tuple[str, Function, floa
     name = writer.new_name(title)
     header = f"def {name}({', '.join(map(writer.name, inputs))}):"
     body = _indented(writer.body())
-    head = "\n".join([*writer.notes, *writer.loops, header])
+    loops = [f"# compiled by Numba\ndef {loop}{text}\n" for text, loop in writer.loops.items()]
+    head = "\n".join([*writer.notes, *loops, header])
     source = "\n".join([head, *body])
 
     file = f"<compiled {name} {next(_serial)}>"
@@ -39,7 +41,7 @@ def emit(plan: Plan, inputs: list[Var], title: str) -> tuple[str, Function, floa
     function = writer.namespace.pop(name)
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)  # for tracebacks
     weakref.finalize(function, linecache.cache.pop, file, None)
-    writer.namespace.update(writer.machine_code)
+    writer.namespace.update({loop: machine_code(text) for text, loop in writer.loops.items()})
     function = _with_infinities(function) if plan.uses_floats else function
     return source, function, head.count("\n") + 2 + writer.harmless_lines
 
@@ -78,10 +80,6 @@ def _guarded(function: Any, pure: bool, expected: Any, line: str) -> Function:
     return call
 
 
-def _is_zeros(x: Var) -> bool:
-    return x.constant is not None and not x.constant.tobytes().strip(b"\0")
-
-
 def _indented(lines: list[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
@@ -95,9 +93,8 @@ class _Writer(Speller):
     def __init__(self, plan: Plan) -> None:
         super().__init__()
         self.plan = plan
-        self.loops: list[str] = []  # the source of each native loop
+        self.loops: dict[str, str] = {}  # the name of each native loop, by its source
         self.harmless_lines = math.inf
-        self.machine_code: dict[str, Function] = {}
         self.dying = defaultdict(list)  # a number takes no memory to speak of, but its name does
         for x, step in plan.last_use.items():
             if x.function and (x.shape or not x.name):
@@ -124,7 +121,8 @@ class _Writer(Speller):
         return [*lines, _tidy(f"return {self.text(tuple(self.plan.outputs))}")]
 
     def call(self, step: Var) -> str:
-        if not step.guard:
+        is_ours = package(getattr(step.function, "__module__", None)) in ("autograd", "nn")
+        if not step.guard or (step.pure and is_ours):  # our own kernels keep their shapes
             return self.expression(step)
         guarded = _guarded(step.function, step.pure, *step.guard)
         return self.expression(step, self.bind((step, "guard"), step.title, guarded))
@@ -139,10 +137,11 @@ class _Writer(Speller):
     def write(self, step: Var) -> list[str]:
         """Item assignment: into the array itself if nothing reads that later, or else a copy."""
         x, index, values = step.args
+        start = x.constant if isinstance(x, Var) and step.form == "C" else None
         if step in self.plan.overwrites:
             self.inherit(step, x)
             lines = []
-        elif isinstance(x, Var) and step.form == "C" and _is_zeros(x):
+        elif start is not None and not start.tobytes().strip(b"\0"):
             lines = [f"{self.name(step)} = np.zeros({x.shape}, {self.text(x.dtype)})"]
         else:
             lines = [f"{self.name(step)} = np.array({self.text(x)})"]
@@ -202,13 +201,11 @@ class _Writer(Speller):
     def native(self, run: Run) -> list[str]:
         results = self.plan.results(run)
         loop = Loop(run, results)
-        if loop.source not in self.names:
-            name = self.names[loop.source] = self.new_name("loop")
-            self.loops.append(f"# compiled by Numba\ndef {name}{loop.source}\n")
-            self.machine_code[name] = machine_code(loop.source)
+        if loop.source not in self.loops:
+            self.loops[loop.source] = self.new_name("loop")
         new = list(self.allocations(run).values()) if loop.shape else []
         args = [self.loop_argument(x, loop) for x in loop.arguments]
-        call = _tidy(f"{self.names[loop.source]}({', '.join(args)})")
+        call = _tidy(f"{self.loops[loop.source]}({', '.join(args)})")
         if not loop.shape:
             return [f"[{', '.join(map(self.name, results))}] = {call}"]
         for step, owner in results.items():

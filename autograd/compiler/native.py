@@ -19,9 +19,7 @@ def import_numba() -> Any:
     try:
         import numba
     except ImportError as error:
-        raise ImportError(
-            "Compiling to native code needs Numba. Install it with pip install 'plaingrad[native]'"
-        ) from error
+        raise ImportError("Native code needs Numba: `pip install 'plaingrad[native]'`.") from error
     return numba
 
 

@@ -2,7 +2,6 @@
 
 import operator
 from collections import Counter
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,13 +31,19 @@ class Run(NamedTuple):
         return list({x: None for step in self.steps for x in step.operands if x not in inside})
 
 
-@dataclass
 class Plan:
-    runs: list[Run]
-    outputs: list[Any]
-    overwrites: dict[Var, Var]  # a step, and the dead operand whose buffer it takes
-    last_use: dict[Var, Var | None]  # the last step to read a variable or a view of it
-    uses_floats: bool
+    """`replaces` tells which output, if any, is the new value of an input."""
+
+    def __init__(self, steps: list[Var], outputs: Any, replaces: dict[Var, int], native: bool):
+        is_small = all(step.nbytes < BLOCK_BYTES for step in steps)
+        floats = on_floats(steps, outputs) if is_small else None
+        if floats:
+            (steps, outputs), replaces = floats, {}
+        self.uses_floats = bool(floats)
+        steps, self.outputs = _with_own_outputs(steps, outputs)
+        self.runs = _with_long_lines(_chains(steps, native), self.outputs)
+        successors = {x: self.outputs[i] for x, i in replaces.items()}
+        self.overwrites, self.last_use = _buffers(self.runs, self.outputs, successors)
 
     def results(self, run: Run) -> dict[Var, Var]:
         """The steps of `run` that outlive it, each with the variable that first had its buffer."""
@@ -47,18 +52,6 @@ class Plan:
             old = self.overwrites.get(step, step)
             owners[step] = owners.get(old, old)
         return {x: owners[x] for x in run.steps if self.last_use.get(x, x) not in owners}
-
-
-def plan(steps: list[Var], outputs: list[Any], replaces: dict[Var, int], native: bool) -> Plan:
-    """`replaces` tells which output, if any, is the new value of an input."""
-    is_small = all(step.nbytes < BLOCK_BYTES for step in steps)
-    floats = on_floats(steps, outputs) if is_small else None
-    if floats:
-        (steps, outputs), replaces = floats, {}
-    steps, outputs = _with_own_outputs(steps, outputs)
-    runs = _with_long_lines(_chains(steps, native), outputs)
-    overwrites, last_use = _buffers(runs, outputs, {x: outputs[i] for x, i in replaces.items()})
-    return Plan(runs, outputs, overwrites, last_use, bool(floats))
 
 
 def _with_own_outputs(steps: list[Var], outputs: list[Any]) -> tuple[list[Var], list[Any]]:
@@ -155,9 +148,8 @@ def _fits_into(user: Var, x: Var) -> bool:
     return x.phase == user.phase and all(y.nbytes < SMALL_BYTES for y in (x, *x.operands))
 
 
-def _buffers(
-    runs: list[Run], outputs: list[Any], successors: dict[Var, Any]
-) -> tuple[dict[Var, Var], dict[Var, Var | None]]:
+def _buffers(runs: list[Run], outputs: list[Any], successors: dict[Var, Any]) -> tuple[Any, Any]:
+    """The dead operand whose buffer each step takes, and the last step to read each variable."""
     steps = [step for run in runs for step in run.steps]
     until = {x: len(steps) for x in outputs if isinstance(x, Var)}  # a buffer's last reader
     viewed_until: dict[Var, int] = {}  # the same, through a view

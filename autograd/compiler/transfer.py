@@ -22,7 +22,7 @@ def are_entangled(tensors: list[Tensor], changes: Changes, arrays: list[Any]) ->
     """Would a write into one of them reach another, or one of the arrays, or go through a view?"""
     for i, change in changes.items():
         x = tensors[i]
-        if x._is_private or change == "assigned":
+        if change == "assigned":
             continue
         if x._shared and change and any(y._view and y._shared is x._shared for y in tensors):
             return True
@@ -57,12 +57,13 @@ def put(x: Tensor, value: Value, change: str | None) -> None:
         x._shared.has_changed = True
 
 
-def _function(count: int, body: list[str]) -> Function:
-    """A function of the tensors, which its `body` calls t0, t1 and so on, and of some values."""
-    names = "".join(f"t{i}, " for i in range(count))
-    lines = ["def move(tensors, values=None):", f"[{names}] = tensors", *body]
+def _function(slots: list[Slot], body: list[str]) -> Function:
+    """A function of the tensor arguments and of some values. `body` calls the tensors t0, t1..."""
+    names = "".join(f"t{i}, " for i, slot in enumerate(slots) if slot.is_argument)
+    closure = {f"t{i}": slot.tensor for i, slot in enumerate(slots) if not slot.is_argument}
+    lines = ["def move(arguments, values=None):", f"[{names}] = arguments", *body]
+    scope = {"Version": Version, "holders": getrefcount, "take": take, "put": put, **closure}
     made: dict[str, Function] = {}
-    scope = {"Version": Version, "holders": getrefcount, "take": take, "put": put}
     exec("\n    ".join(lines), scope, made)
     return made["move"]
 
@@ -80,7 +81,7 @@ def checker(slots: list[Slot]) -> Function:
         if slot.grad_use == "read":
             strides = getattr(grad, "strides", None)
             tests.append(f"getattr(t{i}._grad, 'strides', None) == {strides}")
-    return _function(len(slots), [f"return {' and '.join(tests) or True}"])
+    return _function(slots, [f"return {' and '.join(tests) or True}"])
 
 
 def loader(slots: list[Slot], used: set[Any]) -> Function:
@@ -97,14 +98,14 @@ def loader(slots: list[Slot], used: set[Any]) -> Function:
     items += [f"t{i}._grad" for i, slot in enumerate(slots) if slot.grad in used]
     # Old gradients go before the new ones are made, which saves a copy of the model's memory.
     clearing = [f"t{i}._grad = None" for i, slot in enumerate(slots) if slot.is_cleared_first]
-    return _function(len(slots), [f"values = [{', '.join(items)}]", *clearing, "return values"])
+    return _function(slots, [f"values = [{', '.join(items)}]", *clearing, "return values"])
 
 
-def storer(count: int, changes: Changes, grads: list[int]) -> Function:
+def storer(slots: list[Slot], changes: Changes, grads: list[int]) -> Function:
     """It takes the new values, then the new gradients."""
     targets = [f"v{i}" for i in changes] + [f"t{i}._grad" for i in grads]
     body = [f"[{', '.join(targets)}] = values"]
     for i, change in changes.items():
         body.append(f"if not t{i}._is_private: put(t{i}, v{i}, {change!r})")
         body.append(f"else: t{i}._value = v{i}")
-    return _function(count, body)
+    return _function(slots, body)
