@@ -1,13 +1,12 @@
 """The compiled function: it traces the first two calls of a kind, and replays the others."""
 
 import functools
-import itertools
 import threading
 from collections import Counter
 from types import MethodType
 from typing import Any
 
-from ..core import Function
+from ..core import Function, next_number
 from ..mode import MODE
 from .arguments import Arguments
 from .native import import_numba
@@ -49,7 +48,6 @@ class Compiled:
         self._programs: dict[Any, list[Any]] = {}  # each a `Program` or an `Eager`
         self._last: Any = None
         self._misses: Counter[int] = Counter()
-        self._clock = itertools.count()
         self._lock = threading.Lock()
 
     @property
@@ -76,7 +74,7 @@ class Compiled:
             key = given.key, mode.recording is True, error_state()
             for program in self._programs.get(key, ()):
                 if program.applies(given.tensors):
-                    program.used, self._last = next(self._clock), program
+                    program.used, self._last = next_number(), program
                     if program.confirmed:
                         return program.run(given, self._f, args, kwargs)
                     return self._trace(key, given, args, kwargs, program)
@@ -106,10 +104,9 @@ class Compiled:
             entries = [(p.used, k, p) for k, variants in self._programs.items() for p in variants]
             if len(entries) < MAX_PROGRAMS:
                 return True
-            if len(self._misses) > PATIENCE * MAX_PROGRAMS:
-                self._misses.clear()
-            self._misses[hash(key)] += 1
-            if self._misses[hash(key)] < PATIENCE:
+            kind = hash(key) % 4096  # so that the counts take bounded memory
+            self._misses[kind] += 1
+            if self._misses[kind] < PATIENCE:
                 return False
             self._misses.clear()
             _, its_key, oldest = min(entries, key=lambda entry: entry[0])
@@ -117,7 +114,7 @@ class Compiled:
             return True
 
     def _keep(self, key: Any, program: Any, given: Arguments, replaced: Any) -> None:
-        program.used, program.objects, self._last = next(self._clock), given.objects, program
+        program.used, program.objects, self._last = next_number(), given.objects, program
         with self._lock:
             self._forget(key, replaced)
             self._programs[key] = [*self._programs.get(key, []), program]

@@ -1,7 +1,6 @@
 """A plan as a Python function, and its source."""
 
 import ast
-import itertools
 import linecache
 import math
 import operator
@@ -22,7 +21,6 @@ from .program import OUTCOMES, WRITES, TraceError, Var, invoke, layout
 from .schedule import AUGMENTED, BLOCK_BYTES, Plan, Run
 from .spelling import Speller
 
-_serial = itertools.count(1)
 _SPARE = re.compile(r"(?<!\w)\((?![\d, ]*\))|, [])]")  # to parse every line would be slow
 
 
@@ -36,7 +34,7 @@ def emit(plan: Plan, inputs: list[Var], title: str) -> tuple[str, Function, floa
     head = "\n".join([*writer.notes, *loops, header])
     source = "\n".join([head, *body])
 
-    file = f"<compiled {name} {next(_serial)}>"
+    file = f"<compiled {name} at {id(writer.namespace):#x}>"
     exec(compile(source, file, "exec"), writer.namespace)
     function = writer.namespace.pop(name)
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)  # for tracebacks
@@ -55,8 +53,7 @@ def _with_infinities(function: FunctionType) -> Function:
         try:
             return function(*inputs)
         except (ArithmeticError, ValueError):
-            pass
-        return on_numpy(*inputs)
+            return on_numpy(*inputs)
 
     return call
 

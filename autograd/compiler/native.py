@@ -47,11 +47,8 @@ class Loop:
         for number, step in enumerate(run.steps, 1):
             formula = exact_formula(step)
             assert formula is not None
-            pairs = zip(step.args, formula.dtypes, strict=True)
-            operands = [
-                self._operand(x, dtype) if f"{{{i}}}" in formula.text else ""
-                for i, (x, dtype) in enumerate(pairs)
-            ]
+            pairs = enumerate(zip(step.args, formula.dtypes, strict=True))
+            operands = [f"{{{i}}}" in formula.text and self._operand(*pair) for i, pair in pairs]
             body.append(f"t{number} = {formula.text.format(*operands)}")
             self._values[step] = f"t{number}"
         # All reading comes before any writing, so a result may take the place of any operand.

@@ -6,7 +6,7 @@ import contextvars
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ from ..ops.table import OPERATORS
 from ..tree import is_atom, tree_map
 
 WRITES = (with_items, with_added)
+# `nested(function, x)` applies it to everything inside x's tuples, lists, dicts and slices.
+nested = functools.partial(tree_map, is_leaf=is_atom)
 # The primitives that the present replay has called, each with its result or its error.
 OUTCOMES: contextvars.ContextVar[list[tuple[Any, Any]]] = contextvars.ContextVar("outcomes")
 
@@ -101,11 +103,6 @@ def invoke(function: Any, args: Any, kwargs: Any) -> Any:
 
 def piece(x: Any, index: Any) -> Any:
     return x[index].copy("K")
-
-
-def nested(function: Callable[[Any], Any], x: Any) -> Any:
-    """`x` with `function` applied to everything inside its tuples, lists, dicts and slices."""
-    return function(x) if is_atom(x) else tree_map(function, x, is_leaf=is_atom)
 
 
 def layout(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """Elementwise steps as arithmetic on single numbers, for scalar programs and for native loops."""
 
 import operator
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ _INFIX = {ufunc: f"{{0}} {sign} {{1}}" for sign, ufunc in OPERATORS.values()}
 # These are rounded correctly, and so give NumPy's very bits.
 _ARITHMETIC: dict[Any, str] = {
     **{ufunc: _INFIX[ufunc] for ufunc in (np.add, np.subtract, np.multiply, np.divide)},
+    **{ufunc: _INFIX[ufunc] for sign, ufunc in OPERATORS.values() if sign[0] in "<>=!"},
     np.negative: "-{0}",
     np.square: "{0} * {0}",
     np.absolute: "abs({0})",
@@ -27,7 +27,6 @@ _ARITHMETIC: dict[Any, str] = {
     np.isnan: "{0} != {0}",
     np.isfinite: "math.isfinite({0})",
 }
-_COMPARISONS = {ufunc: _INFIX[ufunc] for sign, ufunc in OPERATORS.values() if sign[0] in "<>=!"}
 _LOGIC: dict[Any, str] = {
     np.bitwise_and: "{0} & {1}",
     np.logical_and: "{0} & {1}",
@@ -65,14 +64,8 @@ def exact_formula(step: Var) -> Formula | None:
         return Formula("{0} * {0}", dtypes) if is_square and step.args[0].is_array else None
     if {getattr(x, "dtype", FLOAT).kind for x in step.args} == {"i", "u"}:
         return None  # NumPy compares signed with unsigned exactly, though their sum is a float
-    text = None
-    if common == BOOL:
-        text = _LOGIC.get(step.ufunc)
-    elif is_float:
-        text = _ARITHMETIC.get(step.ufunc) or _COMPARISONS.get(step.ufunc)
-    elif common == np.int64 and all(getattr(x, "shape", ()) for x in step.args):
-        text = _COMPARISONS.get(step.ufunc)
-    return Formula(text, dtypes) if text else None
+    table = _ARITHMETIC if is_float else _LOGIC if common == BOOL else {}
+    return Formula(table[step.ufunc], dtypes) if step.ufunc in table else None
 
 
 def _common_dtype(step: Var) -> Any:
@@ -116,7 +109,7 @@ def on_floats(steps: list[Var], outputs: list[Any]) -> tuple[list[Var], list[Any
     floats: dict[Var, Var] = {}  # each scalar as one of Python's numbers
     copies: dict[Var, Var] = {}  # the other values, in the new program
 
-    def added(like: Var, dtype: Any, function: Callable[..., Any] | Formula, *args: Any) -> Var:
+    def added(like: Var, dtype: Any, function: Any, *args: Any) -> Var:
         operands = [x for x in args if isinstance(x, Var)]
         program.append(Var((), dtype, "python", function, args, {}, operands, fresh=True))
         program[-1].phase, program[-1].errstate = like.phase, like.errstate

@@ -60,9 +60,8 @@ def _with_own_outputs(steps: list[Var], outputs: list[Any]) -> tuple[list[Var], 
     for i, x in enumerate(outputs):
         if isinstance(x, Var) and x.is_array:
             if not x.fresh or x in claimed:
-                phase = steps[-1].phase if steps else "forward"
-                outputs[i] = Var(x.shape, x.dtype, x.form, np.copy, (x,), {}, [x], phase=phase)
-                outputs[i].fresh = True
+                outputs[i] = Var(x.shape, x.dtype, x.form, np.copy, (x,), {}, [x], fresh=True)
+                outputs[i].phase = steps[-1].phase if steps else "forward"
                 steps.append(outputs[i])
             claimed.add(x)
     return steps, outputs

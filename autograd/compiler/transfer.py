@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Function, Value
+from ..ndarray.rebinding import note_skipped
 from ..ops.buffers import Version, settled
 from ..tensor import Tensor
 from .shadows import Slot
@@ -62,10 +63,9 @@ def _function(slots: list[Slot], body: list[str]) -> Function:
     names = "".join(f"t{i}, " for i, slot in enumerate(slots) if slot.is_argument)
     closure = {f"t{i}": slot.tensor for i, slot in enumerate(slots) if not slot.is_argument}
     lines = ["def move(arguments, values=None):", f"[{names}] = arguments", *body]
-    scope = {"Version": Version, "holders": getrefcount, "take": take, "put": put, **closure}
-    made: dict[str, Function] = {}
-    exec("\n    ".join(lines), scope, made)
-    return made["move"]
+    scope = {f.__name__: f for f in (Version, getrefcount, take, put, note_skipped)} | closure
+    exec("\n    ".join(lines), scope)
+    return scope.pop("move")  # type: ignore[return-value]
 
 
 def checker(slots: list[Slot]) -> Function:
@@ -77,7 +77,7 @@ def checker(slots: list[Slot]) -> Function:
         if node.op:
             tests.append(f"t{i}._node.number == {node.number}")  # the graph behind it
         if slot.switch is not None:
-            tests.append(f"bool(t{i}) is {slot.switch}")
+            tests.append(f"bool(t{i}._value if t{i}._is_private else t{i}) is {slot.switch}")
         if slot.grad_use == "read":
             strides = getattr(grad, "strides", None)
             tests.append(f"getattr(t{i}._grad, 'strides', None) == {strides}")
@@ -91,7 +91,7 @@ def loader(slots: list[Slot], used: set[Any]) -> Function:
         is_overwritten = slot.has_new_value and slot.value.form in ("C", "F")
         needs_care = f"not t{i}._is_private or type(t{i}._value) is Version"
         if is_overwritten:
-            needs_care += f" or t{i}._value.base is not None or holders(t{i}._value) > 2"
+            needs_care += f" or t{i}._value.base is not None or getrefcount(t{i}._value) > 2"
         if slot.value in used:
             careful = f"take(t{i}, {is_overwritten}, {slot.change!r})"
             items.append(f"{careful} if {needs_care} else t{i}._value")
@@ -108,4 +108,7 @@ def storer(slots: list[Slot], changes: Changes, grads: list[int]) -> Function:
     for i, change in changes.items():
         body.append(f"if not t{i}._is_private: put(t{i}, v{i}, {change!r})")
         body.append(f"else: t{i}._value = v{i}")
+    for i, slot in enumerate(slots):
+        if slot.is_argument and slot.tensor._skipped and slot.tensor._skipped.entries.any():
+            body.append(f"note_skipped(t{i})")  # `+=` left it as it was, so its next use warns
     return _function(slots, body)
