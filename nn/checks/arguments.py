@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor
-from autograd._shared import is_complex, is_float, warn
+from autograd._shared import is_complex, is_float, node_of, warn
 
 from ..state.contents import Holder
 
@@ -97,8 +97,10 @@ def side_by_side(x: Any, n: int) -> Any:
     """A list with an entry for each of `n` inputs, such as other units' outputs, as one array."""
     if not isinstance(x, list | tuple) or len(x) != n:
         return x
-    if all(np.shape(e)[-1:] == (n,) and not getattr(e, "requires_grad", False) for e in x):
-        if any(isinstance(entry, Tensor) for entry in x):
+    tensors = [entry for entry in x if isinstance(entry, Tensor)]
+    are_outputs = any(t.requires_grad or not (node_of(t).owner or t._view) for t in tensors)
+    if not are_outputs and all(np.shape(entry)[-1:] == (n,) for entry in x):
+        if tensors:
             warn(f"These {n} tensors count as samples. As {n} inputs, pass np.stack(x, -1).")
     elif any(hasattr(entry, "shape") for entry in x):
         return np.stack(np.broadcast_arrays(*x), -1)

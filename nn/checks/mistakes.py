@@ -47,9 +47,8 @@ def check_attribute(module: Any, name: str, value: Any, parameter: type) -> None
     old = vars(module).get(name)
     if isinstance(old, parameter) and not isinstance(value, parameter | None):
         raise TypeError(
-            f"{name} is a parameter, and would no longer be trained or saved. To set its "
-            f"numbers, write {name}.assign(value). To differentiate by values of your own, "
-            "use nn.functional_call(model, params, x)."
+            f"{name} is a parameter, and would no longer be trained. Write {name}.assign(value); "
+            "or, to differentiate by values of your own, nn.functional_call(model, params, x)."
         )
     if module._named:  # it has run, so a tensor is more likely an activation kept for a look
         is_setting = name == "training" or name in module._followed
@@ -108,11 +107,7 @@ def warn_of_unsaved_state(model: Holder) -> None:
 @UNTRACED
 @no_grad()
 def warn_if_broadcasts(loss: Any, y: Any) -> None:
-    """For outputs of shape (n, 1) and a 1-D `y`: does the loss pair each with every target?
-
-    Such a loss takes two outputs with three targets, and gives another value for a column of
-    targets than for a vector.
-    """
+    """A loss that broadcasts takes 2 outputs with 3 targets, and minds if those are a column."""
     outputs, targets = Tensor([[0.25], [0.625]]), np.array([y.min(), y.max(), y.max()])
     try:
         loss(outputs, targets)

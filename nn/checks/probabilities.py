@@ -36,8 +36,8 @@ def are_probabilities(x: Tensor, per_row: bool) -> bool:
         return False
     if per_row and values.size > 4 and np.allclose(values.sum(-1), 1):
         return True
-    if x.requires_grad and getattr(node.op, "pure", True):
-        return all(_stays_in_range(node, scale) for scale in (3, -3, 10, -10, 100, -100))
+    if x.requires_grad:
+        return all(_stays_in_range(node, scale) for scale in (3, -3, 100, -100, 10**4, -(10**4)))
     # With nothing to run again, the sign is that many values fill the range and none leaves it.
     return not per_row and values.size >= 16 and values.min() < 0.2 and values.max() > 0.8
 
@@ -48,10 +48,14 @@ def _stays_in_range(last: Any, scale: int) -> bool:
 
     def disturbed(node: Any, value: Any, depth: int) -> Any:
         op = node.op
-        is_cheap = isinstance(op, Elementwise | Moving) or (op and op.name in _REDUCTIONS)
-        if not (depth and is_cheap and getattr(op, "pure", True)):
-            return value + scale * rng.normal(size=np.shape(value))
         values, settings = tree_map(plain, (list(node.values), node.settings))
+        is_pure = getattr(op, "pure", True)  # if not, it may draw or count, and must not run again
+        is_activation = not is_pure and len(values) == 1 and values[0].size == node.out.size >= 4
+        if is_activation and in_unit_range(plain(node.out)) and not in_unit_range(values[0]):
+            return plain(node.out)  # but it has been seen to squash
+        is_cheap = isinstance(op, Elementwise | Moving) or (op and op.name in _REDUCTIONS)
+        if not (depth and is_cheap and is_pure):
+            return value + scale * rng.normal(size=np.shape(value))
         for i in node.edges:
             if node.inputs[i] not in done:
                 done[node.inputs[i]] = disturbed(node.inputs[i], values[i], depth - 1)

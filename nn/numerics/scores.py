@@ -67,8 +67,7 @@ def is_label(labels: Any, n: int) -> Any:
 
 def picked(scores: Any, labels: Any) -> Any:
     """Each row's entry at its label."""
-    check = as_labels if type(labels) is np.ndarray else checked_labels
-    labels = check(labels, scores.shape[-1])
+    labels = (as_labels if type(labels) is np.ndarray else checked_labels)(labels, scores.shape[-1])
     if labels.ndim == 1 and type(scores) is type(labels):  # a plain array takes no traced index
         return scores[np.arange(len(labels)), labels]
     return np.take_along_axis(scores, labels[..., None], -1)[..., 0]

@@ -20,6 +20,7 @@ X = np.random.default_rng(0).normal(size=(64, 2))
 y = (X[:, 0] > 0).astype(int)
 Z = ag.Tensor(X, requires_grad=True)
 SHARES = np.exp(X) / np.exp(X).sum(1, keepdims=True)
+own_sigmoid = ag.primitive(lambda z: 1 / (1 + np.exp(-z)), lambda g, out, z: g * out * (1 - out))
 bce = nn.binary_cross_entropy_with_logits
 
 
@@ -67,6 +68,7 @@ MISTAKES = [
     (lambda: fit(nn.MLP([2, 4, 2], rng=0), nn.nll_loss), "raw logits to cross_entropy"),
     (lambda: nn.quadratic_loss(Z[0], X[1]), r"\(1, -1\) for one sample"),
     (lambda: nn.SGD([Z, 0.01 * Z], 0.1), "Tensor 1 .* not a leaf"),
+    (lambda: bce(own_sigmoid(Z[:4] / 9)[:, 0], y[:4]), "takes logits"),
     (step_twice, "no parameter has a gradient"),
     (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: np.mean((p - y) ** 2)), "broadcasts"),
     (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: abs(y - p).mean(), compile=True), "broad"),
@@ -93,6 +95,7 @@ def test_correct_programs_stay_quiet():
     bce(np.linspace(0.3, 0.9, 64), y)
     bce(np.linspace(0.1, 0.7, 64), y)
     bce(1.0 * y, y)
+    bce(0.5 + Z[:, 0] / 1000, y)
     nn.accuracy([0.6, 0.1], [1, 1])
     nn.nll_loss(np.log(nn.softmax(99 * Z) + 1e-6), y)
     nn.quadratic_loss(Z[0], X[1], "sum")
@@ -104,6 +107,13 @@ def test_correct_programs_stay_quiet():
     fit(small, bce)
     for loss in (lambda p, y: np.mean((p[:, 0] - y) ** 2), lambda p, y: (p.mean() - y.mean()) ** 2):
         fit(nn.Linear(2, 1, rng=0), loss)
+
+
+def test_the_search_for_probabilities_calls_no_primitive_again():
+    calls = []
+    noted = ag.primitive(lambda z: calls.append(z) or z, lambda g, *_: g)
+    bce(noted(ag.Tensor(SHARES[:8, 0], requires_grad=True)), y[:8])
+    assert len(calls) == 1
 
 
 def test_an_easy_first_batch_is_no_divergence():

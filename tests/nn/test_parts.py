@@ -254,6 +254,8 @@ def test_perceptrons_take_each_others_outputs(bits):
     assert_array_equal(both([nand(bits), either(bits)]).data, a ^ b)
     assert_array_equal(only_first((either(bits), nand(bits))).data, a & b)
     assert_array_equal(both([nand(bits), 1]).data, 1 - (a & b))
+    with ag.no_grad():
+        assert_array_equal(only_first([either(bits), nand(bits)]).data, a & b)
 
 
 def test_a_list_of_rows_is_still_a_list_of_samples():
