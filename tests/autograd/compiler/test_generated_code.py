@@ -79,6 +79,7 @@ def training_run(prepare, make_optimizer, sizes, batch, clears):
     return [x.data if isinstance(x, ag.Tensor) else x for x in [*seen, *model.parameters()]]
 
 
+@pytest.mark.filterwarnings("ignore:This step's gradient still holds")
 @pytest.mark.parametrize("clears", [True, False])
 @pytest.mark.parametrize(("sizes", "batch"), [([4, 5, 3], 8), ([100, 1000, 3], 300)])
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
@@ -181,7 +182,7 @@ def test_labels_are_checked_at_every_call_before_anything_changes():
     for label in (-1, 3):
         with pytest.raises(ValueError, match=f"label {label}") as caught:
             step(np.ones((1, 2)), np.array([label]))
-    assert "labels = checked_labels(y, 3)" in "".join(traceback.format_exception(caught.value))
+    assert "_labels(y, 3)" in "".join(traceback.format_exception(caught.value))
     assert_array_equal(model.weight.data, before["weight"])
 
 

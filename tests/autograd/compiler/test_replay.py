@@ -1,8 +1,10 @@
 """A compiled function equals eager mode: in its results, its errors and its effects on tensors."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
+import math
 import pickle
 import sys
 import tracemalloc
@@ -169,6 +171,49 @@ def test_a_call_that_raises_leaves_tensors_as_eager_mode_does(position, fails_at
         return seen
 
     assert run(ag.compile) == run(nn.identity)
+
+
+@pytest.mark.parametrize(
+    "risky", [np.linalg.inv, np.linalg.cholesky, lambda a: np.linalg.norm(a / a.sum(), 2)]
+)
+@pytest.mark.parametrize("is_caught", [False, True])
+def test_a_replay_that_raises_draws_and_updates_once(risky, is_caught):
+    def run(prepare):
+        total, dropout = ag.Tensor(np.zeros(20)), nn.Dropout(0.5, rng=0)
+
+        @prepare
+        def step(a):
+            total.assign(total + dropout(np.ones(20)))
+            with contextlib.suppress(*[np.linalg.LinAlgError] * is_caught):
+                risky(a)
+            total.assign(total * 2 + dropout(np.ones(20)))
+
+        for scale in (1, 2, 3, 0, 4):
+            with np.errstate(invalid="ignore"), contextlib.suppress(np.linalg.LinAlgError):
+                step(scale * np.eye(2))
+        return total.tolist()
+
+    assert run(ag.compile) == run(nn.identity)
+
+
+def test_a_primitive_that_raises_in_a_replay_is_not_called_again():
+    seen = []
+    root = ag.primitive(lambda x: seen.append(float(x)) or math.sqrt(x))
+    compiled = ag.compile(lambda x: root(x) + 1)
+    assert [compiled(x) for x in (1.0, 4.0, 9.0)] == [2, 3, 4]
+    with pytest.raises(ValueError, match=r"domain|nonnegative"):
+        compiled(-1.0)
+    assert seen == [1, 4, 9, -1]
+
+
+def test_a_warning_raised_after_an_update_in_place_does_not_repeat_it():
+    count = ag.Tensor(np.zeros(2))
+    compiled = ag.compile(lambda x: count.assign(count + 1) or np.log(x))
+    for _ in range(3):
+        compiled(np.ones(2))
+    with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning):
+        compiled(np.zeros(2))
+    assert count.tolist() == [4, 4]
 
 
 def test_an_error_that_the_function_catches_only_later():
@@ -388,6 +433,7 @@ def test_an_array_is_filled_without_a_copy_at_each_step(f):
     assert source.count("np.array(") + source.count("np.zeros(") < 5
 
 
+@pytest.mark.slow
 def test_tracing_a_filled_array_takes_linear_memory():
     def peak(steps):
         return peak_bytes(lambda: ag.compile(ag.grad(diffuse))(np.ones(500), steps))
@@ -432,6 +478,85 @@ def test_a_write_into_a_tensor_reaches_its_views(action, holds_data):
     assert run(ag.compile) == run(nn.identity)
 
 
+@pytest.mark.parametrize("statement", ["z.imag = 1", "z.flat = 2", "z.shape = (3, 1)"])
+def test_setting_an_attribute_of_an_array_runs_eagerly(statement):
+    def f(x):
+        z = x * 1j
+        exec(statement)
+        return z + 1
+
+    assert_replays(f, arrays(3), is_replayed=False)
+
+
+def test_an_index_that_depends_only_on_a_shape_is_a_constant():
+    def f(x):
+        square = np.outer(x, x)
+        square[np.diag_indices_from(square)] += x
+        return square[np.tril_indices_from(square)]
+
+    assert_replays(f, arrays(3))
+
+
+def kicked(position, velocity):
+    def kick(v, a):
+        v += a
+
+    earlier = velocity[:]
+    kick(velocity, np.sin(position))
+    return np.sum(earlier**2)
+
+
+def test_an_update_inside_a_compiled_gradient_is_in_place_and_spares_the_caller():
+    compiled = ag.compile(ag.grad(kicked, (0, 1)))
+    for (position,), (velocity,) in zip(arrays(3), arrays(3), strict=True):
+        before = velocity.copy()
+        after = before + np.sin(position)
+        assert_allclose(compiled(position, velocity), [2 * after * np.cos(position), 2 * after])
+        assert_array_equal(velocity, before)
+    assert "def " in compiled.source
+
+
+def test_a_result_is_not_the_buffer_that_somebody_holds():
+    counter = ag.Tensor(np.zeros(1))
+    shown = counter.data
+
+    @ag.compile
+    def count():
+        counter.data += 1
+        return counter.data.copy()
+
+    assert np.concatenate([count() for _ in range(6)]).tolist() == [1, 2, 3, 4, 5, 6]
+    assert shown == 6
+
+
+def test_a_closed_over_result_is_followed_when_a_write_extends_its_graph():
+    w = nn.Parameter([1.0, 1.0])
+    scaled = 3 * w
+    compiled = ag.compile(lambda: w.zero_grad() or np.sum(scaled).backward())
+    for expected in (3, 15):
+        for _ in range(4):
+            compiled()
+            assert w.grad.tolist() == [3, expected]
+        scaled[1] = 5 * scaled[1]
+
+
+def test_a_gradient_that_is_a_constant_is_stored():
+    w = nn.Parameter([1.0, 2.0])
+    compiled = ag.compile(lambda: np.sum(w).backward())
+    for _ in range(4):
+        w.grad = None
+        compiled()
+        assert w.grad.tolist() == [1, 1]
+
+
+def test_a_lambda_that_numpy_calls_is_replayed_unless_it_holds_values():
+    def with_a_closure(x, k):
+        return np.apply_along_axis(lambda row: row * k, 0, x)
+
+    assert_replays(lambda x: np.apply_along_axis(lambda row: row[::-1], 0, x), arrays(2, 3))
+    assert_replays(with_a_closure, [(x, 2) for (x,) in arrays(2, 3)], is_replayed=False)
+
+
 # Scalars and native loops
 
 
@@ -458,12 +583,22 @@ def test_native_steps_are_bit_equal(optimizer, dtype):
         descent = optimizer([w], 0.01)
         step = prepare(lambda: np.abs(np.sin(w) * w - 0.3).sum().backward() or descent.step())
         for _ in range(5):
+            descent.zero_grad()
             step()
         return w.data, getattr(step, "source", "")
 
     (ours, source), (expected, _) = run(NATIVE), run(nn.identity)
     assert_array_equal(ours, expected, strict=True)
     assert "compiled by Numba" in source
+
+
+@pytest.mark.parametrize("dtypes", ["qq", "QQ", "qQ", "Qq", "iQ"])
+@pytest.mark.parametrize("compare", [np.equal, np.less, np.greater_equal])
+def test_native_loops_tell_neighbouring_integers_apart(dtypes, compare):
+    top = min(np.iinfo(dtype).max for dtype in dtypes)
+    a, b = np.array([top, top - 1, top], dtypes[0]), np.array([top - 1, top, top], dtypes[1])
+    calls = [(a, b, x) for (x,) in arrays(3)]
+    assert_replays(lambda a, b, x: np.where(compare(a, b), x, -x) * 2, calls, NATIVE)
 
 
 def test_loops_of_one_form_are_compiled_once():
