@@ -30,14 +30,12 @@ def are_probabilities(x: Tensor, per_row: bool) -> bool:
     values = plain(x._read())
     if not (values.size and 0 <= values.item(0) <= 1):  # the usual case
         return False
-    node = node_of(x)
-    is_affine = node.op and node.op.name == "linear"
-    if is_affine or not in_unit_range(values) or not np.any((values > 0) & (values < 1)):
+    if not in_unit_range(values) or not np.any((values > 0) & (values < 1)):
         return False
     if per_row and values.size > 4 and np.allclose(values.sum(-1), 1):
         return True
     if x.requires_grad:
-        return all(_stays_in_range(node, scale) for scale in (3, -3, 100, -100, 10**4, -(10**4)))
+        return all(_stays_in_range(node_of(x), scale) for scale in (3, -3, 99, -99, 9999, -9999))
     # With nothing to run again, the sign is that many values fill the range and none leaves it.
     return not per_row and values.size >= 16 and values.min() < 0.2 and values.max() > 0.8
 
@@ -52,15 +50,17 @@ def _stays_in_range(last: Any, scale: int) -> bool:
         is_pure = getattr(op, "pure", True)  # if not, it may draw or count, and must not run again
         is_activation = not is_pure and len(values) == 1 and values[0].size == node.out.size >= 4
         if is_activation and in_unit_range(plain(node.out)) and not in_unit_range(values[0]):
-            return plain(node.out)  # but it has been seen to squash
+            return 1 - plain(node.out)  # it has been seen to squash, so take other such values
         is_cheap = isinstance(op, Elementwise | Moving) or (op and op.name in _REDUCTIONS)
-        if not (depth and is_cheap and is_pure):
-            return value + scale * rng.normal(size=np.shape(value))
-        for i in node.edges:
-            if node.inputs[i] not in done:
-                done[node.inputs[i]] = disturbed(node.inputs[i], values[i], depth - 1)
-            values[i] = done[node.inputs[i]]
-        return plain(UNTRACED.run(op.forward, *values, **settings))
+        if depth and is_cheap and is_pure:
+            for i in node.edges:
+                if node.inputs[i] not in done:
+                    done[node.inputs[i]] = disturbed(node.inputs[i], values[i], depth - 1)
+                values[i] = done[node.inputs[i]]
+            out = plain(UNTRACED.run(op.forward, *values, **settings))
+            if not np.array_equal(out, plain(node.out)):  # some operations only hold their value
+                return out
+        return value + scale * rng.normal(size=np.shape(value))
 
     try:
         with np.errstate(all="ignore"):

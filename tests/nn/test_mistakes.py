@@ -69,6 +69,7 @@ MISTAKES = [
     (lambda: nn.quadratic_loss(Z[0], X[1]), r"\(1, -1\) for one sample"),
     (lambda: nn.SGD([Z, 0.01 * Z], 0.1), "Tensor 1 .* not a leaf"),
     (lambda: bce(own_sigmoid(Z[:4] / 9)[:, 0], y[:4]), "takes logits"),
+    (lambda: ag.grad(lambda z: bce(nn.sigmoid(z), 1))(0.5), "takes logits"),
     (step_twice, "no parameter has a gradient"),
     (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: np.mean((p - y) ** 2)), "broadcasts"),
     (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: abs(y - p).mean(), compile=True), "broad"),
@@ -95,6 +96,9 @@ def test_correct_programs_stay_quiet():
     bce(np.linspace(0.3, 0.9, 64), y)
     bce(np.linspace(0.1, 0.7, 64), y)
     bce(1.0 * y, y)
+    ag.grad(bce)(np.array([0.3, 0.6]), [0, 1])
+    ag.grad(nn.cross_entropy)(np.array([[0.3, 0.6]]), [0])
+    ag.grad(lambda x: bce(np.average(x, weights=[1, 2]), 1))(np.array([0.3, 0.6]))
     bce(0.5 + Z[:, 0] / 1000, y)
     nn.accuracy([0.6, 0.1], [1, 1])
     nn.nll_loss(np.log(nn.softmax(99 * Z) + 1e-6), y)
