@@ -47,10 +47,9 @@ class _Detector:
             _inspect(node, op, result, values, "forward pass")
 
     def backward(self, node: Node, i: int, g: Value, part: Value) -> None:
-        if node.op in (getitem, setitem, add_at):  # these only move the gradient
-            return
-        when = f"backward pass for operand {i}"
-        _inspect(node, node.op, dense(part), [*node.values, dense(g)], when)
+        if node.op not in (getitem, setitem, add_at):  # those only move the gradient
+            when = f"backward pass for operand {i}"
+            _inspect(node, node.op, dense(part), [*node.values, dense(g)], when)
 
 
 def _inspect(node: Node, op: Op, result: Value, operands: Sequence[Value], when: str) -> None:

@@ -31,7 +31,7 @@ class Outcome(Enum):
     WRONG = "WRONG"
 
 
-RANKING = list(Outcome)
+RANK = {outcome: k for k, outcome in enumerate(Outcome)}
 SETTLED = {Outcome.FLAT, Outcome.TINY, Outcome.AGREES, Outcome.KINK}
 
 
