@@ -1,4 +1,4 @@
-"""A program is replayed only for arguments that the function could not tell from the traced ones."""
+"""A program is replayed only for arguments that the function cannot tell from the traced ones."""
 
 import collections
 import dataclasses

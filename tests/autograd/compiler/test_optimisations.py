@@ -177,18 +177,27 @@ def test_a_tensor_is_updated_in_its_own_buffer():
     assert peak(lambda: compiled(LARGE)) < 0.5 * LARGE.nbytes
 
 
-def test_an_array_to_fill_is_made_once_and_not_stored():
-    def f(x):
-        rows = ag.Tensor(np.zeros((5, len(x))))
-        total = 0.0
-        for i in range(4):
-            row = rows[i] + x
-            rows[i + 1] = row
-            total = total + row
-        return rows, total
+def filled(x):
+    rows = ag.Tensor(np.zeros((5, len(x))))
+    for i in range(4):
+        rows[i + 1] = rows[i] + x
+    return rows
 
-    text = source(f, LARGE)
+
+@pytest.mark.parametrize("x", [SMALL, LARGE])
+def test_an_array_to_fill_is_made_once_and_not_stored(x):
+    text = source(filled, x)
     assert (text.count("np.zeros("), text.count("np.array(")) == (1, 0)
+
+
+def test_a_piece_that_is_used_after_a_write_is_copied_in_place_of_the_whole():
+    def f(x):
+        rows = filled(x)
+        edge = rows[1, :2].copy()
+        rows[1] = x
+        return rows, edge * 2
+
+    assert "np.array(" not in source(f, LARGE)
 
 
 def test_a_broadcast_constant_stays_one():

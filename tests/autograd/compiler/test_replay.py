@@ -542,11 +542,11 @@ def test_a_closed_over_result_is_followed_when_a_write_extends_its_graph():
 
 def test_a_gradient_that_is_a_constant_is_stored():
     w = nn.Parameter([1.0, 2.0])
-    compiled = ag.compile(lambda: np.sum(w).backward())
+    compiled = ag.compile(lambda: w[0].backward())
     for _ in range(4):
         w.grad = None
         compiled()
-        assert w.grad.tolist() == [1, 1]
+        assert w.grad.tolist() == [1, 0]
 
 
 def test_a_lambda_that_numpy_calls_is_replayed_unless_it_holds_values():
