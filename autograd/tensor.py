@@ -119,9 +119,7 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         if self.requires_grad and self._node.op and not tracked:
             raise RuntimeError("Only a leaf can stop requiring a gradient. Use .detach().")
         if tracked and not is_float(self):
-            raise TypeError(
-                f"Only floats have gradients, and this is {self.dtype}. Use .astype(float)."
-            )
+            raise TypeError(f"Only floats have gradients, not {self.dtype}. Use .astype(float).")
         if tracked and not self._tracked:
             self._stand_alone()
             if not self._node.owner:

@@ -30,46 +30,10 @@ sys.modules["nn.settings"] = sys.modules["nn.state.retracing"]
 if not TYPE_CHECKING:  # a type checker would accept every name
     __getattr__ = other_libraries.missing
 
-__all__ = [
-    "MLP",
-    "RNN",
-    "SGD",
-    "Adam",
-    "Dropout",
-    "History",
-    "Linear",
-    "Module",
-    "Parameter",
-    "Perceptron",
-    "Selection",
-    "Sequential",
-    "accuracy",
-    "batches",
-    "binary_cross_entropy_with_logits",
-    "cross_entropy",
-    "draw",
-    "elu",
-    "fit",
-    "functional_call",
-    "identity",
-    "leaky_relu",
-    "load",
-    "log_softmax",
-    "logsumexp",
-    "mnist",
-    "mse_loss",
-    "nll_loss",
-    "one_hot",
-    "predict",
-    "quadratic_loss",
-    "read_idx",
-    "relu",
-    "save",
-    "select",
-    "sigmoid",
-    "softmax",
-    "softplus",
-    "split",
-    "step",
-    "tanh",
-]
+__all__ = ["MLP", "RNN", "Dropout", "Linear", "Module", "Parameter", "Perceptron", "Sequential"]
+__all__ += ["elu", "identity", "leaky_relu", "relu", "sigmoid", "softplus", "step", "tanh"]
+__all__ += ["log_softmax", "logsumexp", "softmax"]
+__all__ += ["binary_cross_entropy_with_logits", "cross_entropy", "nll_loss"]
+__all__ += ["accuracy", "mse_loss", "one_hot", "quadratic_loss"]
+__all__ += ["SGD", "Adam", "History", "batches", "fit", "predict", "split"]
+__all__ += ["Selection", "draw", "functional_call", "load", "mnist", "read_idx", "save", "select"]

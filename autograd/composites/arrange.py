@@ -71,7 +71,7 @@ def column_stack(tup: Sequence[Value]) -> Value:
     return np.concatenate([a if np.ndim(a) > 1 else np.reshape(a, (-1, 1)) for a in tup], 1)
 
 
-def _gathered(arrange: Function, arrays: Sequence[Value]) -> Value:
+def gathered(arrange: Function, arrays: Sequence[Value]) -> Value:
     """The elements of `arrays`, laid out as `arrange` lays out their positions."""
     positions, start = [], 0
     for a in arrays:
@@ -82,14 +82,14 @@ def _gathered(arrange: Function, arrays: Sequence[Value]) -> Value:
 
 @implements(np.block)
 def block(arrays: Any) -> Value:
-    return _gathered(lambda positions: np.block(rebuild(arrays, positions)), leaves(arrays))
+    return gathered(lambda positions: np.block(rebuild(arrays, positions)), leaves(arrays))
 
 
 @implements(np.insert)
 def insert(arr: Value, obj: Any, values: Value, axis: int | None = None) -> Value:
     arr = as_operand(arr)
     parts = [arr, as_operand(values).astype(arr.dtype)]
-    return _gathered(lambda old_new: np.insert(old_new[0], freeze(obj), old_new[1], axis), parts)
+    return gathered(lambda old_new: np.insert(old_new[0], freeze(obj), old_new[1], axis), parts)
 
 
 @implements_each(np.split, np.array_split)

@@ -101,7 +101,7 @@ def diff(a: Value, n: int = 1, axis: int = -1, prepend: Any = None, append: Any 
     if n < 0:
         raise ValueError(f"np.diff needs an order of 0 or more, not {n}.")
     a = as_operand(a)
-    axis = normalize_axis_index(axis, a.ndim)
+    axis = normalize_axis_index(axis, a.ndim) if n else 0
     if n and (prepend is not None or append is not None):
         edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
         parts = [part for part in (prepend, a, append) if part is not None]

@@ -4,8 +4,6 @@ Tensors pair entries by position. On plain arrays, `x * series` is a series, whi
 by label and to skip NaN. So such a result gets a guard with the labels that it would have had.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -27,7 +25,7 @@ class Axis(NamedTuple):
     name: Any  # xarray's; pandas pairs axes from the last, as NumPy does
     index: Any
 
-    def matches(self, other: Axis) -> bool:
+    def matches(self, other: "Axis") -> bool:
         is_bare = self.index is None or other.index is None
         return self.name == other.name and (is_bare or self.index.equals(other.index))
 

@@ -20,16 +20,11 @@ from .view_calls import VIEWS, link_views, unread_view
 from .views import Handle
 from .writers import copyto, writable
 
-_UFUNC_METHODS: dict[tuple[np.ufunc, str], Function] = {
-    (np.add, "reduce"): np.sum,
-    (np.multiply, "reduce"): np.prod,
-    (np.maximum, "reduce"): np.max,
-    (np.minimum, "reduce"): np.min,
-    (np.logical_and, "reduce"): np.all,
-    (np.logical_or, "reduce"): np.any,
-    (np.add, "accumulate"): np.cumsum,
-    (np.multiply, "accumulate"): np.cumprod,
-}
+# A ufunc's `reduce` and `accumulate` are these functions, along the first axis.
+_METHODS: dict[Any, Function] = {np.add.reduce: np.sum, np.multiply.reduce: np.prod}
+_METHODS |= {np.maximum.reduce: np.max, np.minimum.reduce: np.min}
+_METHODS |= {np.logical_and.reduce: np.all, np.logical_or.reduce: np.any}
+_METHODS |= {np.add.accumulate: np.cumsum, np.multiply.accumulate: np.cumprod}
 _OF_SEQUENCES = {np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack}
 _OF_SEQUENCES |= {np.select, np.linalg.multi_dot}
 _LISTS = {list, tuple}
@@ -80,18 +75,16 @@ def with_lists_joined(function: Function, args: Any, kwargs: Any) -> tuple[Any, 
     """The arguments, with each nested list of tensors as the one tensor that NumPy would make."""
     if _LISTS.isdisjoint(map(type, (*args, *kwargs.values()))) or function is np.block:
         return args, kwargs
-    join = _items_joined if function in _OF_SEQUENCES else _joined
+    join = functools.partial(_joined, is_sequence=function in _OF_SEQUENCES)
     return [join(x) for x in args], {name: join(x) for name, x in kwargs.items()}
 
 
-def _joined(x: Any) -> Any:
+def _joined(x: Any, is_sequence: bool = False) -> Any:
+    if is_sequence and type(x) in _LISTS:
+        return type(x)(map(_joined, x))
     if holds_boxes(x) and any(isinstance(y, Box) and is_float(y) for y in leaves(x, is_atom)):
         return as_operand(x)
     return x  # integers in a tuple are more likely a shape
-
-
-def _items_joined(x: Any) -> Any:
-    return type(x)(map(_joined, x)) if type(x) in _LISTS else x
 
 
 def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: Any) -> Any:
@@ -104,8 +97,7 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: A
         if ufunc is np.subtract:  # in their own dtype, unsigned numbers would wrap round
             values = -cast(values, np.result_type(target.dtype, as_operand(values).dtype))
         return writable(target, f"{numpy_name(ufunc)}.at")._write(add_at, index, values)
-    if (ufunc, method) in _UFUNC_METHODS:
-        function = _UFUNC_METHODS[ufunc, method]  # NumPy's would not see a tensor in where=
+    if function := _METHODS.get(getattr(ufunc, method)):  # NumPy's would miss a tensor in where=
         return call_function(None, function, None, [as_operand(*inputs)], {"axis": 0, **kwargs})
     if method == "reduce" and ufunc.reduce in NUMPY:
         return _call_function(ufunc.reduce, inputs, kwargs)

@@ -1,9 +1,7 @@
 """The steps from a root array down to one of its views, to read the view or to write into it."""
 
-from __future__ import annotations
-
 import functools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -33,11 +31,10 @@ class Lineage(NamedTuple):
 
     @property
     def is_writable(self) -> bool:
-        return not self.steps or (
-            self.trial.flags.writeable and self.trial.dtype == self.root.dtype
-        )
+        trial = self.trial
+        return not self.steps or (trial.flags.writeable and trial.dtype == self.root.dtype)
 
-    def certain(self) -> Lineage:
+    def certain(self) -> Self:
         if not self.is_certain:
             raise ValueError(
                 "Whether NumPy would reshape this array to a view or to a copy depends on its "

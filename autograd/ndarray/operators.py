@@ -15,7 +15,7 @@ from ..rules.elementwise import add, divide, multiply, negative, power, remainde
 from ..rules.products import matmul
 from ..rules.steps import floor_divide
 from .dispatch import call_function, call_ufunc
-from .signatures import Binary
+from .signatures import Binary, Unary
 from .views import Handle
 
 R = TypeVar("R")  # the class of results
@@ -31,7 +31,9 @@ def _through_numpy(ufunc: np.ufunc, x: Any, y: Any) -> Any:
     return box.__array_ufunc__(ufunc, "__call__", x, y)
 
 
-def _mask(ufunc: np.ufunc) -> Any:
+def _by_numpy(ufunc: np.ufunc) -> Any:
+    if ufunc.nin == 1:
+        return lambda self: ufunc(self)
     return lambda self, other: _through_numpy(ufunc, self, other)
 
 
@@ -74,12 +76,6 @@ class Operators(Handle, Generic[R]):
     def __truediv__(self, other: Any) -> R:
         return self._binary(divide, other)
 
-    def __floordiv__(self, other: Any) -> R:
-        return self._binary(floor_divide, other)
-
-    def __mod__(self, other: Any) -> R:
-        return self._binary(remainder, other)
-
     def __pow__(self, other: Any) -> R:
         return self._binary(power, other)
 
@@ -89,17 +85,11 @@ class Operators(Handle, Generic[R]):
     def __neg__(self) -> R:
         return self._apply(negative, (self,), _NO_SETTINGS)
 
-    def __pos__(self: Any) -> R:
-        return np.positive(self)  # type: ignore[no-any-return]
-
-    def __abs__(self: Any) -> R:
-        return np.abs(self)  # type: ignore[no-any-return]
-
-    def __divmod__(self: Any, other: Any) -> tuple[R, R]:
-        return np.divmod(self, other)
-
-    def __rdivmod__(self: Any, other: Any) -> tuple[R, R]:
-        return np.divmod(other, self)
+    __floordiv__: Binary[R] = _by_numpy(np.floor_divide)
+    __mod__: Binary[R] = _by_numpy(np.remainder)
+    __divmod__: Binary[tuple[R, R]] = _by_numpy(np.divmod)
+    __pos__: Unary[R] = _by_numpy(np.positive)
+    __abs__: Unary[R] = _by_numpy(np.absolute)
 
     __radd__: Binary[R] = _reflected(add)
     __rsub__: Binary[R] = _reflected(subtract)
@@ -109,6 +99,9 @@ class Operators(Handle, Generic[R]):
     __rmod__: Binary[R] = _reflected(remainder)
     __rpow__: Binary[R] = _reflected(power)
     __rmatmul__: Binary[R] = _reflected(matmul)
+
+    def __rdivmod__(self: Any, other: Any) -> tuple[R, R]:
+        return np.divmod(other, self)
 
     __iadd__: Binary[R] = _in_place(add)
     __isub__: Binary[R] = _in_place(subtract)
@@ -120,20 +113,18 @@ class Operators(Handle, Generic[R]):
     __imatmul__: Binary[R] = _in_place(matmul)
 
     # These give plain arrays, which carry no gradient.
-    __lt__: Binary[Any] = _mask(np.less)
-    __le__: Binary[Any] = _mask(np.less_equal)
-    __gt__: Binary[Any] = _mask(np.greater)
-    __ge__: Binary[Any] = _mask(np.greater_equal)
-    __eq__: Binary[Any] = _mask(np.equal)
-    __ne__: Binary[Any] = _mask(np.not_equal)
-    __and__: Binary[Any] = _mask(np.bitwise_and)
-    __or__: Binary[Any] = _mask(np.bitwise_or)
-    __xor__: Binary[Any] = _mask(np.bitwise_xor)
+    __lt__: Binary[Any] = _by_numpy(np.less)
+    __le__: Binary[Any] = _by_numpy(np.less_equal)
+    __gt__: Binary[Any] = _by_numpy(np.greater)
+    __ge__: Binary[Any] = _by_numpy(np.greater_equal)
+    __eq__: Binary[Any] = _by_numpy(np.equal)
+    __ne__: Binary[Any] = _by_numpy(np.not_equal)
+    __and__: Binary[Any] = _by_numpy(np.bitwise_and)
+    __or__: Binary[Any] = _by_numpy(np.bitwise_or)
+    __xor__: Binary[Any] = _by_numpy(np.bitwise_xor)
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+    __invert__: Unary[Any] = _by_numpy(np.invert)
     __hash__ = object.__hash__
-
-    def __invert__(self: Any) -> Any:
-        return np.invert(self)
 
     # NumPy calls these two in place of any function or ufunc that is given a box.
 

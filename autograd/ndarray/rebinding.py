@@ -4,17 +4,12 @@ NumPy would have changed the old one. So we note the entries that the update ski
 the program goes on to use them.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..messages.places import user_line, user_place, warn
 from .lineage import lineage_of, plain_index, taken
-
-if TYPE_CHECKING:
-    from .views import Handle
 
 NEW_TENSOR = """On tensors, += and its like change no other tensor or view, at {}
 Write `a[...] += b` to change a in place, or `a = a + b` to leave it."""
@@ -26,7 +21,7 @@ class Skipped(NamedTuple):
     reason: str
 
 
-def rebound(old: Handle, result: Any) -> Any:
+def rebound(old: Any, result: Any) -> Any:
     """`result` as the array that takes over the name of `old`."""
     if result.dtype != old.dtype and np.can_cast(result.dtype, old.dtype, "same_kind"):
         result = result.astype(old.dtype)  # as NumPy, which writes in place, must
@@ -37,7 +32,7 @@ def rebound(old: Handle, result: Any) -> Any:
     return result
 
 
-def note_skipped(x: Handle, reason: str = NEW_TENSOR) -> None:
+def note_skipped(x: Any, reason: str = NEW_TENSOR) -> None:
     root, steps, *_ = lineage_of(x)
     if root._skipped:
         entries = root._skipped.entries
@@ -52,7 +47,7 @@ def note_skipped(x: Handle, reason: str = NEW_TENSOR) -> None:
         shared.has_skipped = shared.has_changed = True
 
 
-def warn_if_skipped(x: Handle, index: Any, quietly: bool = False) -> None:
+def warn_if_skipped(x: Any, index: Any, quietly: bool = False) -> None:
     """Warn once if an update skipped `x[index]`. `x[i] += v` writes it back, `quietly`."""
     if not (x._shared and x._shared.has_skipped):
         return

@@ -53,8 +53,11 @@ def on_constants(refusal: Refusal, function: Function, args: Any, kwargs: Any) -
         raise refusal
     if "out" not in kwargs and any(map(is_mapped, boxes)):
 
+        def locked(x: Any) -> Any:
+            return np.broadcast_to(x, x.shape) if type(x) is np.ndarray else x  # a read-only view
+
         def on_a_sample(*args: Any, **kwargs: Any) -> Any:
-            args, kwargs = tree_map(_locked, (args, kwargs), is_leaf=is_atom)
+            args, kwargs = tree_map(locked, (args, kwargs), is_leaf=is_atom)
             return function(*args, **kwargs)
 
         return MODE.get().batch.each(on_a_sample, args, kwargs)
@@ -67,10 +70,6 @@ def _is_constant(x: Box) -> bool:
     is_tracked = x._tracked and MODE.get().recording
     is_plain = x._level == TENSOR and not isinstance(value_of(x), Box)
     return not is_tracked and (is_plain or is_mapped(x))
-
-
-def _locked(x: Any) -> Any:
-    return np.broadcast_to(x, x.shape) if type(x) is np.ndarray else x  # a read-only view
 
 
 def _as_array(x: Any) -> Any:

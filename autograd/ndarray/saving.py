@@ -1,13 +1,11 @@
 """How the tools look into a tensor, and how they save and restore one."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..core import Node, Value
+from .storage import Storage
 
-if TYPE_CHECKING:
-    from ..tensor import Tensor
+S = TypeVar("S", bound=Storage)
 
 
 class State(NamedTuple):
@@ -20,21 +18,21 @@ class State(NamedTuple):
     lent: bool = False  # the user holds `value`, and may change it
 
 
-def save(x: Tensor) -> State:
+def save(x: Storage) -> State:
     return State(x._value, x._node, x._tracked, x._grad, x._lent)
 
 
-def restore(x: Tensor, state: State) -> None:
+def restore(x: Storage, state: State) -> None:
     x._value, x._node, x._tracked, x._grad, x._lent = state
     x._is_private = False  # the next read will see
 
 
-def node_of(x: Tensor) -> Node:
+def node_of(x: Storage) -> Node:
     x._refresh()
     return x._node
 
 
-def twin(x: Tensor, state: State) -> Tensor:
+def twin(x: S, state: State) -> S:
     """Another tensor of the same class and attributes, in that state."""
     other = object.__new__(type(x))
     vars(other).update(vars(x))

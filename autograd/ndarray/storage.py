@@ -6,8 +6,6 @@ holds the array through `.data`, the tensor has views, it is older than the `gra
 running, or `compile` is tracing.
 """
 
-from __future__ import annotations
-
 import sys
 import threading
 import weakref
@@ -69,7 +67,7 @@ class Storage(Variable, Handle):
     def _begin_graph(self, name: str | None) -> None:
         self._node = Node(owner=weakref.ref(self), name=name)
 
-    def _live(self, use: str | None = None) -> Storage:
+    def _live(self, use: str | None = None) -> "Storage":
         """The tensor that holds the value and the gradient. A trace has its own, to spoil none."""
         tracer = _current_mode().tracer
         return tracer.shadow(self, use) if tracer else self
@@ -224,7 +222,7 @@ class Storage(Variable, Handle):
             self._refresh()
         return self._wrap(self._live()._taken_back(), self._node, self._tracked)
 
-    def _become(self, new: Storage) -> None:
+    def _become(self, new: "Storage") -> None:
         live = self._live("written")
         if live._lent:  # whoever holds `.data` sees it too
             if new._tracked and self._shared and self._shared.is_lent and live._is_held_elsewhere():

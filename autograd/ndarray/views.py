@@ -4,8 +4,6 @@ A view remembers the step that took it from its parent. A write goes up those st
 root a new value, and a view that is out of date takes itself from the root again.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -138,7 +136,7 @@ class Handle(Box):
         lineage = lineage_of(self)
         return lineage.root if lineage.steps else None
 
-    def _link(self, parent: Handle, step: Function) -> None:
+    def _link(self, parent: "Handle", step: Function) -> None:
         if parent._can_be_viewed():
             self._shared = parent._share()
             self._is_private = False

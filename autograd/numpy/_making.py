@@ -1,11 +1,11 @@
 """The functions that make arrays. Inside a transform, they make what it can write into."""
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
 
+from ..composites.arrange import gathered
 from ..core import Box, Function, Value
 from ..mode import MODE
 from ..ndarray.views import Handle
@@ -118,15 +118,11 @@ class Joiner:
             return self._numpys[key]
         directives = [items.pop(0)] if isinstance(items[0], str) else []
         parts = [np.r_[x] if type(x) is slice else as_operand(x) for x in items]
-        positions, start = [], 0
-        for part in parts:
-            positions.append(start + np.arange(math.prod(part.shape)).reshape(part.shape))
-            start += positions[-1].size
         # Python's numbers take the others' dtype.
         pairs = zip(items, parts, strict=True)
         kinds = [x if type(x) in (int, float, complex) else part.dtype for x, part in pairs]
-        entries = np.concatenate([cast(part, np.result_type(*kinds)) for part in parts], None)
-        return entries[to_array(self._numpys[(*directives, *positions)])]
+        parts = [cast(part, np.result_type(*kinds)) for part in parts]
+        return gathered(lambda places: to_array(self._numpys[(*directives, *places)]), parts)
 
 
 r_, c_ = Joiner(np.r_), Joiner(np.c_)

@@ -4,8 +4,6 @@ A recorded value never changes, but a copy at each `u[i] = ...` would make filli
 newest version of the array takes over the buffer, and the one before notes how to undo the write.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -35,7 +33,7 @@ class Version(np.lib.mixins.NDArrayOperatorsMixin):
         self._shown = False  # has anybody else seen the buffer, so that it must stay as it is?
         self._undo: Any = None  # the next version, and what stood at each index that it wrote
 
-    def written(self, write: Function, pieces: Sequence[tuple[Any, Value]]) -> Version:
+    def written(self, write: Function, pieces: Sequence[tuple[Any, Value]]) -> "Version":
         """The next version, after `write(buffer, index, values)` for each piece."""
         with _LOCK:
             if self._buffer is None or self._shown:

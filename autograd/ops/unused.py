@@ -5,8 +5,6 @@ In `where(x > 0, log(x), 0)` the logarithm gets the gradient 0 at `x = 0`, and i
 used entries travels beside the gradient, and what a rule gives outside the mask is cleared.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -77,7 +75,7 @@ class Partial(Lazy):
         self._array: Value = None
         self._mask: Value = None
 
-    def __add__(self, other: Value) -> Partial:
+    def __add__(self, other: Value) -> "Partial":
         total = self._changeable()
         if not isinstance(other, Partial):
             other = Partial(self.like, other, np.True_)
@@ -92,13 +90,13 @@ class Partial(Lazy):
 
     __radd__ = __add__
 
-    def astype(self, dtype: Any) -> Partial:
+    def astype(self, dtype: Any) -> "Partial":
         total = self._changeable()
         total.dtype = dtype
         total.whole = None if self.whole is None else cast(self.whole, dtype)
         return total
 
-    def _changeable(self) -> Partial:
+    def _changeable(self) -> "Partial":
         if self._is_a_sum:
             return self
         total = Partial(self.like, self.whole, self.used, list(self.pieces))
@@ -114,15 +112,16 @@ class Partial(Lazy):
         """Where it is used. That broadcasts to its shape."""
         if self._mask is None:
             self._mask = self.used
-            if self.pieces and _has_no_zero(self.array()):  # an unused entry would be 0
-                self._mask = np.True_
+            is_small = self.pieces and type(self.array()) is np.ndarray and self.like.size < _FEW
+            if is_small and np.count_nonzero(self.array()) == self.like.size > 0:
+                self._mask = np.True_  # an unused entry would be 0
             elif self.pieces and self.used is not np.True_:
                 whole = None if self.whole is None else self.used
                 pieces = [(piece.place, piece.used) for piece in self.pieces]
                 self._mask = _summed(self.like, whole, pieces)  # the sum of booleans is their `or`
         return self._mask
 
-    def pull_back(self, g: Partial, node: Node, i: int) -> Value:
+    def pull_back(self, g: Value, node: Node, i: int) -> Value:
         if node.op is identity:  # so a mask that no other rule needs is never worked out
             return Partial(self.like, self.whole, self.used, list(self.pieces))
         op, used = node.op, self.mask()
@@ -144,10 +143,6 @@ class Partial(Lazy):
         with np.errstate(all="ignore"):
             part = dense(op.pull_back(array, node, i))
         return masked(node.values[i], part if part is array else np.where(used, part, 0), used)
-
-
-def _has_no_zero(x: Value) -> bool:
-    return type(x) is np.ndarray and x.size < _FEW and np.count_nonzero(x) == x.size > 0
 
 
 def dense(g: Value) -> Value:

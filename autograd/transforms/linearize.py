@@ -120,7 +120,7 @@ def as_variable(x: Any) -> Tensor:
     is_0d_array = isinstance(x, np.ndarray) and not x.shape  # `Tensor` would make it a scalar
     x = x if isinstance(x, Tensor) else Tensor(x, requires_grad=True).detach()
     if not is_float(x):
-        raise TypeError(f"Only floats have gradients, and this is {x.dtype}. Use .astype(float).")
+        raise TypeError(f"Only floats have gradients, not {x.dtype}. Use .astype(float).")
     value = np.copy(x._read()) if is_0d_array else x._read()
     x._forget_finished_graph()
     edges = (0,) if x._tracked and MODE.get().recording else ()
