@@ -165,7 +165,7 @@ m.flat[4]; t.flat[1::3]; m.T.flat[[0, 5, 5]]; sum(m.flat); A * np.identity(3, A.
 after(m, lambda x: x.flat.__setitem__(slice(None, None, 2), m[1] ** 2)); after(m, lambda x: np.copyto(x, m[0] ** 2))
 after(m, lambda x: np.put_along_axis(x, np.array([[2], [0]]), m[:, :1] ** 2, 1)); np.nanvar(t, 1, None, None, 1, True)
 after(A, lambda x: np.fill_diagonal(x, A[0] ** 2)); np.nanmax(t, 1, None, True); np.moveaxis(a=t, source=0, destination=1)
-np.linalg.matrix_power(A, 0); np.linalg.multi_dot([v, A, m.T]); np.linalg.multi_dot([m, A, A, w])
+np.sum(s, -1); np.linalg.matrix_power(A, 0); np.linalg.multi_dot([v, A, m.T]); np.linalg.multi_dot([m, A, A, w])
 """.strip()
     .replace("\n", "; ")
     .split("; "),

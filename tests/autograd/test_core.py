@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import autograd as ag
+from autograd.core import Box, Op, fit_to, widened
 
 PATH = Path(__file__).parents[2] / "autograd" / "core.py"
 
@@ -72,3 +73,39 @@ def test_a_product_and_its_backward_run_through_few_functions():
     assert (a.grad, b.grad) == (4, 2)
     assert len({(code.co_filename, code.co_qualname) for code in ours}) in range(5, 21)
     assert len({code.co_filename for code in ours}) <= 6
+
+
+def test_the_first_of_the_highest_boxes_runs_an_operation():
+    class Answering(Box):
+        def __init__(self, level):
+            self._level = level
+
+        def _apply(self, op, operands, settings):
+            return self
+
+    low, first, second = map(Answering, (0, 1, 1))
+    assert Op(max)(5.0, low, first, second, low) is first
+
+
+@pytest.mark.parametrize(
+    ("operand", "g", "expected"),
+    [
+        (np.zeros(2), np.ones((3, 4, 2)), np.full(2, 12.0)),
+        (np.zeros((1, 2, 1)), np.ones((3, 2, 5)), np.full((1, 2, 1), 15.0)),
+        (np.zeros(0), np.ones((3, 0)), np.zeros(0)),
+        (np.zeros(1), np.ones((3, 0)), np.zeros(1)),
+        (np.zeros(1, np.float32), np.array([2 + 3j]), np.float32([2])),
+        (np.zeros(1, np.complex64), np.array([2 + 3j]), np.complex64([2 + 3j])),
+        (np.zeros(2, np.float16), np.ones((5000, 2), np.float16), np.float16([5000, 5000])),
+    ],
+)
+def test_a_gradient_is_fitted_to_its_operand(operand, g, expected):
+    np.testing.assert_array_equal(fit_to(operand, g), expected, strict=True)
+
+
+def test_only_a_long_sum_of_narrow_floats_is_widened():
+    single, double, mask = (np.ones(1, dtype) for dtype in (np.float32, np.float64, bool))
+    assert widened(single, 10**6).dtype == np.float64
+    assert widened(single, 10) is single
+    assert widened(double, 10**6) is double
+    assert widened(mask, 10**6) is mask

@@ -137,6 +137,12 @@ def test_a_saturated_sigmoid_keeps_the_digits_of_its_slope(x):
     np.testing.assert_allclose(t.grad, 0.25 / np.cosh(x / 2) ** 2, rtol=1e-13)
 
 
+def test_relus_rule_takes_a_batch_of_gradients():
+    x = np.array([-1.0, 0, 2])
+    pullback = ag.vjp(lambda x: x.relu(), x)[1]
+    np.testing.assert_array_equal(ag.vmap(pullback)(np.eye(3))[0], np.diag([0, 0, 1]))
+
+
 def test_powers_at_zero():
     assert ag.grad(lambda x: x**0)(0.0) == 0
     assert ag.grad(lambda y: 0.0**y)(2.0) == 0

@@ -186,3 +186,13 @@ def test_sums_of_exponentials_at_infinity(total):
     assert_allclose(ag.hessian(total)(impossible), 0)
     assert_allclose(ag.grad(total)(np.array([1, np.inf, 2])), [0, 1, 0])
     assert_allclose(ag.grad(total)(np.array([1e300, 0, 1e300])), [0.5, 0, 0.5])
+
+
+def test_a_tie_that_is_no_jordan_block_has_a_gradient():
+    gradient = ag.grad(lambda a: np.sum(linalg.eigvals(a) ** 2).real)
+    assert_allclose(gradient(np.diag([2.0, 2, 5])), np.diag([4, 4, 10]))
+
+
+@pytest.mark.parametrize("spectrum", [(3, 1, 0), (3, 0, 0)])
+def test_singular_values_of_exactly_zero_do_not_harm_the_leading_vector(spectrum):
+    assert ag.gradcheck(lambda a: weighed(linalg.svd(a)[0][:, :1]), np.diag(spectrum) * 1.0)

@@ -1,0 +1,24 @@
+"""SciPy's special functions far out, and at orders of an awkward dtype."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special
+
+import autograd as ag
+
+
+@pytest.mark.parametrize("x", [-1e5, -1e10, -1e200])
+def test_log_ndtr_becomes_a_parabola_far_to_the_left(x):
+    slope = ag.grad(special.log_ndtr)
+    assert slope(x) == pytest.approx(-x)
+    assert ag.grad(slope)(x) == pytest.approx(-1)
+
+
+@pytest.mark.parametrize(
+    ("bessel", "slope"),
+    [(special.jv, special.jvp), (special.yv, special.yvp), (special.iv, special.ivp)],
+)
+def test_an_unsigned_order_of_zero_has_a_neighbour_below(bessel, slope):
+    orders, x = np.uint8([0, 1, 2]), np.array([0.7, 1.9, 3.1])
+    assert_allclose(ag.elementwise_grad(bessel, 1)(orders, x), slope(orders.astype(int), x))
