@@ -142,15 +142,11 @@ def apply_along_axis(func1d: Function, axis: int, arr: Value, *args: Any, **kwar
 
 @implements(np.sort)
 def sort(a: Value, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Value:
-    if axis is None:
-        a, axis = a.reshape(-1), 0
     return np.take_along_axis(a, np.argsort(a, axis, kind="stable"), axis)  # any kind gives this
 
 
 @implements(np.partition)
 def partition(a: Value, kth: Any, axis: int | None = -1) -> Value:
-    if axis is None:
-        a, axis = a.reshape(-1), 0
     # np.argpartition may leave the two sides in another order than np.partition does.
     arranged = on_values(np.partition)(a, kth, axis)
     ranks = np.argsort(np.argsort(arranged, axis, kind="stable"), axis)

@@ -137,11 +137,6 @@ def median(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
     return np.expand_dims(result, axes) if keepdims else result
 
 
-def _without_nan(a: Value) -> Value:
-    """The same values, with each NaN a constant that passes no gradient."""
-    return np.where(np.isnan(a), on_values(np.copy)(a), a)
-
-
 @implements_each(np.quantile, np.percentile, np.nanquantile, np.nanpercentile)
 def _quantile(
     function: Function,
@@ -162,8 +157,8 @@ def _quantile(
     ranks = np.where(np.isnan(ordered), np.nan, np.arange(ordered.shape[-1]))
     place = on_values(function)(ranks, np.ravel(q), -1, method=method)
     place = np.moveaxis(place, 0, -1)
-    if function in (np.nanquantile, np.nanpercentile):
-        ordered = _without_nan(ordered)
+    if function in (np.nanquantile, np.nanpercentile):  # a skipped NaN passes no gradient
+        ordered = np.where(np.isnan(ordered), np.nan, ordered)
     low, high = (cast(rounded(np.nan_to_num(place)), int) for rounded in (np.floor, np.ceil))
     share = np.where(place == low, 0.5, place - low)  # never 0, which would spoil an infinity
     lower, higher = (np.take_along_axis(ordered, rank, -1) for rank in (low, high))
@@ -175,7 +170,7 @@ def _quantile(
 def nanmedian(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
     if not a.size:
         return np.nanmean(a, axis, keepdims=keepdims)
-    ordered = np.sort(merged_last(_without_nan(a), axes_of(a, axis)))
+    ordered = np.sort(merged_last(np.where(np.isnan(a), np.nan, a), axes_of(a, axis)))
     n = np.sum(~np.isnan(ordered), -1, keepdims=True)
     middle = np.take_along_axis(ordered, np.concatenate([(n - 1) // 2, n // 2], -1), -1)
     result = np.mean(middle, -1)

@@ -180,7 +180,6 @@ def _power_exponent(g: Value, out: Value, x: Value, y: Value, logs: int = 0) -> 
 _power_log = Elementwise(_times_logs, _times_logs_base, _power_exponent, name="power_log")
 power = rule(np.power, _power_base, _power_exponent, forward=operator.pow)
 
-
 NUMPY[np.maximum] = Choosing(np.maximum, operator.lt)
 NUMPY[np.minimum] = Choosing(np.minimum, operator.gt)
 NUMPY[np.fmax] = Choosing(np.fmax, lambda x, y: x != np.fmax(x, y))  # a NaN always loses

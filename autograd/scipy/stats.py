@@ -21,7 +21,7 @@ from .linalg import cholesky, solve_triangular
 
 __all__ = scipy.stats.__all__
 __getattr__, __dir__ = scipy.stats.__getattribute__, scipy.stats.__dir__
-LOG_2, LOG_2PI = math.log(2), math.log(2 * math.pi)
+LOG_2, LOG_PI, LOG_2PI = math.log(2), math.log(math.pi), math.log(2 * math.pi)
 SINGULAR = 1e6 * float(np.finfo(float).eps)  # SciPy's 0, as a share of the largest variance
 
 
@@ -62,10 +62,6 @@ def _vanishes(distance: Value, shape: Value) -> Value:
     return (distance < 0) | ((distance == 0) & (shape > 1))
 
 
-def _cauchy(z: Value) -> Value:
-    return -2 * np.log(np.hypot(1, z)) - math.log(math.pi)  # 1 + z * z would overflow
-
-
 def _student_log_cdf(z: Value, df: Value) -> Value:
     tail = ufuncs.stdtr(df, np.where(z < 0, z, -z))  # on the right, the cdf would round to 1
     return np.where(z < 0, np.log(np.where(z < 0, tail, 1)), np.log1p(-tail))
@@ -73,9 +69,10 @@ def _student_log_cdf(z: Value, df: Value) -> Value:
 
 expon = _continuous("expon", lambda z: (z < 0) | np.isinf(z), np.negative)
 laplace = _continuous("laplace", np.isinf, lambda z: -abs(z) - LOG_2)
-cauchy = _continuous("cauchy", np.isinf, _cauchy)
+# 1 + z * z would overflow where its root, hypot(1, z), does not.
+cauchy = _continuous("cauchy", np.isinf, lambda z: -2 * np.log(np.hypot(1, z)) - LOG_PI)
 halfcauchy = _continuous(
-    "halfcauchy", lambda z: (z < 0) | np.isinf(z), lambda z: _cauchy(z) + LOG_2
+    "halfcauchy", lambda z: (z < 0) | np.isinf(z), lambda z: cauchy.logpdf(z) + LOG_2
 )
 norm = _continuous(
     "norm",

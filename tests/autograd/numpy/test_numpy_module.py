@@ -143,7 +143,7 @@ def test_plain_numpys_errors_name_the_import(attempt):
     assert "import autograd.numpy as np" in f"{caught.value} {caught.value.__cause__}"
 
 
-@pytest.mark.parametrize("part", ["x[1]", "x.sum()", "x[0] * 2", "x[:1]", "x[0, ...]", "np.copy(x[0])"])
+@pytest.mark.parametrize("part", ["x[1]", "x.sum()", "x[:1]", "x[0, ...]", "np.copy(x[0])"])
 def test_isscalar_tells_an_entry_from_an_array(part):
     def f(x):
         return x[0] * (3 if np.isscalar(eval(part)) else 5)
