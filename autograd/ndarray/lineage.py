@@ -124,16 +124,17 @@ def taken(x: Value, steps: list[Function]) -> Value:
 
 
 def _apply_write(op: Op, x: Value, index: Any, value: Value) -> Value:
-    operands = (x, index, value) if op is add_at else (value, index, x)
-    return highest(highest(x, index), value)._apply(op, operands, {})
+    return apply(op, x, index, value) if op is add_at else apply(op, value, index, x)
 
 
-def highest(box: Box, index: Any) -> Any:
-    """The box that takes an operation over, which may stand in the index."""
-    for part in index if type(index) is tuple else (index,):
-        if isinstance(part, Box) and part._level > box._level:
-            box = part
-    return box
+def apply(op: Op, /, *operands: Value, **settings: Any) -> Value:
+    """`op(*operands)`, where the highest box may be a part of an index."""
+    top = None
+    for x in operands:
+        for part in x if type(x) is tuple else (x,):
+            if isinstance(part, Box) and (top is None or part._level > top._level):
+                top = part
+    return op.forward(*operands, **settings) if top is None else top._apply(op, operands, settings)
 
 
 def plain_index(index: Any) -> Any:

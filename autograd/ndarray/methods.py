@@ -4,8 +4,8 @@ Each defers to NumPy's function of the same name, and so reaches the one table.
 """
 
 import functools
-import operator
 from collections.abc import Iterator
+from operator import attrgetter, index
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -38,58 +38,23 @@ def _method(function: Function) -> Any:
     return method
 
 
+def _attribute(read: Function, description: str) -> Any:
+    return property(read, doc=description)
+
+
 class ArrayMethods(Handle, OtherSpellings, Generic[R]):
     _value: Value
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The length of each axis."""
-        return self._value.shape  # type: ignore[no-any-return]
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        """The type of its entries."""
-        return self._value.dtype  # type: ignore[no-any-return]
-
-    @property
-    def ndim(self) -> int:
-        """The number of axes."""
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        """The number of entries."""
-        return int(self._value.size)
-
-    @property
-    def itemsize(self) -> int:
-        """The bytes in one entry."""
-        return self.dtype.itemsize
-
-    @property
-    def nbytes(self) -> int:
-        """The bytes in all entries."""
-        return self.size * self.itemsize
-
-    @property
-    def T(self) -> R:
-        """A view with the axes reversed."""
-        return self.transpose()
-
-    @property
-    def mT(self) -> R:
-        """A view with the last two axes swapped."""
-        return self.swapaxes(-1, -2)
-
-    @property
-    def real(self: Any) -> R:
-        """The real part."""
-        return np.real(self)  # type: ignore[no-any-return]
-
-    @property
-    def imag(self: Any) -> R:
-        """The imaginary part."""
-        return np.imag(self)  # type: ignore[no-any-return]
+    shape: tuple[int, ...] = _attribute(attrgetter("_value.shape"), "The length of each axis.")
+    dtype: np.dtype[Any] = _attribute(attrgetter("_value.dtype"), "The type of its entries.")
+    ndim: int = _attribute(attrgetter("_value.ndim"), "The number of axes.")
+    size: int = _attribute(attrgetter("_value.size"), "The number of entries.")
+    itemsize: int = _attribute(attrgetter("dtype.itemsize"), "The bytes in one entry.")
+    nbytes: int = _attribute(lambda x: x.size * x.itemsize, "The bytes in all entries.")
+    T: R = _attribute(np.transpose, "A view with the axes reversed.")
+    mT: R = _attribute(lambda x: x.swapaxes(-1, -2), "A view with the last two axes swapped.")
+    real: R = _attribute(np.real, "The real part.")
+    imag: R = _attribute(np.imag, "The imaginary part.")
 
     @property
     def flat(self) -> Flat:
@@ -154,9 +119,9 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
         """The values as nested Python lists, outside the graph."""
         return taken_out(self).tolist()
 
-    def item(self, *index: Any) -> Any:
+    def item(self, *place: Any) -> Any:
         """The one value, as a Python number outside the graph."""
-        return taken_out(self).item(*index)
+        return taken_out(self).item(*place)
 
     sum: like.Total[R] = _method(np.sum)
     prod: like.Total[R] = _method(np.prod)
@@ -223,7 +188,7 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
         return complex(as_constant(self, AS_A_NUMBER).item())
 
     def __index__(self) -> int:
-        return operator.index(self._read())
+        return index(self._read())
 
     def __format__(self, spec: str) -> str:
         return format(self._read(), spec) if spec else str(self)

@@ -25,8 +25,7 @@ from ..mode import MODE, about_to_change
 from ..ops.buffers import Version, settled
 from ..ops.copies import freeze, keep, snapshot
 from ..ops.operands import cast, is_float, is_mapped, note_exit, to_array, value_of
-from ..ops.pullback import unshared
-from ..ops.sources import is_left_over
+from ..ops.pullback import is_left_over, unshared
 from .lineage import lineage_of, taken
 from .views import Handle
 

@@ -15,7 +15,7 @@ from ..ops.buffers import is_basic
 from ..ops.copies import freeze, is_frozen
 from ..ops.operands import as_operand, holds_boxes, is_float, is_mapped, value_of
 from ..rules.index import getitem, setitem
-from .lineage import Indexing, Lineage, highest, lineage_of, plain_index
+from .lineage import Indexing, Lineage, apply, lineage_of, plain_index
 from .rebinding import Skipped, rebound, warn_if_skipped, warn_of_change
 
 
@@ -86,7 +86,7 @@ class Handle(Box):
             if self._shared.has_skipped:  # only what is taken counts as used
                 self._refresh()
                 source = self._alias()
-        result = highest(source, index)._apply(getitem, (source, index), {})
+        result = apply(getitem, source, index)
         has_dots = index is ... or (type(index) is tuple and type(...) in map(type, index))
         is_array = has_dots or not result._is_scalar()  # `u[0, ...]` is a 0-d view
         if is_array and is_basic(index):

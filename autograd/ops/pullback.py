@@ -1,6 +1,7 @@
 """From seeds, the gradients that a walk starts with, to the gradients that users get."""
 
 import operator
+import weakref
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from .unused import Partial, dense, masked
 
 _WALK = using(walking=True)
 _RECORDED_WALK = using(walking=True, differentiating=True)  # the rules are differentiated in turn
+_LEADS_TO: weakref.WeakKeyDictionary[Node, Node] = weakref.WeakKeyDictionary()
 
 
 def seed_for(y: Value, seed: Any) -> Value:
@@ -123,6 +125,32 @@ def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:
                 seen.add(parent)
                 found.append(parent)
     return sorted(found, key=operator.attrgetter("number"))
+
+
+def is_left_over(start: Node) -> bool:
+    """Does it lead to no user's leaf, and to no argument of a `grad` call that is still running?
+
+    Those have owners. We remember the one that we found, or a long loop would search each time.
+    """
+    journal = MODE.get().journal
+    if journal and journal.is_rerun:  # `checkpoint` is back inside a call that has returned
+        return False
+    came_from: dict[Node, Node | None] = {start: None}
+    stack = [start]
+    while stack:
+        node = stack.pop()
+        source = _LEADS_TO.get(node, node)
+        if source.owner:
+            on_the_way = came_from[node]
+            while on_the_way:
+                _LEADS_TO[on_the_way] = source
+                on_the_way = came_from[on_the_way]
+            return False
+        for i in node.edges:
+            if node.inputs[i] not in came_from:
+                came_from[node.inputs[i]] = node
+                stack.append(node.inputs[i])
+    return True
 
 
 def unshared(array: Value, given: set[int]) -> Value:

@@ -63,11 +63,7 @@ def _windows_vjp(g: Value, out: Value, x: Value, window_shape: Any, axis: Any) -
 
 
 _windows = Moving(sliding_window_view, _windows_vjp, None, None)
-
-
-@implements(sliding_window_view)
-def windows(x: Value, window_shape: Any, axis: Any = None) -> Value:
-    return _windows(x, window_shape, axis)
+implements(sliding_window_view)(lambda x, window_shape, axis=None: _windows(x, window_shape, axis))
 
 
 _DROPPING = {np.take_along_axis, np.delete, np.repeat, np.resize}
@@ -93,11 +89,8 @@ def _move(op: Op, first: str, *args: Any, **kwargs: Any) -> Value:
     x, *rest = args if first not in kwargs else (kwargs.pop(first), *args)
     if (batch := MODE.get().batch) and batch.is_tucked_into(rest, kwargs):
         return batch.each(functools.partial(_move, op, first), (x, *rest), kwargs)
-    return op(x, *[_constant(setting) for setting in rest], **kwargs)
-
-
-def _constant(setting: Any) -> Any:
-    return as_constant(setting) if isinstance(setting, Box) and setting._tracked else setting
+    settings = [as_constant(y) if isinstance(y, Box) and y._tracked else y for y in rest]
+    return op(x, *settings, **kwargs)
 
 
 _MOVERS: dict[str, tuple[Function, ...]] = {  # by NumPy's name for the array

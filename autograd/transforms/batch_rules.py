@@ -13,13 +13,14 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..core import Function, Node, Op, Value, fit_to
 from ..mode import MODE, using
+from ..ndarray.lineage import apply
 from ..ops.buffers import is_basic
 from ..ops.operands import as_operand
 from ..ops.table import Elementwise
 from ..rules.index import getitem
 from ..tensor import Tensor
 from ..tree import is_atom, leaves, tree_map
-from .batched import RULES, Batch, Batched, apply
+from .batched import RULES, Batch, Batched
 from .primitive import Primitive
 
 

@@ -15,6 +15,7 @@ from ..core import Function, Node, Op, Settings, Value, next_number
 from ..messages.conversions import library_advice
 from ..messages.places import warn
 from ..mode import MODE, using
+from ..ndarray.lineage import apply
 from ..ndarray.methods import ArrayMethods
 from ..ndarray.operators import Operators
 from ..ops.buffers import settled
@@ -361,10 +362,3 @@ class Batched(Operators[Any], ArrayMethods[Any]):
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
-
-
-def apply(op: Op, /, *operands: Value, **settings: Any) -> Value:
-    """`op(*operands)`, where the highest box may be a part of an index."""
-    parts = [part for x in operands for part in (x if type(x) is tuple else (x,))]
-    top = max((x for x in parts if type(x) is Batched), key=lambda x: x._level, default=None)
-    return op(*operands, **settings) if top is None else top._apply(op, operands, settings)

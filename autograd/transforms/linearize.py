@@ -1,5 +1,6 @@
 """One recorded call of a function, and the way back through it. Every derivative is built on it."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -72,13 +73,14 @@ def _outputs(f: Function, variables: Any, sources: list[Node]) -> Any:
 
 def _for_each_sample(f: Function, args: tuple[Any, ...]) -> Linearized:
     """Inside `vmap`. The graph is that of whole batches, whose samples never mix."""
-    args, outputs = tree_map(_handle, args), None
+    as_it_is_now = functools.partial(inside, lambda whole: whole)  # whatever is written later
+    args, outputs = tree_map(as_it_is_now, args), None
 
     def on_batches(*variables: Any) -> Any:
         nonlocal outputs
         for batch in MODE.get().batch.nest:
             batch.differentiated |= {x._node.number: True for x in leaves(variables)}
-        outputs = tree_map(_handle, f(*tree_map(_hidden_like, args, variables)))
+        outputs = tree_map(as_it_is_now, f(*tree_map(_hidden_like, args, variables)))
         return tree_map(innermost, outputs)
 
     value, of_batches, nodes = _recorded(on_batches, tree_map(innermost, args))
@@ -88,11 +90,6 @@ def _for_each_sample(f: Function, args: tuple[Any, ...]) -> Linearized:
         return tree_map(_hidden_like, args, of_batches(seeds, **options))
 
     return tree_map(_hidden_like, outputs, value), pullback, nodes
-
-
-def _handle(x: Any) -> Any:
-    """A mapped value as it is now, whatever is written into it later."""
-    return inside(lambda whole: whole, x)
 
 
 def _hidden_like(like: Any, whole: Value) -> Value:
