@@ -180,7 +180,7 @@ def test_a_tensor_is_updated_in_its_own_buffer():
 def filled(x):
     rows = ag.Tensor(np.zeros((5, len(x))))
     for i in range(4):
-        rows[i + 1] = rows[i] + x
+        rows[i] = x + i
     return rows
 
 
