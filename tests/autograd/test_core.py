@@ -109,3 +109,10 @@ def test_only_a_long_sum_of_narrow_floats_is_widened():
     assert widened(single, 10) is single
     assert widened(double, 10**6) is double
     assert widened(mask, 10**6) is mask
+
+
+def test_showing_a_node_does_not_show_the_graph_behind_it():
+    y = ag.Tensor(1.0, requires_grad=True)
+    for _ in range(8):
+        y = y * y
+    assert len(repr(y._node)) < 100

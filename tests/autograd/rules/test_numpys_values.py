@@ -253,6 +253,7 @@ def test_many_float16_ties_share_the_gradient(f):
         lambda x, n: np.einsum("ij,j->ij", np.ones((n, 2), x.dtype), x),
         lambda x, n: np.einsum("ij,j,i->ij", np.ones((n, 2), x.dtype), x, np.ones(n, x.dtype)),
         lambda x, n: np.ones((n, 2), x.dtype) @ x,
+        lambda x, n: np.ones((n, 2), x.dtype) @ x[:, None],
         lambda x, n: x @ np.ones((2, n), x.dtype),
         lambda x, n: np.ones((n, 1, 2), x.dtype) @ x[:, None],
         lambda x, n: np.tile(x, (n, 1)),

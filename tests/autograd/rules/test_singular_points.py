@@ -196,3 +196,8 @@ def test_a_tie_that_is_no_jordan_block_has_a_gradient():
 @pytest.mark.parametrize("spectrum", [(3, 1, 0), (3, 0, 0)])
 def test_singular_values_of_exactly_zero_do_not_harm_the_leading_vector(spectrum):
     assert ag.gradcheck(lambda a: weighed(linalg.svd(a)[0][:, :1]), np.diag(spectrum) * 1.0)
+
+
+def test_the_free_phase_of_an_unused_vector_does_no_harm():
+    a = np.array([[1, 0.5j, 0], [-0.5j, 2, 0], [0, 0, 7]])  # the last vector starts with 0
+    assert ag.gradcheck(lambda a: np.sum(linalg.eigh(a)[1][:, 0].imag), a)
