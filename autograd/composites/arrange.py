@@ -44,7 +44,7 @@ implements(np.append)(lambda arr, values, axis=None: np.concatenate([arr, values
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: Value) -> tuple[Value, ...]:
     shape = np.broadcast_shapes(*map(np.shape, args))
-    return tuple(np.broadcast_to(a, shape) for a in args)
+    return tuple(a if getattr(a, "shape", 0) == shape else np.broadcast_to(a, shape) for a in args)
 
 
 @implements(np.meshgrid)

@@ -100,8 +100,8 @@ def is_version(x: Value) -> bool:
 def is_basic(index: Any) -> bool:
     """Does the index name each entry at most once, and give a view in NumPy?"""
     if type(index) is tuple:
-        return _BASIC.issuperset(map(type, index))
-    return type(index) in _BASIC
+        return _BASIC.issuperset([part.__class__ for part in index])
+    return index.__class__ in _BASIC  # for `compile`'s stand-in, that is the class of what it holds
 
 
 def last_writes(index: Any, shape: tuple[int, ...]) -> Value:

@@ -157,3 +157,16 @@ def test_an_update_of_a_slice_reaches_a_tensor_argument_in_silence():
         for _ in range(4):
             advance(state)
         assert state.tolist() == [1, 6, 7]
+
+
+@pytest.mark.parametrize("prepare", [ag.compile, nn.identity])
+def test_an_update_of_what_broadcast_arrays_hands_back_is_one_of_the_argument(prepare):
+    @prepare
+    def advance(state):
+        same, _ = np.broadcast_arrays(state, 1.0)
+        same[0] += 1
+
+    state = ag.Tensor(X)
+    for _ in range(4):
+        advance(state)
+    assert state.tolist() == [5, 2, 3]

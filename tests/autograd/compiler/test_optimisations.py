@@ -197,7 +197,9 @@ def test_a_piece_that_is_used_after_a_write_is_copied_in_place_of_the_whole():
         rows[1] = x
         return rows, edge * 2
 
-    assert "np.array(" not in source(f, LARGE)
+    compiled = replaying(f, LARGE)
+    assert compiled(LARGE)[1].tolist() == f(LARGE)[1].tolist()
+    assert "np.array(" not in compiled.source
 
 
 def test_a_broadcast_constant_stays_one():

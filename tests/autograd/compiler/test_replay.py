@@ -488,6 +488,20 @@ def test_setting_an_attribute_of_an_array_runs_eagerly(statement):
     assert_replays(f, arrays(3), is_replayed=False)
 
 
+@pytest.mark.parametrize("columns", [3, 3000])
+def test_a_row_chosen_by_the_data_is_a_view(columns):
+    def f(x):
+        y = x * 2
+        y[0] = x[1]
+        largest = y[np.argmax(y[:, 0])]
+        doubled = largest * 2
+        np.sin(largest, out=largest)
+        y[:] += 1
+        return np.vstack([y, largest, doubled])
+
+    assert_replays(f, arrays(3, columns))
+
+
 def test_an_index_that_depends_only_on_a_shape_is_a_constant():
     def f(x):
         square = np.outer(x, x)
