@@ -27,6 +27,7 @@ from ..ops.copies import freeze, keep, snapshot
 from ..ops.operands import cast, is_float, is_mapped, note_exit, to_array, value_of
 from ..ops.pullback import is_left_over, unshared
 from .lineage import lineage_of, taken
+from .rebinding import note_skipped
 from .views import Handle
 
 _ADDING = threading.RLock()  # two threads must not both add to the same old `.grad`
@@ -263,6 +264,8 @@ class Storage(Variable, Handle):
 
     def _augmented(self, result: Any) -> Any:
         if not self._is_parameter():
+            if self._is_scalar() and self._can_be_viewed():  # NumPy would change a 0-d array
+                note_skipped(self)
             return super()._augmented(result)
         self._check_writable()
         if self._shared:  # its views keep the old values, so they miss this update

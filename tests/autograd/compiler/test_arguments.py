@@ -132,18 +132,19 @@ def test_a_missing_key_gets_its_default_and_stays_in_the_callers_dict():
         assert "b" in table
 
 
-def test_an_update_that_leaves_a_tensor_argument_as_it_was_warns_at_its_next_use():
+@pytest.mark.parametrize("start", [X, 2.0])
+def test_an_update_that_leaves_a_tensor_argument_as_it_was_warns_at_its_next_use(start):
     @ag.compile
     def advance(state):
         state += 1
         return state
 
     for _ in range(4):
-        state = ag.Tensor(X)
+        state = ag.Tensor(start)
         with warnings.catch_warnings(action="error"):
-            assert advance(advance(state)).tolist() == [3, 4, 5]
+            assert_array_equal(advance(advance(state)).data, start + 2)
         with pytest.warns(UserWarning, match="missed"):
-            assert state.tolist() == [1, 2, 3]
+            assert_array_equal(state.data, start)
     assert "def " in advance.source
 
 
