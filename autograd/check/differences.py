@@ -156,8 +156,9 @@ def _consistent(slopes: list[Slope]) -> list[Slope]:
 def _has_excuse(line: Line, slopes: list[Slope], best: Slope) -> bool:
     """Could the `best` measurement miss the analytic slope although the rules are right?"""
     analytic, noise = abs(line.analytic), line.noise / (abs(line.start) or 1)
-    if slopes[0].moved > max(100 * best.moved, slopes[0].error):
-        return True  # a jump: the shorter the step, the steeper the slope
+    shorter = slopes[: 1 if best.is_rough else slopes.index(best)]
+    if any(s.moved > max(100 * best.moved, s.error) for s in shorter):
+        return True  # a jump, or wiggles: the shorter the step, the steeper the slope
     if any(s.allows and s.is_rough and 10 * s.doubt < best.miss for s in slopes):
         return True  # round-off inside a primitive misled the short steps, and a longer one agrees
     if analytic == 0:

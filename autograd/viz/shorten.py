@@ -75,18 +75,19 @@ def grouped(steps: list[Step], budget: int, keep: Step | None) -> dict[Step, Gro
         return groups
     operations = [step for step in steps if step.call]
     users = users_of(steps)
+    arguments = [step for step in steps if step.node.op and not step.call]  # of a drawn function
+    arguments = arguments if len(arguments) <= budget // 2 else []
     for start, end, period in _repeats(operations):
         block = Group(_whole_repeats(operations[start:end], period), period)
         count = len(block.steps) // period
         turn = {step: i // period for i, step in enumerate(block.steps)}
         leaves = dict.fromkeys(x for step in block.steps for x, _ in step.operands if not x.call)
         own = [x for x in leaves if len({turn.get(user) for user in users[x]}) == 1]
-        own = [x for x in own if not x.is_output]
+        own = [x for x in own if not x.is_output and x not in arguments]
         block.absorbed = tuple(own) if len(own) >= count else ()  # a lone first state keeps its box
         groups.update(dict.fromkeys([*block.steps, *block.absorbed], block))
 
     outputs = [step for step in reversed(steps) if step.is_output]
-    arguments = [step for step in steps if step.node.op and not step.call][: budget // 2]
     queue = list(dict.fromkeys(groups[x] for x in [keep or outputs[0], *outputs, *arguments]))
     for group in queue:  # breadth first, from the outputs
         for source in (groups[x] for step in group.steps for x, _ in step.operands):

@@ -125,3 +125,7 @@ def test_a_kernel_may_take_only_float32(way, strict):
 def test_a_rule_that_raises_in_any_precision_is_named():
     broken = ag.primitive(np.sin, lambda g, out, x: g.nonsense, name="broken")
     assert "it raised AttributeError" in str(check(broken, X.astype(np.float32)))
+
+
+def test_the_branch_that_where_leaves_is_no_cut():
+    assert check(lambda x: np.where(x > 0, x, np.where(x > 9, x.detach(), 0)), X)

@@ -191,3 +191,15 @@ def test_the_parts_of_every_call_add_up_to_its_gradient(call):
     for x in inputs:
         total = sum(part for source, part in parts if source.name == x.name)
         np.testing.assert_allclose(total, 0 if x.grad is None else x.grad, atol=1e-9)
+
+
+def test_a_step_with_many_operands_counts_those_that_it_leaves_out():
+    lines = working(np.stack([leaf(1.0, name) for name in "abcdefxyz"]), np.arange(9))
+    assert lines[5:] == ["∂L/∂e = g[4] = 4", "… and 4 more"]
+
+
+def test_the_steps_say_how_much_room_they_need():
+    y = np.sin(np.cos(np.exp(leaf(1.0, "x"))))
+    with pytest.raises(ValueError, match="max_nodes to 4"):
+        ag.draw(y, steps=True, max_nodes=3)
+    assert len(ag.draw(y, steps=True, max_nodes=4)) == 4

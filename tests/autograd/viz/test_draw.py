@@ -377,3 +377,16 @@ def test_the_player_is_one_page_in_which_names_are_text(renderer, tmp_path):
     assert not re.search(r"<script|src=|href=|url\(", page)
     with pytest.raises(ValueError, match=r"\.html.*steps\[i\]"):
         steps.save(tmp_path / "walk.png")
+
+
+def test_a_recurrence_counts_down_and_in_strides():
+    x, y = leaf(np.ones(70), "x"), leaf(1.0, "y")
+    for t in range(30):
+        y = (y * x[29 - t] + x[2 * t + 1]).named("y")
+    assert recurrences(y) == [["yₜ₊₁ = yₜ × x[29 − t] + x[2t + 1]"]]
+
+
+def test_an_unbuffered_add_reads_as_one():
+    u = (leaf([1.0, 2.0], "x") * 1).named("u")
+    np.add.at(u, [0, 0], leaf(5.0, "a"))
+    assert described(u).boxes[-1].formula == "u with [[0, 0]] += a"

@@ -118,3 +118,25 @@ def test_mistakes_are_named():
     with pytest.raises(AttributeError, match="nonsense") as error:
         ag.draw(lambda x: x.nonsense, np.ones(2))
     assert error.value.__context__ is None  # it ran once
+
+
+def test_the_inputs_stay_when_a_loop_folds():
+    def swing(position, speed):
+        for t in range(30):
+            speed -= np.sin(position) * anp.full(2, t / 99)
+            position += speed
+        return position.sum()
+
+    picture = read(ag.draw(swing, np.ones(2), np.zeros(2)))
+    assert [picture.nodes[name].lines[0] for name in ("n0", "n1")] == ["position", "speed"]
+    assert {("n0", "n2"), ("n1", "n2")} <= {edge.ends for edge in picture.edges}
+
+
+def test_the_inputs_stay_when_the_middle_is_left_out():
+    shown = boxes(lambda a: np.exp(np.cos(abs(np.tan(np.sin(a) + 1)) * 2)), 0.5, max_nodes=4)
+    assert list(shown) == ["a", "5 nodes left out", "v1 = cos(…)", "v2 = exp(v1)"]
+
+
+def test_a_long_list_of_inputs_folds_with_its_loop():
+    (block,) = [x for title, x in boxes(sum, [1.0] * 60).items() if "a block" in title]
+    assert "holds 60 parameter tensors" in block
