@@ -387,3 +387,20 @@ def test_settings_are_not_state(tmp_path):
     model(BITS)
     model.dropout.p = 0.25
     nn.save(model.eval(), tmp_path / "w")
+
+
+@pytest.mark.parametrize("dtype", list("?bhiqBHIQefdF"))
+def test_a_buffer_of_any_dtype_comes_back(tmp_path, dtype):
+    old, new = nn.Module(), nn.Module()
+    old.values = np.array([1, 0], dtype)
+    nn.save(old, tmp_path / "w"), nn.load(new, tmp_path / "w")
+    assert_array_equal(new.values, old.values, strict=True)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no groups")
+def test_a_file_keeps_its_group_and_is_not_given_away(tmp_path, monkeypatch):
+    path, asked = tmp_path / "w", []
+    path.touch()
+    monkeypatch.setattr(os, "chown", lambda file, *ids: asked.append(ids))
+    nn.save(nn.Linear(1, 1), path)
+    assert asked == [(-1, path.stat().st_gid)]

@@ -1,5 +1,7 @@
 """Narrow floats, infinities and complex numbers, in activations, losses and optimizers."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -151,3 +153,16 @@ def test_a_complex_layer_learns(optimizer, compile):
     nn.fit(layer, X, X @ C.T + 1j, optimizer=optimizer(layer.parameters(), 0.1), **options)
     assert_allclose(layer.weight.data, C, atol=1e-3)
     assert_allclose(layer.bias.data, 1j, atol=1e-3)
+
+
+def test_a_loss_keeps_no_large_array_alive():
+    z = np.zeros((1000, 500))
+    tracemalloc.start()
+    nn.cross_entropy(z, np.zeros(1000, int))
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < z.nbytes / 4
+
+
+def test_at_zero_elu_curves_as_it_does_below():
+    assert ag.grad(ag.grad(nn.elu))(0.0) == 1

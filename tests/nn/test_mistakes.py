@@ -1,6 +1,7 @@
 """Silent mistakes warn, habits get a pointer, and correct programs hear nothing."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import subprocess
@@ -240,3 +241,17 @@ def test_a_layer_in_the_class_is_named():
 
     with pytest.warns(UserWarning, match="Model.layer"):
         Model().parameters()
+
+
+@pytest.mark.parametrize(("growth", "warns"), [(2.8, False), (3.2, True)])
+def test_divergence_begins_at_three_times_the_first_loss(growth, warns):
+    model, ones = nn.Linear(1, 1, False, dtype=float), np.ones((4, 1))
+    model.weight.assign([[10]])
+    optimizer = nn.SGD(model.parameters(), (1 + growth**0.5) / 2)  # overshoots by that factor
+    options = {"loss": nn.mse_loss, "optimizer": optimizer, "epochs": 2}
+    options["schedule"] = lambda epoch, lr=optimizer.lr: 0 if epoch else lr
+    told = pytest.warns(UserWarning, match="from 100 to 320,")
+    with told if warns else contextlib.nullcontext():
+        history = nn.fit(model, ones, 0 * ones, **options)
+    assert history.train_loss == pytest.approx([100, 100 * growth])
+    assert model.weight.item() ** 2 == pytest.approx(100 * growth)

@@ -494,3 +494,25 @@ def test_an_unpickled_model_trains_like_the_original():
     model = nn.MLP([2, 4, 2], rng=0)
     twin = pickle.loads(pickle.dumps(model))  # its dtypes are equal to NumPy's, but other objects
     assert train(model=twin)[1] == train(model=model)[1]
+
+
+def test_samples_that_are_single_numbers():
+    model = nn.Sequential(lambda x: x[:, None], nn.Linear(1, 2, rng=0))
+    history = train(X[:, 0], y, model, validation=(X[:7, 0], y[:7]))[1]
+    assert history.val_loss[-1] == nn.cross_entropy(model(X[:7, 0]), y[:7]).item()
+
+
+@pytest.mark.parametrize(
+    ("loss", "targets", "has_classes"),
+    [
+        (nn.mse_loss, np.eye(2)[y], True),
+        (nn.cross_entropy, 0.1 + 0.8 * np.eye(2)[y], True),
+        (lambda z, y: nn.cross_entropy(z, y), y, True),
+        (nn.mse_loss, 0.1 + 0.8 * np.eye(2)[y], False),
+        (nn.mse_loss, np.ones((100, 2)), False),
+        (lambda z, y: nn.mse_loss(z.sum(-1), y), y + 1, False),
+    ],
+)
+def test_accuracy_is_recorded_where_there_are_classes(loss, targets, has_classes):
+    model, history = train(X, targets, loss=loss, epochs=1, validation=(X, targets))
+    assert history.val_accuracy == [nn.accuracy(model(X), y)] * has_classes
