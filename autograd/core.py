@@ -1,11 +1,12 @@
-"""Reverse mode, whole: operations, the graph that they leave, and the walk back through it.
+"""Reverse mode: operations, the graph that they leave, and the walk back through it.
 
 A rule `vjp(g, out, *operands)`, for vector-Jacobian product, takes the gradient `g` of a result
 `out`, and gives that of one operand. It is written with operators and `np.*` calls. Handed arrays
 it computes; handed variables it is recorded in turn, so one rule serves every order.
 
-`Tensor` is the `Variable` that users meet. Its `x * y` hands the `Op` for multiplication to
-`Variable._apply`, which records a `Node`. Its `backward` starts `walk` from a gradient of 1.
+`Tensor` (tensor.py) is the `Variable` that users meet, with operators and `backward`. Its `x * y`
+hands the `Op` for multiplication to `Variable._apply`, which records a `Node`. Its `backward` has
+`gradients` (ops/pullback.py) start `walk` from a gradient of 1.
 """
 
 from __future__ import annotations
@@ -52,9 +53,9 @@ class Op:
 
 
 class Box:
-    """A value that gives operations a meaning of its own. The highest level goes first."""
+    """A value that takes operations over, such as a tensor. The highest level goes first."""
 
-    _level: float = 0  # a batch of samples stands above the variables that it holds
+    _level: float = 0  # `vmap`'s box stands above the tensors that it holds
     _tracked = False  # does a gradient flow to it?
 
     def _apply(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
@@ -68,7 +69,7 @@ class Box:
 class Node:
     """How one value was made. It points only at older nodes, so the graph has no cycles."""
 
-    op: Any = None  # None for a leaf, where the graph begins
+    op: Any = None  # None for a leaf, where the graph begins, and for an unrecorded result
     out: Value = None
     values: Sequence[Value] = ()  # the operands' values, as they were then
     settings: Any = None
@@ -76,7 +77,7 @@ class Node:
     edges: Sequence[int] = ()  # the positions of the operands that need a gradient
     number: int = field(default_factory=next_number)  # a later node has a higher one
     owner: Any = None  # a weak reference to the tensor that wants this gradient as its `.grad`
-    name: str | None = None  # these three are only for pictures and reports
+    name: str | None = None  # these three are for the tools, and change no gradient
     call: Any = None
     layer: Any = None
 
@@ -111,19 +112,19 @@ class Variable(Box):
         return self._value
 
     def _apply(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
-        """Run `op`. If an operand needs a gradient, record all that the rules will read."""
+        """Run `op`. While recording, if an operand needs a gradient, keep what the rules read."""
         mode = self._mode()
         values: list[Value] = []
         inputs: list[Node | None] = []
         edges = []
-        for x in operands:
+        for i, x in enumerate(operands):
             if isinstance(x, Variable):
                 values.append(x._read())
-                if x._tracked and len(inputs) not in op.constants:
-                    edges.append(len(inputs))
+                if x._tracked and i not in op.constants:
+                    edges.append(i)
                 inputs.append(x._node)
             else:
-                values.append(x if type(x) is float else self._keep(x, op, len(inputs)))
+                values.append(x if type(x) is float else self._keep(x, op, i))
                 inputs.append(None)
         settings = settings and self._keep(settings)
         out = op.forward(*values, **settings)
@@ -138,7 +139,7 @@ class Variable(Box):
 
 
 class Lazy:
-    """The gradient of `x[i]` is zero except at `i`. A lazy gradient stores just that piece."""
+    """A gradient with unused entries: that of `x[i]` is zero except at `i`. See ops/unused.py."""
 
     __array_ufunc__ = None  # so `array + lazy` is left to it
     pull_back: Function  # it stands in for the operation's, to keep those zeros out of the rules
@@ -169,12 +170,12 @@ class Pending:
 
 def walk(
     seeds: Iterable[tuple[Node, Value]],
-    keep: Container[Node] = (),
+    wanted: Container[Node] = (),
     within: Container[Node] | None = None,
     wrap: Function | None = None,
     watcher: Watcher | None = None,
 ) -> dict[Node, Value]:
-    """Given some outputs' gradients, find those of the leaves, owned nodes and those to `keep`.
+    """Given some outputs' gradients, find those of the leaves, owned nodes and those `wanted`.
 
     Staying `within` some nodes skips the branches that nobody asked about. With `wrap`, which
     makes a variable, the rules are recorded, and so the gradients can be differentiated in turn.
@@ -185,7 +186,7 @@ def walk(
         pending.add(node, g)
     while pending.queue:
         node, g = pending.pop_newest()  # all its users are newer, so its gradient is complete
-        if not node.edges or node.owner or node in keep:
+        if not node.edges or node.owner or node in wanted:
             found[node] = g
         rules = g if isinstance(g, Lazy) else node.op
         seen = with_variables(node, wrap) if wrap else node
@@ -207,7 +208,7 @@ def with_variables(node: Node, wrap: Function) -> Node:
 
 
 def fit_to(operand: Value, g: Value) -> Value:
-    """Give `g` the operand's shape and dtype. Broadcasting copied, so its reverse adds up."""
+    """Give `g` the operand's shape and float dtype. Broadcasting copied, so its reverse adds."""
     if type(g) is float64 is type(operand):  # two plain scalars
         return g
     if g.shape != operand.shape:

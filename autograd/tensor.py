@@ -58,6 +58,7 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         if requires_grad and dtype is None and are_python_ints:
             value = value.astype(float)
         self._hold(value, name)
+        self._was_an_array = type(data) is np.ndarray
         if requires_grad:
             self.requires_grad = True
 

@@ -25,6 +25,7 @@ class Optimizer:
     _STATE: tuple[str, ...] = ()  # the names of each parameter's tensors in `_state`
     _SETTINGS: tuple[str, ...] = ()  # with a leading underscore, each is an attribute
     _has_warned = False
+    _moved: Any  # it takes arrays: on tensors, a small step would take a quarter longer
 
     def __init__(self, params: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         self._params = checked_parameters(params)
@@ -60,10 +61,6 @@ class Optimizer:
             elif g is not None:  # float16 or complex
                 new = self._moved(unpacked(array_of(p)), unpacked(g), lr, state)
                 p.assign(new[..., 0] + 1j * new[..., 1] if is_complex(p) else new)
-
-    def _moved(self, p: Any, g: Any, lr: Any, state: tuple[Tensor, ...]) -> Any:
-        """The new value. On tensors, and not arrays, a small step would take a quarter longer."""
-        raise NotImplementedError
 
     def _tensors(self) -> dict[str, Tensor]:
         found = {"lr": self._lr}

@@ -55,13 +55,6 @@ def fit(
     `patience`, training stops after that many epochs without a lower validation loss, and the model
     gets its best state back. The step is compiled if it holds only `nn`'s own parts, unless
     `compile` says otherwise. A true `callback(epoch, model, history)` ends the training.
-
-    >>> X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
-    >>> model = nn.MLP([2, 8, 2], rng=0)
-    >>> optimizer = nn.Adam(model.parameters(), lr=0.05)
-    >>> history = nn.fit(model, X, y, loss=nn.cross_entropy, optimizer=optimizer, epochs=50, rng=0)
-    >>> nn.accuracy(model(X), y)
-    1.0
     """
     check_training(loss, optimizer, callback, compile, schedule, patience, validation)
     (X, y), held_out = checked_sets(X, y, validation)

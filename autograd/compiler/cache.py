@@ -28,11 +28,6 @@ def compile(f: Function, *, native: bool = False) -> "Compiled":
     >>> slope = ag.compile(ag.grad(lambda x: np.sum(np.sin(x))))
     >>> slope(np.zeros(2))
     array([1., 1.])
-    >>> print(slope.source)
-    def gradient(x):
-        # backward
-        d_x = np.cos(x)
-        return (d_x,)
     """
     if native:
         import_numba()

@@ -1,18 +1,16 @@
-"""A guard rides on a tensor, and sees each operation that the tensor takes part in."""
+"""A guard rides on a tensor, and sees each operation that the tensor takes part in.
+
+Its `follow(op, operands, i, result)` is called whenever that tensor has been operand `i`.
+"""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from ..core import Op, Settings, Value, Variable
 from ..ops.operands import GUARDED
 
 
-class Guard(Protocol):
-    def follow(self, op: Op, operands: Sequence[Value], i: int, result: Any) -> None:
-        """Operand `i`, which bears this guard, has taken part in an operation."""
-
-
-def guard(x: Any, new: Guard) -> None:
+def guard(x: Any, new: Any) -> None:
     """A guarded tensor takes its operations over from the others, so they pay nothing for it."""
     x._guards = {**x._guards, type(new): new}
     x._level, x._apply = GUARDED, _apply_and_follow

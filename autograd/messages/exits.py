@@ -1,23 +1,19 @@
 """The places where a function under `grad` leaves the graph, to explain a gradient of 0."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .places import user_frame, user_line, warn
 
 
-class Exit(NamedTuple):
-    place: tuple[str, int]
-    refusal: str
-    code: Any  # the function that it is in, and that function's globals
-    names: dict[str, Any]
+class Exit:
+    """The user's running line. Its function's numbers tell whether a branch gave a constant."""
 
-
-def exit_here(refusal: Exception | None) -> Exit:
-    frame = user_frame()
-    place = frame.f_code.co_filename, frame.f_lineno
-    return Exit(place, str(refusal or ""), frame.f_code, frame.f_globals)
+    def __init__(self, refusal: Exception | None) -> None:
+        frame = user_frame()
+        self.place, self.refusal = (frame.f_code.co_filename, frame.f_lineno), str(refusal or "")
+        self.code, self.names = frame.f_code, frame.f_globals
 
 
 def explain_zero(exits: list[Exit], values: list[Any]) -> None:

@@ -56,7 +56,7 @@ def _in_place(op: Op) -> Any:
 
 
 class Operators(Handle, Generic[R]):
-    _apply: Callable[..., R]
+    _apply: Callable[..., R]  # a tensor's is `Variable._apply` in core.py
 
     def _binary(self, op: Op, other: Any) -> R:
         """`op(self, other)`."""
@@ -125,11 +125,10 @@ class Operators(Handle, Generic[R]):
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
     __invert__: Unary[Any] = _by_numpy(np.invert)
     __hash__ = object.__hash__
+    __pandas_priority__ = 5000  # `frame * tensor` comes to us
 
     # NumPy calls these two in place of any function or ufunc that is given a box.
-
     __array_function__ = call_function
-    __pandas_priority__ = 5000  # `frame * tensor` comes to us
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         op = NUMPY.get(ufunc)

@@ -45,8 +45,10 @@ def unsupported(function: Function, argument: str) -> Refusal:
 def on_constants(refusal: Refusal, function: Function, args: Any, kwargs: Any) -> Any:
     """NumPy's own result, if no gradient is at stake and no write would be lost."""
     boxes = [x for x in leaves((args, kwargs), is_atom) if isinstance(x, Box)]
-    is_at_stake = not all(map(_is_constant, boxes))
-    if is_at_stake or function.__name__ == "at":  # `at` ignores read-only flags
+    is_at_stake = MODE.get().recording and any(x._tracked for x in boxes)
+    others = [x for x in boxes if not is_mapped(x)]
+    are_plain = all(x._level == TENSOR and not isinstance(value_of(x), Box) for x in others)
+    if is_at_stake or not are_plain or function.__name__ == "at":  # `at` ignores read-only flags
         note_exit(refusal)
         raise refusal
     if "out" in kwargs and any(is_mapped(x) and x._varies for x in boxes):  # type: ignore[attr-defined]
@@ -63,13 +65,6 @@ def on_constants(refusal: Refusal, function: Function, args: Any, kwargs: Any) -
         return MODE.get().batch.each(on_a_sample, args, kwargs)
     args, kwargs = tree_map(_as_array, (args, kwargs), is_leaf=is_atom)
     return function(*args, **kwargs)
-
-
-def _is_constant(x: Box) -> bool:
-    """Is it a batch, or a plain tensor with plain values, that no gradient flows to?"""
-    is_tracked = x._tracked and MODE.get().recording
-    is_plain = x._level == TENSOR and not isinstance(value_of(x), Box)
-    return not is_tracked and (is_plain or is_mapped(x))
 
 
 def _as_array(x: Any) -> Any:

@@ -50,37 +50,5 @@ class Spread(Protocol[R]):
     ) -> R: ...
 
 
-class Running(Protocol[R]):
-    def __call__(self, axis: Axis = None, dtype: Dtype = None) -> R: ...
-
-
-class Diagonal(Protocol[R]):
-    def __call__(
-        self, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Dtype = ...
-    ) -> R: ...
-
-
-class Round(Protocol[R]):
-    def __call__(self, decimals: int = 0) -> R: ...
-
-
-class Ravel(Protocol[R]):
-    def __call__(self, order: str = "C") -> R: ...
-
-
-class Swap(Protocol[R]):
-    def __call__(self, axis1: int, axis2: int) -> R: ...
-
-
-class Repeat(Protocol[R]):
-    def __call__(self, repeats: Any, axis: int | None = None) -> R: ...
-
-
-class Take(Protocol[R]):
-    def __call__(self, indices: Any, axis: int | None = None, *, mode: str = "raise") -> R: ...
-
-
-class Sort(Protocol[R]):
-    def __call__(
-        self, axis: int | None = -1, kind: str | None = None, *, stable: Any = ...
-    ) -> R: ...
+class Method(Protocol[R]):
+    def __call__(self, *args: Any, **kwargs: Any) -> R: ...

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import Node, Op, Value, Variable
-from ..guards.guard import Guard, guard, unguard
+from ..guards.guard import guard, unguard
 from ..guards.lost_gradients import note_assignment
 from ..guards.pandas_labels import check_data
 from ..guards.spent_gradients import note_sum, note_update
@@ -27,7 +27,6 @@ from ..ops.copies import freeze, keep, snapshot
 from ..ops.operands import cast, is_float, is_mapped, note_exit, to_array, value_of
 from ..ops.pullback import is_left_over, unshared
 from .lineage import lineage_of, taken
-from .rebinding import note_skipped
 from .views import Handle
 
 _ADDING = threading.RLock()  # two threads must not both add to the same old `.grad`
@@ -49,7 +48,7 @@ class Storage(Variable, Handle):
     _grad: Value = None
     _retains_grad = False
     _spent: Any = None  # a note on the gradient that an optimizer has stepped along
-    _guards: dict[type, Guard] = {}  # noqa: RUF012 (it is replaced, never changed)
+    _guards: dict[type, Any] = {}  # noqa: RUF012 (it is replaced, never changed)
 
     def __new__(cls, data: Any = None, *args: Any, **kwargs: Any) -> Self:
         if is_mapped(data):  # under `vmap`, a tensor for each sample
@@ -264,8 +263,6 @@ class Storage(Variable, Handle):
 
     def _augmented(self, result: Any) -> Any:
         if not self._is_parameter():
-            if self._is_scalar() and self._can_be_viewed():  # NumPy would change a 0-d array
-                note_skipped(self)
             return super()._augmented(result)
         self._check_writable()
         if self._shared:  # its views keep the old values, so they miss this update

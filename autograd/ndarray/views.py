@@ -32,10 +32,6 @@ class Shared:
     def __init__(self) -> None:
         self.positions: dict[Any, Value] = {}  # each root's entries, numbered
 
-    def count_write(self) -> None:
-        self.writes += 1
-        self.has_changed = True
-
 
 class View(NamedTuple):
     parent: Any
@@ -55,6 +51,7 @@ class Handle(Box):
     _is_private = False  # is it certain that nobody else can change the contents?
     _skipped: Skipped | None = None
     _holds_an_array = False  # as a tensor does, where a batch or a stand-in holds more
+    _was_an_array = False  # a 0-d one is kept as a scalar, but `+=` must not treat it so
     _is_rebound = False  # did `+=` make it?
 
     # What a subclass provides.
@@ -221,11 +218,12 @@ class Handle(Box):
         self._become(new)
         self._view = None  # if it was taken from another array, then as a copy
         if self._shared:
-            self._shared.count_write()
+            self._shared.writes += 1
+            self._shared.has_changed = True
 
     def _augmented(self, result: Any) -> Any:
         """What `self += x` leaves in the name, given `result = self + x`."""
-        if self._is_scalar():
+        if self._is_scalar() and not self._was_an_array:
             return result
         mode = MODE.get()
         if not ((mode.differentiating or mode.batch) and self._can_hold(result)):

@@ -1,6 +1,5 @@
 """NumPy's other ways to write into an array, each as an item assignment."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -58,9 +57,6 @@ class Flat:
 
     def __len__(self) -> int:
         return int(self.base.size)
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[i] for i in range(len(self)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.copy(), dtype)

@@ -4,6 +4,7 @@ A recorded value never changes, but a copy at each `u[i] = ...` would make filli
 newest version of the array takes over the buffer, and the one before notes how to undo the write.
 """
 
+import operator
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -112,10 +113,6 @@ def last_writes(index: Any, shape: tuple[int, ...]) -> Value:
     return target[index] == order
 
 
-def assign_in_place(buffer: Any, index: Any, values: Value) -> None:
-    buffer[index] = values
-
-
 def add_in_place(buffer: Any, index: Any, values: Value) -> None:
     if type(buffer) is np.ndarray and is_basic(index):
         buffer[index] += values
@@ -138,5 +135,5 @@ def _leaving_the_original(write: Function, name: str) -> Function:
     return forward
 
 
-with_items = _leaving_the_original(assign_in_place, "with_items")
+with_items = _leaving_the_original(operator.setitem, "with_items")
 with_added = _leaving_the_original(add_in_place, "with_added")

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core import Box, Value
 from ..messages.conversions import AS_AN_ARRAY, SPARSE, advice_on_conversion
-from ..messages.exits import exit_here
+from ..messages.exits import Exit
 from ..mode import MODE
 from ..tree import is_atom, leaves
 
@@ -77,7 +77,7 @@ def taken_out(x: Box) -> Value:
 def note_exit(refusal: Exception | None = None) -> None:
     mode = MODE.get()
     if mode.exits is not None and mode.recording:
-        mode.exits.append(exit_here(refusal))
+        mode.exits.append(Exit(refusal))
 
 
 def value_of(x: Any) -> Any:

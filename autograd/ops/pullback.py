@@ -43,7 +43,7 @@ def seed_for(y: Value, seed: Any) -> Value:
 
 def gradients(
     seeds: Iterable[tuple[Node, Value]],
-    keep: Container[Node] = (),
+    wanted: Container[Node] = (),
     within: Container[Node] | None = None,
     wrap: Function | None = None,
 ) -> dict[Node, Value]:
@@ -58,11 +58,11 @@ def gradients(
     mode = MODE.get()
     found: dict[Node, Value]
     if wrap:
-        found = _RECORDED_WALK.run(walk, starts, keep, within, wrap, mode.watcher)
+        found = _RECORDED_WALK.run(walk, starts, wanted, within, wrap, mode.watcher)
     elif mode.watcher or mode.batch:  # these treat a rule's operations otherwise than the user's
-        found = _WALK.run(walk, starts, keep, within, None, mode.watcher)
+        found = _WALK.run(walk, starts, wanted, within, None, mode.watcher)
     else:
-        found = walk(starts, keep, within)
+        found = walk(starts, wanted, within)
     for node, g in found.items():
         found[node] = _conjugate(dense(g) if isinstance(g, Lazy) else g)
     return found

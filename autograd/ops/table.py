@@ -75,7 +75,7 @@ def implements_each(*functions: Function) -> Callable[[Function], Function]:
 
 
 def rule(function: Function, *vjps: Function | None, forward: Function | None = None) -> Op:
-    """Make a NumPy function an operation, and enter it in the table."""
+    """The `Op` for a NumPy function and its operands' rules. It is entered in the table."""
     kind = Elementwise if isinstance(function, np.ufunc) and not function.signature else Op
     op = NUMPY[function] = kind(forward or function, *vjps, name=function.__name__)
     return op

@@ -1,4 +1,4 @@
-"""Sums, products and extremes along axes."""
+"""Sums, products, extremes and running totals along axes."""
 
 import math
 from typing import Any
@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ..core import Function, Op, Value
 from ..ops.operands import as_operand, cast, is_float
 from ..ops.table import implements
-from ..ops.unused import Dropping, Moving
+from ..ops.unused import Dropping, Moving  # kinds of `Op` that know which entries go unused
 from .elementwise import gap
 from .masks import Combining
 from .steps import on_values
@@ -163,7 +163,7 @@ def bincount(x: Value, weights: Value = None, minlength: int = 0) -> Value:
 
 
 def _cumsum_vjp(g: Value, out: Value, x: Value) -> Value:
-    # A running sum is not pairwise, so it drifts even in float32.
+    # x[i] feeds out[i:], so add g up from the right; in float64, since a running sum drifts.
     return cast(np.cumsum(promoted(g, np.float64)[..., ::-1], -1)[..., ::-1], g.dtype)
 
 

@@ -97,7 +97,7 @@ def read_steps(tree: Any, seed: Any) -> list[Step]:
         if step.node.edges:
             _read_call(step, step_of)
     starts = [(node, conj(step.seed)) for node, step in steps.items() if step.seed is not None]
-    for node, g in walk(starts, keep=steps).items():
+    for node, g in walk(starts, wanted=steps).items():
         steps[node].arrived = g
     return sorted(steps.values(), key=lambda step: step.node.number)
 

@@ -1,15 +1,30 @@
 """Checks of the arguments of layers, optimizers and `fit`."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Concatenate, ParamSpec, Protocol, overload
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from autograd import Tensor
 from autograd._shared import is_complex, is_float, node_of, warn
 
 from ..state.contents import Holder
+
+P = ParamSpec("P")
+
+
+class Typed(Protocol[P]):
+    @overload
+    def __call__(self, x: Tensor, *args: P.args, **kwargs: P.kwargs) -> Tensor: ...
+    @overload
+    def __call__(self, x: ArrayLike, *args: P.args, **kwargs: P.kwargs) -> NDArray[Any]: ...
+
+
+def typed(f: Callable[Concatenate[Any, P], Any]) -> Typed[P]:
+    """Tell a type checker that a tensor gives a tensor, and plain data an array."""
+    return f  # type: ignore[return-value]
 
 
 def positive(name: str, n: Any) -> int:

@@ -132,7 +132,7 @@ def test_a_missing_key_gets_its_default_and_stays_in_the_callers_dict():
         assert "b" in table
 
 
-@pytest.mark.parametrize("start", [X, 2.0])
+@pytest.mark.parametrize("start", [X, np.array(2.0)])
 def test_an_update_that_leaves_a_tensor_argument_as_it_was_warns_at_its_next_use(start):
     @ag.compile
     def advance(state):

@@ -275,6 +275,18 @@ def test_outside_the_transforms_a_change_that_numpy_would_have_seen_warns(source
         updating(source)(ag.Tensor(M, requires_grad=True))
 
 
+@pytest.mark.parametrize("way", [lambda f: f, ag.compile])
+def test_an_update_of_a_0d_array_warns_where_that_of_a_number_does_not(way):
+    update = way(kick)
+    for _ in range(3):
+        number, array = ag.Tensor(2.0), ag.Tensor(numpy.array(2.0))
+        kick(number, 1)
+        assert number.item() == 2
+        update(array, 1)
+        with pytest.warns(UserWarning, match="NumPy would see"):
+            array.item()
+
+
 def test_that_warning_gives_both_lines():
     v = ag.Tensor(M, requires_grad=True) * 1
     kick(v, 5)
