@@ -64,13 +64,13 @@ class Slope:
 
         self.is_sharp = self.doubt < SHARP * abs(self.value)
         self.is_rough = self.doubt < 0.1 * abs(self.value)  # it has one digit, at least
-        self.is_noise = not self.is_sharp and self.doubt < 6 * line.noise / h
         self.is_kink = self.error < SHARP * self.kink
         self.is_near = self.doubt + self.miss < 0.005 * abs(line.analytic)
         self.allows = self.miss <= 2 * self.doubt
         self.confirms = self.is_sharp and self.allows
         # Errors are only estimates, so a mismatch must be many times as large.
         self.refutes = self.miss > 8 * self.error + (1.001 if self.is_kink else 2) * self.kink
+        self.is_noise = self.doubt < 6 * line.noise / h and not (self.is_sharp and self.refutes)
         # Zero has no relative error. It is measured if the output curves, or does not move.
         curves = self.doubt <= SHARP * self.moved
         is_still = self.moved == line.analytic == 0 or self.moved / 10 < self.doubt < 1e-12

@@ -115,7 +115,7 @@ def written(name: str, args: Sequence[Any], kwargs: Settings) -> Term:
             return infix(left, SIGNS[name], right)
         case "negative", [x]:
             return Term(f"−{x.within(ATOM if x.text[0] == '−' else PRODUCT)}", PRODUCT)
-        case "transpose", [x, Term("None")]:
+        case "transpose", [x] | [x, Term("None")] if not kwargs:
             return Term(f"{x.within(ATOM)}.T")
         case "index", [x, _]:
             return Term(x.within(ATOM) + subscript(args[1]))

@@ -95,7 +95,7 @@ def _on_paper(name: str, args: Sequence[Any], kwargs: Settings) -> Term:
             raise ValueError("Pieces from several places make no short formula.")
         case "transpose", [x, Term("(0, 1)")]:
             return x
-        case "transpose", [x, Term("None" | "(1, 0)")]:
+        case "transpose", [x] | [x, Term("None" | "(1, 0)")] if not kwargs:
             return Term(f"{x.within(ATOM)}ᵀ")
         case "reshape", _ if kwargs == {"order": "C"}:
             return written(name, args, {})
