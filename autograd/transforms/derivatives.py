@@ -60,6 +60,8 @@ def value_and_grad(
     >>> ag.value_and_grad(lambda x: x * x)(3.0)
     (array(9.), array(6.))
     """
+    if not callable(f):
+        raise TypeError("Pass the function itself, and then its arguments: ag.grad(f)(x).")
 
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         value, pullback, _ = linearize(*chosen(f, argnums, args, kwargs))
@@ -67,7 +69,7 @@ def value_and_grad(
             found = f"shape {value.shape}" if hasattr(value, "shape") else type(value).__name__
             raise ValueError(
                 f"A gradient needs a scalar, but the function returned {found}. Reduce it with "
-                "np.sum, use jacobian or vjp, or pass has_aux=True to return (scalar, extras)."
+                "np.sum, use elementwise_grad or jacobian, or return (scalar, extras) with has_aux."
             )
         gradients = pullback(None)
         return value, gradients if isinstance(argnums, Sequence) else gradients[0]

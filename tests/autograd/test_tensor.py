@@ -36,7 +36,8 @@ def test_inner_nodes_keep_nothing_between_passes():
     (2 * h).backward()
     (5 * h).backward()
     assert x.grad == 42
-    assert h.grad is None
+    with pytest.warns(UserWarning, match="retain_grad"):
+        assert h.grad is None
 
 
 def test_retain_grad():

@@ -189,3 +189,8 @@ def test_flatten_goes_both_ways():
     vector, unflatten = ag.flatten((np.ones(2), 5.0))
     assert_array_equal(ag.grad(lambda v: unflatten(v)[1] ** 2)(vector), [0, 0, 10])
     assert ag.grad(lambda p: ag.flatten(p)[0] @ [2, 3])({"a": 1.0, "b": 1.0}) == {"a": 2, "b": 3}
+
+
+def test_a_value_in_place_of_the_function_is_refused_at_once():
+    with pytest.raises(TypeError, match="function itself"):
+        ag.grad(np.sin(2.0))
