@@ -219,6 +219,8 @@ class _Writer(Speller):
     def release(self, run: Run) -> list[str]:
         """Let go of dead arrays: big ones at once, and small ones when their names serve again."""
         dead = [x for step in run.steps for x in self.dying.get(step, ()) if x in self.names]
+        if not dead:
+            return []
         results = self.plan.results(run)
         reused = set(results.values())
         inner = set(run.steps) - results.keys()

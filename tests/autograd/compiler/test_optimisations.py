@@ -258,3 +258,14 @@ def test_plain_arithmetic_is_traced_and_written_the_short_way(slow_way):
 def test_a_large_constant_that_comes_again_is_hashed_once():
     counts = calls(lambda: source(lambda x: sum(x + i + LARGE for i in range(20)), LARGE))
     assert sum(n for name, n in counts.items() if "sha256" in name) == 1
+
+
+def test_steps_that_make_the_same_call_share_its_description():
+    compiled = ag.compile(sines)
+    compiled(SMALL)
+    steps = compiled._last._parts[0]
+    assert (len(steps), len({id(step.key) for step in steps})) == (100, 2)
+
+
+def test_a_line_that_frees_nothing_is_written_without_looking_for_it():
+    assert calls(lambda: source(lambda x: [x + i for i in range(9)], SMALL))["results"] == 0
