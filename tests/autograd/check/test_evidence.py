@@ -5,6 +5,8 @@ import pytest
 
 import autograd as ag
 import nn
+from autograd.check import compare
+from autograd.check.differences import measure
 
 pytestmark = pytest.mark.filterwarnings("ignore:INCONCLUSIVE")
 
@@ -129,3 +131,18 @@ def test_a_rule_that_raises_in_any_precision_is_named():
 
 def test_the_branch_that_where_leaves_is_no_cut():
     assert check(lambda x: np.where(x > 0, x, np.where(x > 9, x.detach(), 0)), X)
+
+
+def test_when_all_entries_are_wrong_the_steepest_is_shown():
+    x = np.linspace(1, 2, 400)
+    x[77] = 2.5
+    assert "worst entry [77]" in str(check(lambda x: np.sum(x * x * x.detach()), x))
+
+
+def test_a_lines_analytic_slope_is_that_of_its_own_path(monkeypatch):
+    lines = []
+    monkeypatch.setattr(compare, "measure", lambda *args: lines.append(args[0]) or measure(*args))
+    assert check(lambda x: np.sum(np.exp(x)), np.linspace(0.5, 2, 400))
+    line = lines[0]
+    slope = (line.change(0.3 + 1e-5) - line.change(0.3 - 1e-5)) / 2e-5
+    assert line.analytic_at(0.3) == pytest.approx(slope, rel=1e-5)

@@ -72,6 +72,7 @@ def _aliased(g, out, x):
     [
         _in_place,
         _aliased,
+        lambda g, out, x: g * -3 if isinstance(g, np.ndarray) else np.zeros(1),
         lambda g, out, x: np.array([g, g]).sum(0) * -1.5,
         lambda g, out, x: g * memoryview(x)[0] * -3,
         lambda g, out, x: sum(-g * x**k for k in range(12)) / 4,

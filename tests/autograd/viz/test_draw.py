@@ -390,3 +390,16 @@ def test_an_unbuffered_add_reads_as_one():
     u = (leaf([1.0, 2.0], "x") * 1).named("u")
     np.add.at(u, [0, 0], leaf(5.0, "a"))
     assert described(u).boxes[-1].formula == "u with [[0, 0]] += a"
+
+
+def test_edges_carry_numbers_only_when_asked():
+    y = leaf(3.0, "w") * ag.Tensor(7.0, name="x")
+    assert [edge.lines for edge in read(ag.draw(y)).edges] == [[], []]
+    assert [edge.lines for edge in read(ag.draw(y, backward=True)).edges] == [["7"], []]
+
+
+def test_a_layer_gives_the_shape_of_a_parameter_that_is_too_large_to_show():
+    layer = nn.Linear(9, 1)
+    layer.load_state_dict({"weight": [np.arange(9.0)], "bias": [5.0]})
+    *_, box = read(ag.draw(layer(np.ones(9)))).nodes.values()
+    assert {"weight shape (1, 9)", "0 … 8", "bias [5]"} <= set(box.lines)

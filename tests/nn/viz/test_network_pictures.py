@@ -322,3 +322,21 @@ def test_an_image_is_shown_pixel_by_pixel():
 def test_it_says_what_it_cannot_draw(model, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         nn.draw(model, **options)
+
+
+def test_names_stand_beside_their_own_neurons():
+    picture = read(nn.draw(nn.MLP([1, 2, 2]), input_names=["in"], output_names=["up", "down"]))
+    at = {node.lines[0]: place(node) for node in picture.nodes.values() if node.lines}
+    for name, neuron, side in (("in", "input0_0", -1), ("down", "output2_1", 1)):
+        across, up = at[name] - place(picture.nodes[neuron])
+        assert (0.3 < side * across < 1, up) == (True, 0)
+
+
+def test_the_bars_stand_on_one_line_below_the_norms_that_they_show():
+    model, x = nn.MLP([2, 3, 3, 3, 1], "sigmoid", rng=0), ag.Tensor([1.0, 2.0], requires_grad=True)
+    nodes = list(read(nn.draw(model, x, target=[9], loss=nn.mse_loss)).nodes.values())
+    bars = [k for k, node in enumerate(nodes) if getattr(node, "width", "") == "0.35"]
+    feet = [place(nodes[k])[1] - float(nodes[k].height) / 2 for k in bars]
+    assert feet == pytest.approx([feet[0]] * 5, abs=0.002)
+    nn.mse_loss(model(x), [9]).backward()
+    assert nodes[bars[0] + 1].lines == [short(np.linalg.norm(x.grad))]
