@@ -4,23 +4,16 @@ from .compiler.cache import Compiled as Compiled
 from .compiler.shadows import UNTRACED as UNTRACED
 from .compiler.traced import plain as plain
 from .core import Value
-from .guards.spent_gradients import FORGOTTEN as FORGOTTEN
-from .guards.spent_gradients import spend as spend
-from .messages.places import package as package
-from .messages.places import warn as warn
-from .mode import MODE as MODE
-from .mode import using as using
+from .guards.spent_gradients import FORGOTTEN as FORGOTTEN, spend as spend
+from .messages.places import package as package, warn as warn
+from .mode import MODE as MODE, using as using
 from .ndarray.saving import node_of as node_of
 from .ops.buffers import settled
-from .ops.operands import as_floats as as_floats
-from .ops.operands import is_float as is_float
-from .ops.operands import is_mapped
+from .ops.operands import as_floats as as_floats, is_float as is_float, is_mapped
 from .ops.table import Elementwise as Elementwise
 from .ops.tracing import opaque as opaque
 from .ops.unused import Moving as Moving
-from .rules.elementwise import is_complex as is_complex
-from .rules.elementwise import relu as relu
-from .rules.elementwise import sigmoid as sigmoid
+from .rules.elementwise import is_complex as is_complex, relu as relu, sigmoid as sigmoid
 from .tensor import Tensor
 from .viz import typeset as typeset
 

@@ -11,8 +11,7 @@ from ..core import Value
 from ..ops.copies import freeze
 from ..ops.operands import as_floats, as_operand
 from ..ops.table import implements
-from ..rules import linalg as factors
-from ..rules import spectra
+from ..rules import linalg as factors, spectra
 from ..rules.elementwise import is_complex, nonzero
 from ..rules.reduce import axes_of, merged_last, promoted
 from ..rules.steps import on_values, with_value

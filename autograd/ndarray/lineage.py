@@ -141,7 +141,8 @@ def plain_index(index: Any) -> Any:
     """An index for plain arrays. Where a box has no one value, 0 stands for it."""
 
     def plain(x: Any) -> Any:
-        x = value_of(x)
-        return np.zeros(x.shape, x.dtype)[()] if isinstance(x, Box) else x  # type: ignore[attr-defined]
+        value = value_of(x)
+        value = np.zeros(x.shape, x.dtype)[()] if isinstance(value, Box) else value
+        return np.asarray(value) if getattr(x, "_was_an_array", False) else value  # no view
 
     return tree_map(plain, index, is_leaf=is_atom)

@@ -1,7 +1,7 @@
 """The signatures of a tensor's methods, for type checkers. They follow NumPy's."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, SupportsIndex, TypeVar
+from typing import Any, Protocol, SupportsIndex, TypedDict, TypeVar, Unpack
 
 from numpy.typing import DTypeLike
 
@@ -19,35 +19,18 @@ class Binary(Protocol[R]):
     def __call__(self, other: Any, /) -> R: ...
 
 
+class Chosen(TypedDict, total=False):
+    keepdims: bool
+    where: Any
+    initial: Any
+
+
 class Total(Protocol[R]):
-    def __call__(
-        self,
-        axis: Axis = None,
-        dtype: Dtype = None,
-        *,
-        keepdims: bool = False,
-        initial: Any = ...,
-        where: Any = ...,
-    ) -> R: ...
+    def __call__(self, axis: Axis = None, dtype: Dtype = None, **options: Unpack[Chosen]) -> R: ...
 
 
 class Extreme(Protocol[R]):
-    def __call__(
-        self, axis: Axis = None, *, keepdims: bool = False, initial: Any = ..., where: Any = ...
-    ) -> R: ...
-
-
-class Spread(Protocol[R]):
-    def __call__(
-        self,
-        axis: Axis = None,
-        dtype: Dtype = None,
-        *,
-        ddof: float = 0,
-        keepdims: bool = False,
-        where: Any = ...,
-        correction: float = ...,
-    ) -> R: ...
+    def __call__(self, axis: Axis = None, **options: Unpack[Chosen]) -> R: ...
 
 
 class Method(Protocol[R]):

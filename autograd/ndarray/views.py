@@ -64,10 +64,7 @@ class Handle(Box):
         return "CF"
 
     def _check_writable(self) -> None:
-        pass
-
-    def _is_parameter(self) -> bool:
-        return False
+        """Raise if it must not be written into now."""
 
     def _can_be_viewed(self) -> bool:
         """`ravel` and `[None]` give a view of an array, even a 0-d one, but a copy of a scalar."""
@@ -244,7 +241,8 @@ class Handle(Box):
         if not self._view:
             return True
         lineage = lineage_of(self)
-        return lineage.is_certain and lineage.is_writable and not lineage.root._is_parameter()
+        is_users_leaf = lineage.root._holds_an_array and lineage.root._is_parameter()
+        return lineage.is_certain and lineage.is_writable and not is_users_leaf
 
 
 def _fitted(value: Any, target: Value, index: Any) -> Value:

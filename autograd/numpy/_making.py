@@ -32,32 +32,26 @@ def _writable(new: Value, as_tensor: bool = False) -> Value:
         made = new if is_stand_in(new) else blank(new)
     if mode.batch and not mode.walking:
         made = mode.batch.repeat(made)
-        made._varies = is_stand_in(new)
+        made._varies, made._was_an_array = is_stand_in(new), True
     return made
 
 
 def _making(function: Function) -> Function:
     @functools.wraps(function, assigned=("__name__", "__qualname__"))
     def make(*args: Any, **kwargs: Any) -> Value:
-        """As NumPy's, but inside a transform the result can take that transform's values."""
-        return _writable(function(*args, **kwargs))
-
-    return make
-
-
-def _making_like(function: Function) -> Function:
-    @functools.wraps(function, assigned=("__name__", "__qualname__"))
-    def make(a: Any, *args: Any, **kwargs: Any) -> Value:
         """As NumPy's, but like a tensor or inside a transform, the result can take tensors."""
+        if not function.__name__.endswith("_like"):
+            return _writable(function(*args, **kwargs))
+        a, *rest = args or [kwargs.pop("a")]
         a = as_operand(a) if holds_boxes(a) else a
-        return _writable(function(a, *args, **kwargs), as_tensor=isinstance(a, Tensor))
+        return _writable(function(a, *rest, **kwargs), as_tensor=isinstance(a, Tensor))
 
     return make
 
 
-zeros, ones = _making(np.zeros), _making(np.ones)
+zeros, zeros_like = _making(np.zeros), _making(np.zeros_like)
+ones, ones_like = _making(np.ones), _making(np.ones_like)
 eye, identity = _making(np.eye), _making(np.identity)
-zeros_like, ones_like = _making_like(np.zeros_like), _making_like(np.ones_like)
 # Zeros will do for `empty`, and a function that leaves some of them gives the same value each time.
 empty, empty_like = zeros, zeros_like
 

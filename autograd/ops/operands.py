@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Box, Value
-from ..messages.conversions import AS_AN_ARRAY, SPARSE, advice_on_conversion
-from ..messages.exits import Exit
+from ..messages.conversions import AS_AN_ARRAY, SPARSE, Exit, advice_on_conversion
 from ..mode import MODE
 from ..tree import is_atom, leaves
 

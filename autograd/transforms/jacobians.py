@@ -8,6 +8,7 @@ import numpy as np
 from ..core import Function, Node, Value
 from ..mode import MODE
 from ..ops.operands import cast, value_of
+from ..rules.elementwise import is_complex
 from ..tensor import Tensor
 from ..tree import leaves, rebuild, tree_map
 from .derivatives import Argnums, chosen
@@ -32,7 +33,7 @@ def jacobian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
 
         def real_vector(*variables: Any) -> Value:
             nonlocal inputs, outputs
-            if any(x.dtype.kind == "c" for x in leaves(variables)):
+            if any(map(is_complex, leaves(variables))):
                 raise TypeError(
                     "jacobian and hessian need real arguments. Pass the real and imaginary parts "
                     "apart, and join them inside the function; or use vjp or jvp."
@@ -40,7 +41,8 @@ def jacobian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
             inputs = tree_map(value_of, variables[0] if np.ndim(argnums) == 0 else variables)
             result = of_chosen(*variables)
             outputs = as_output(None) if result is None else tree_map(as_output, result)
-            return _vector([_as_reals(y) for y in leaves(outputs)])
+            parts = leaves(outputs)
+            return _vector([np.stack([y.real, y.imag]) if is_complex(y) else y for y in parts])
 
         value, pullback, nodes = linearize(real_vector, arguments)
         matrix = _matrix(value, pullback, nodes, sum(x.size for x in leaves(inputs)))
@@ -57,10 +59,6 @@ def hessian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
            [2., 0.]])
     """
     return jacobian(jacobian(f, argnums), argnums)
-
-
-def _as_reals(y: Value) -> Value:
-    return np.stack([y.real, y.imag]) if y.dtype.kind == "c" else y
 
 
 def _vector(tree: Any) -> Value:
@@ -115,13 +113,12 @@ def _blocks(matrix: Value, outputs: Any, inputs: Any) -> Any:
     """The matrix cut up: for each output, a tree like the inputs."""
     top, trees = 0, []
     for y in leaves(outputs):
-        is_complex = y.dtype.kind == "c"
-        bottom, left, blocks = top + y.size * (1 + is_complex), 0, []
+        bottom, left, blocks = top + y.size * (1 + is_complex(y)), 0, []
         for x in leaves(inputs):
             is_all = matrix.shape == (bottom - top, x.size)
             block = matrix if is_all else matrix[top:bottom, left : left + x.size].copy()
             block = cast(block, x.dtype)
-            if is_complex:
+            if is_complex(y):
                 block = block[: y.size] + block[y.size :] * 1j
             blocks.append(block.reshape(y.shape + x.shape))
             left += x.size

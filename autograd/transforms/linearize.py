@@ -9,8 +9,7 @@ from ..core import Box, Function, Node, Value, next_number
 from ..guards.guard import guard
 from ..guards.lost_gradients import warn_of_lost_gradients
 from ..guards.pandas_labels import labels_of
-from ..messages.conversions import PLAIN_TARGET
-from ..messages.exits import Exit, explain_zero
+from ..messages.conversions import PLAIN_TARGET, Exit, explain_zero
 from ..mode import MODE, using
 from ..ops.operands import is_float, to_array
 from ..ops.pullback import Pullback, seed_for, unshared

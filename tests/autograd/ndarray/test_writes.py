@@ -141,6 +141,16 @@ def test_a_0d_argument_stays_an_array_when_compiled():
     assert [compiled(numpy.array(x)) for x in (1.0, 2.0, 3.0, 4.0)] == [5] * 4
 
 
+def test_a_0d_array_as_an_index_gives_a_copy_under_vmap():
+    def f(x):
+        u = x * 1
+        row = u[np.array(1)]
+        row *= 0
+        return u
+
+    assert_array_equal(ag.vmap(f)(M[None]), [M])
+
+
 def test_one_entry_with_an_ellipsis_is_a_view_under_vmap():
     def f(x):
         u = x * 1
