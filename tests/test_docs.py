@@ -13,7 +13,6 @@ import pytest
 
 import autograd as ag
 import nn
-from autograd.messages.spellings import Instead
 from autograd.ndarray.refusals import numpy_name
 from autograd.ops.table import NUMPY
 from autograd.scipy import special
@@ -99,7 +98,7 @@ def public_things():
                 if parent.__module__.partition(".")[0] in ("autograd", "nn"):
                     for key, member in vars(parent).items():
                         is_code = inspect.isroutine(member) or isinstance(member, property)
-                        if is_code and key[0] != "_" and not isinstance(member, Instead):
+                        if is_code and key[0] != "_":
                             yield f"{name}.{key}", getattr(thing, key)
 
 

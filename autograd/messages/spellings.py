@@ -8,35 +8,29 @@ KEYWORDS = {"dim": "axis", "keepdim": "keepdims"}
 _NAMES = {"Value": "ag.Tensor(x, requires_grad=True)", "numpy": "`import autograd.numpy as np`"}
 
 
-class Instead:
+def _instead(theirs: str, ours: str) -> property:
     """An attribute that only says what to write. A `__getattr__` would slow all the others."""
 
-    def __init__(self, ours: str) -> None:
-        self.ours = ours
+    def refuse(self: Any) -> NoReturn:
+        raise AttributeError(f"A tensor has no .{theirs}. Write {ours}.")
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, instance: Any, owner: Any = None) -> "Instead":
-        if instance is None:
-            return self
-        raise AttributeError(f"A tensor has no .{self.name}. Write {self.ours}.")
+    return property(refuse, doc=f"Write {ours}.")
 
 
 class OtherSpellings:
     if not TYPE_CHECKING:
-        sort = Instead("t[...] = np.sort(t)")
-        view = Instead("t.reshape(...)")
-        unsqueeze = Instead("np.expand_dims(t, axis), or t[None]")
-        permute = Instead("t.transpose(...)")
-        clone = Instead("t.copy()")
-        dim = Instead("t.ndim")
-        numel = Instead("t.size")
-        float = Instead("t.astype(np.float32)")
-        clamp = Instead("t.clip(low, high)")
-        pow = Instead("t ** n")
-        softmax = Instead("nn.softmax(t, axis)")
-        requires_grad_ = Instead("t.requires_grad = True")
+        sort = _instead("sort", "t[...] = np.sort(t)")
+        view = _instead("view", "t.reshape(...)")
+        unsqueeze = _instead("unsqueeze", "np.expand_dims(t, axis), or t[None]")
+        permute = _instead("permute", "t.transpose(...)")
+        clone = _instead("clone", "t.copy()")
+        dim = _instead("dim", "t.ndim")
+        numel = _instead("numel", "t.size")
+        float = _instead("float", "t.astype(np.float32)")
+        clamp = _instead("clamp", "t.clip(low, high)")
+        pow = _instead("pow", "t ** n")
+        softmax = _instead("softmax", "nn.softmax(t, axis)")
+        requires_grad_ = _instead("requires_grad_", "t.requires_grad = True")
 
 
 def check_keywords(method: str, kwargs: dict[str, Any]) -> None:
