@@ -57,12 +57,7 @@ class Linear(Module):
 
 
 class Perceptron(Module):
-    """1 if `weights · x + bias > 0`, and otherwise 0.
-
-    >>> nand = nn.Perceptron([-2, -2], 3)
-    >>> nand([[0, 0], [0, 1], [1, 0], [1, 1]]).data
-    array([1., 1., 1., 0.])
-    """
+    """1 if `weights · x + bias > 0`, and otherwise 0."""
 
     _followed = ("weight", "bias")
 

@@ -33,9 +33,6 @@ def quadratic_loss(prediction: ArrayLike, target: ArrayLike, reduction: str = "m
     """The squared distance of each sample from its target: a sum over the outputs.
 
     A vector counts as many samples with one output each. For one sample, pass a row, `p[None]`.
-
-    >>> nn.quadratic_loss([[1.0, 2.0]], [[0.0, 0.0]]).item()
-    5.0
     """
     p, y = matched("quadratic_loss", prediction, target, reduction)
     if p.ndim == 1 and p.size > 1 and reduction != "sum":
@@ -61,11 +58,7 @@ _cross_entropy_of_rows = fused(
 
 
 def cross_entropy(prediction: ArrayLike, target: ArrayLike, reduction: str = "mean") -> Tensor:
-    """`-log softmax(logits)[label]`. A multi-hot row adds up the terms of its labels.
-
-    >>> round(nn.cross_entropy([[0.0, 0.0]], [1]).item(), 4)
-    0.6931
-    """
+    """`-log softmax(logits)[label]`. A multi-hot row adds up the terms of its labels."""
     z, y = with_classes("cross_entropy", prediction, target, reduction)
     check_logits("cross_entropy", z, y, per_row=True)
     loss = _cross_entropy_of_rows if y.ndim == z.ndim else _cross_entropy_of_labels
@@ -124,11 +117,6 @@ def accuracy(prediction: ArrayLike, target: ArrayLike, *, threshold: float | Non
     A single output says yes above `threshold`: 0.5 suits a probability, and None reads a logit.
     A row with `k` labels counts if they are its `k` largest outputs; one with none, if no
     output says yes.
-
-    >>> nn.accuracy([[0.1, 0.9], [0.8, 0.2]], [1, 1])
-    0.5
-    >>> nn.accuracy([0.1, 0.9], [0, 1], threshold=0.5)
-    1.0
     """
     outputs, target = as_tensors(prediction, target, "mean")
     check_real("accuracy", outputs, target)
@@ -142,12 +130,7 @@ def accuracy(prediction: ArrayLike, target: ArrayLike, *, threshold: float | Non
 
 
 def one_hot(labels: ArrayLike, n: int) -> NDArray[np.float32]:
-    """A row of `n` for each class number: 1 in its place and 0 elsewhere.
-
-    >>> nn.one_hot([2, 0], 3)
-    array([[0., 0., 1.],
-           [1., 0., 0.]], dtype=float32)
-    """
+    """A row of `n` for each class number: 1 in its place and 0 elsewhere."""
     numbers = checked_labels(as_numbers(labels, "labels"), positive("n", n))
     numbers = numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
     return is_label(numbers, n).astype(np.float32)  # type: ignore[no-any-return]

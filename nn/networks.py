@@ -18,13 +18,7 @@ from .state import retracing
 
 
 class Sequential(Module):
-    """Modules and plain functions, applied in turn.
-
-    >>> nn.Sequential(nn.Linear(2, 3), nn.relu, nn.Linear(3, 1))
-    Sequential(Linear, relu, Linear): 13 parameters
-      0: Linear(2, 3): 9 parameters
-      2: Linear(3, 1): 4 parameters
-    """
+    """Modules and plain functions, applied in turn."""
 
     _followed = ("layers",)
 
@@ -62,13 +56,7 @@ class Sequential(Module):
 
 
 class MLP(Module):
-    """Linear layers of the given `sizes`, input first, with an activation after each.
-
-    >>> nn.MLP([784, 128, 10])
-    MLP([784, 128, 10], relu, identity): 101,770 parameters
-      layers.0: Linear(784, 128): 100,480 parameters
-      layers.1: Linear(128, 10): 1,290 parameters
-    """
+    """Linear layers of the given `sizes`, input first, with an activation after each."""
 
     _followed = ("layers", "activations", "dropout")
 

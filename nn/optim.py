@@ -88,15 +88,7 @@ class Optimizer:
 
 
 class SGD(Optimizer):
-    """Gradient descent, with PyTorch's forms of momentum and weight decay.
-
-    >>> x = nn.Parameter(2.0)
-    >>> optimizer = nn.SGD([x], lr=0.5)
-    >>> ((20 - x) ** 2).backward()
-    >>> optimizer.step()
-    >>> x.item()
-    20.0
-    """
+    """Gradient descent, with PyTorch's forms of momentum and weight decay."""
 
     _STATE, _SETTINGS = ("velocity",), ("weight_decay", "momentum", "nesterov")
 

@@ -26,14 +26,7 @@ class AnomalyError(FloatingPointError):
 
 
 def detect_anomaly() -> using:
-    """Raise `AnomalyError` at the first NaN or infinity made, forward or backward.
-
-    >>> with ag.detect_anomaly(), np.errstate(all="ignore"):
-    ...     np.log(ag.Tensor([1.0, -1.0]))
-    Traceback (most recent call last):
-    autograd.check.anomaly.AnomalyError: log made nan at [1] in the forward pass, from -1.
-    ...
-    """
+    """Raise `AnomalyError` at the first NaN or infinity made, forward or backward."""
     return using(watcher=_Detector())
 
 

@@ -24,10 +24,6 @@ def compile(f: Function, *, native: bool = False) -> "Compiled":
     The arguments, and the tensors that `f` closes over, are read afresh at each call. Other values
     that it closes over are frozen at tracing. The results are untracked. With `native`, Numba
     turns each chain of elementwise arithmetic into one loop.
-
-    >>> slope = ag.compile(ag.grad(lambda x: np.sum(np.sin(x))))
-    >>> slope(np.zeros(2))
-    array([1., 1.])
     """
     if native:
         import_numba()

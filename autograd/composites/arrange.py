@@ -44,7 +44,8 @@ implements(np.append)(lambda arr, values, axis=None: np.concatenate([arr, values
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: Value) -> tuple[Value, ...]:
     shape = np.broadcast_shapes(*map(np.shape, args))
-    return tuple(a if getattr(a, "shape", 0) == shape else np.broadcast_to(a, shape) for a in args)
+    fits = [shape and getattr(a, "shape", 0) == shape for a in args]  # NumPy would copy a scalar
+    return tuple(a if fits[i] else np.broadcast_to(a, shape) for i, a in enumerate(args))
 
 
 @implements(np.meshgrid)

@@ -5,7 +5,6 @@ are NumPy's own, and on plain data outside a transform every function gives what
 """
 
 import sys
-from typing import Any
 
 import numpy
 
@@ -17,11 +16,4 @@ _numpy = mirror(numpy, __name__)
 linalg = sys.modules[f"{__name__}.linalg"] = mirror(numpy.linalg, f"{__name__}.linalg")
 fft = sys.modules[f"{__name__}.fft"] = mirror(numpy.fft, f"{__name__}.fft")
 random = sys.modules[f"{__name__}.random"] = numpy.random
-
-
-def __getattr__(name: str) -> Any:
-    return getattr(_numpy, name)
-
-
-def __dir__() -> list[str]:
-    return dir(numpy)
+__getattr__, __dir__ = _numpy.__getattribute__, numpy.__dir__

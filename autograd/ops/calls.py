@@ -48,12 +48,7 @@ def note_call(name: str, args: Any, kwargs: Any, start: int, result: Any) -> Non
 
 
 def as_layer(name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
-    """`function(*args, **kwargs)`, which pictures show as one box with that name.
-
-    >>> x = ag.Tensor(3.0, requires_grad=True, name="x")
-    >>> "bell(x)" in ag.draw(ag.as_layer("bell", lambda x: np.exp(-x * x), x)).source
-    True
-    """
+    """`function(*args, **kwargs)`, which pictures show as one box with that name."""
     start = next_number()
     y = function(*args, **kwargs)
     if MODE.get().batch:

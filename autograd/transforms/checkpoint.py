@@ -36,9 +36,6 @@ def checkpoint(f: F) -> F:
 
     The second run sees the tensors and `Dropout`'s draws as the first did, and changes nothing. If
     it goes differently all the same, the backward pass raises.
-
-    >>> ag.grad(ag.checkpoint(lambda x: np.sin(x) * x))(0.0)
-    array(0.)
     """
 
     @functools.wraps(f, updated=())

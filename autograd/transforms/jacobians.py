@@ -20,12 +20,7 @@ CHUNK = 1 << 17  # entries in the largest gradient of a chunk of rows, unless th
 
 
 def jacobian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
-    """A function that gives every partial derivative, in shape `output.shape + input.shape`.
-
-    >>> ag.jacobian(lambda x: x * x)(np.array([1.0, 2.0]))
-    array([[2., 0.],
-           [0., 4.]])
-    """
+    """A function that gives every partial derivative, in shape `output.shape + input.shape`."""
 
     def partial_derivatives(*args: Any, **kwargs: Any) -> Any:
         of_chosen, arguments = chosen(f, argnums, args, kwargs)
@@ -52,12 +47,7 @@ def jacobian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
 
 
 def hessian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
-    """A function that gives every second derivative.
-
-    >>> ag.hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
-    array([[6., 2.],
-           [2., 0.]])
-    """
+    """A function that gives every second derivative."""
     return jacobian(jacobian(f, argnums), argnums)
 
 

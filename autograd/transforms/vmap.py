@@ -30,9 +30,6 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
     `in_axes` is that axis, or one for each argument or for each part of a tree; None passes an
     argument whole. Keyword arguments are mapped along axis 0. `out_axes` places the results' axis.
-
-    >>> ag.vmap(np.dot, in_axes=(0, None))(np.eye(2), np.array([3.0, 4.0]))
-    array([3., 4.])
     """
 
     @functools.wraps(f, updated=())

@@ -33,11 +33,7 @@ def escape(text: str) -> str:
 
 
 def number(x: Any, digits: int = 4) -> str:
-    """`x` to so many digits. An exact number, or a whole part, keeps up to four.
-
-    >>> [ag.Drawing.number(x, 2) for x in (1 / 3, 10.5, 123.456, 2e-7, 1 - 2j)]
-    ['0.33', '10.5', '123', '2e-7', '1-2j']
-    """
+    """`x` to so many digits. An exact number, or a whole part, keeps up to four."""
     if np.iscomplexobj(x):
         return f"{number(x.real, digits)}+{number(x.imag, digits)}j".replace("+-", "-")
     if not isinstance(x, float | np.floating):

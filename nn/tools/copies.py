@@ -28,12 +28,7 @@ _CLOSED = _LIBRARIES - {"nn", "numpy", "builtins", "collections", "functools", "
 
 
 def functional_call(model: Module, params: Mapping[str, Any], /, *args: Any, **kwargs: Any) -> Any:
-    """The model's output with `params`, all or part of a `state_dict()`, in place of its own.
-
-    >>> model = nn.Linear(2, 1)
-    >>> ag.grad(lambda params: nn.functional_call(model, params, [3, 4]).sum())(model.state_dict())
-    {'weight': array([[3., 4.]], dtype=float32), 'bias': array([1.], dtype=float32)}
-    """
+    """The model's output with `params`, all or part of a `state_dict()`, in place of its own."""
     if not isinstance(model, Module) or not isinstance(params, Mapping):
         raise TypeError("functional_call takes a model, a dict like its state_dict(), and inputs.")
     given = {name: x if isinstance(x, Tensor) else Tensor(x) for name, x in params.items()}

@@ -35,9 +35,6 @@ def draw(
     With that sample's `target` and a `loss`, it shows the gradients too. No `.grad` changes.
     Each `group` consecutive inputs share a node, as a pixel's three colours might. A layer wider
     than `max_neurons` shows its first and last few. An RNN is unrolled for `steps` steps.
-
-    >>> "w₂₁⁽¹⁾" in nn.draw(nn.MLP([2, 2, 1]), labels="symbols").source
-    True
     """
     if isinstance(model, Tensor):
         raise TypeError("nn.draw takes a model. For the graph behind a tensor, use ag.draw(loss).")

@@ -211,6 +211,7 @@ def test_a_leaf_is_updated_under_no_grad():
     [
         ("np.broadcast_to(u, (2, 3, 4))[0] = 1", "read-only"),
         ("np.diagonal(u)[0] = 1", "read-only"),
+        ("np.broadcast_arrays(u.sum(), 1.0)[0][...] = 1", "read-only"),
         ("u.astype(int)[0] = m[0]", "truncate"),
         ("u[0] = m[0, :3]", "broadcast"),
         ("np.exp(m, out=u, where=M > 0)", "where="),
