@@ -64,6 +64,7 @@ row = u[2]; row *= m[0]; u[2] = row; u[2, 0] = 1; u[0] = row
 np.subtract.at(u, [1, 1], np.array([3, 1, 2, 0], np.uint8))
 cuts = np.array([1, 2]); piece = np.split(u, cuts)[1]; cuts[:] = 0; piece[...] = m[0]
 np.put_along_axis(u, np.array([[3], [0], [3]]), m[:, :1], 1)
+total = u.sum(); np.broadcast_arrays(total, 1.0)[0][...] = 1; u[0] = total
 u.flat[::5] = m[0, :2]; u.T.flat[1] = u.flat[7]
 """
 
@@ -211,7 +212,6 @@ def test_a_leaf_is_updated_under_no_grad():
     [
         ("np.broadcast_to(u, (2, 3, 4))[0] = 1", "read-only"),
         ("np.diagonal(u)[0] = 1", "read-only"),
-        ("np.broadcast_arrays(u.sum(), 1.0)[0][...] = 1", "read-only"),
         ("u.astype(int)[0] = m[0]", "truncate"),
         ("u[0] = m[0, :3]", "broadcast"),
         ("np.exp(m, out=u, where=M > 0)", "where="),
