@@ -87,8 +87,8 @@ def measure(line: Line, may_jump: bool) -> tuple[Outcome, Slope]:
         tried.append(latest := Slope(line, step))
         if (latest.confirms or latest.confirms_zero) and (may_jump or _holds_further_out(line)):
             break
-        if latest.is_kink and not latest.refutes:
-            break
+        if len(tried) == 1 and latest.is_kink and not latest.refutes:
+            break  # at a later step, round-off can mimic a kink
         witnesses = sum(s.is_sharp and s.refutes for s in tried)
         if len(tried) > 2 and witnesses > 1 and _consistent(tried) == tried:
             break  # two steps measure a mismatch sharply, and none disputes it
@@ -98,7 +98,7 @@ def measure(line: Line, may_jump: bool) -> tuple[Outcome, Slope]:
     outcome, best = _judge(line, slopes)
     against = [s for s in slopes if s.step > best.step and s.is_rough and s.refutes]
     if outcome not in (Outcome.UNDEFINED, Outcome.WRONG) and best.allows and not may_jump:
-        if against:
+        if against and outcome != Outcome.KINK:  # a kink is measured again from beside it
             outcome = _rounded_away(line, against[0]) or outcome
         elif best.moved == 0 and line.noise > 1e-6:  # an output with such coarse digits hides much
             outcome = Outcome.BLURRED
