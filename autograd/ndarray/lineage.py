@@ -92,7 +92,7 @@ class Lineage(NamedTuple):
 def lineage_of(x: Any) -> Lineage:
     """NumPy itself says which steps copy, and a copy is a root of its own."""
     if not x._view:
-        return Lineage(x, [])
+        return Lineage(x, [], x._trial)
     root, chain = x, []
     while root._view and root._view.parent._shared is root._shared:
         chain.append(root)
@@ -100,6 +100,7 @@ def lineage_of(x: Any) -> Lineage:
     steps: list[Function] = []
     empty = functools.partial(np.empty, root.shape, root.dtype)
     trials = [root.dtype.type() if order == "S" else empty(order) for order in root._layouts()]
+    trials = trials if root._trial is None else [root._trial]
     is_certain = True
     for child in reversed(chain):
         results = [child._view.step(trial) for trial in trials]

@@ -28,7 +28,10 @@ def rebound(old: Any, result: Any) -> Any:
     if result._is_scalar():
         result = np.copy(result)  # a 0-d array stays one, so it can still have views
     note_skipped(old)
-    result._is_rebound = True
+    result._is_rebound, trial = True, lineage_of(old).trial
+    is_alike = (result.shape, result.dtype) == (old.shape, old.dtype)
+    if is_alike and isinstance(trial, np.ndarray) and trial.flags.writeable:
+        result._trial = trial
     return result
 
 

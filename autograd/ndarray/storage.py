@@ -32,7 +32,7 @@ from .views import Handle
 _ADDING = threading.RLock()  # two threads must not both add to the same old `.grad`
 _current_mode = MODE.get
 _NOT_PICKLED = {"_node", "_is_private", "_lent", "_retains_grad", "_shared", "_view", "_skipped"}
-_NOT_PICKLED |= {"_guards", "_level", "_apply", "_spent"}
+_NOT_PICKLED |= {"_guards", "_level", "_apply", "_spent", "_trial"}
 _SEEN_BY_AN_ARRAY = (
     "This tensor shares its memory with a plain array from numpy.asarray, which will get these "
     "values without their gradient. Use autograd.numpy.asarray there, or take a copy."

@@ -53,6 +53,7 @@ class Handle(Box):
     _holds_an_array = False  # as a tensor does, where a batch or a stand-in holds more
     _was_an_array = False  # a 0-d one is kept as a scalar, but `+=` must not treat it so
     _is_rebound = False  # did `+=` make it?
+    _trial: Any = None  # if so, and from a view, an empty array with that view's layout
 
     # What a subclass provides.
     _alias: Function  # a new handle on the same contents, which is no view

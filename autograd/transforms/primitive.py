@@ -13,7 +13,7 @@ from ..messages.places import is_users
 from ..mode import MODE, using
 from ..ndarray.views import Handle
 from ..ops.copies import freeze
-from ..ops.operands import is_mapped, takes_over, to_array
+from ..ops.operands import is_float, is_mapped, takes_over, to_array
 from ..ops.table import Elementwise
 from ..ops.tracing import opaque
 
@@ -118,7 +118,10 @@ def primitive(
         for arg in args:
             if takes_over(arg):
                 result = op(*args, **kwargs)
-                return _as_floats(result, args) if getattr(result, "_tracked", False) else result
+                if getattr(result, "_tracked", False) and not is_float(result):  # as a threshold's
+                    first = next(x for x in args if takes_over(x) and x._tracked)
+                    return result.astype(first.real.dtype)  # only floats carry a gradient
+                return result
         # A tracked tensor in a list or a keyword would miss its rule, so `freeze` refuses it.
         plain = [freeze(x) if type(x) in (list, tuple, dict) else x for x in args]
         return forward(*plain, **freeze(kwargs))
@@ -126,13 +129,6 @@ def primitive(
     operation.__name__ = operation.__qualname__ = label
     operation.__module__ = sys._getframe(1).f_globals.get("__name__", "")  # where pickle will look
     return operation
-
-
-def _as_floats(result: Any, args: Any) -> Any:
-    """Only floats carry a gradient, so a threshold's whole numbers take their operand's dtype."""
-    if result.dtype.kind in "fc":
-        return result
-    return result.astype(next(x.real.dtype for x in args if takes_over(x) and x._tracked))
 
 
 def _isolated(function: Function, name: str, described: str) -> Function:

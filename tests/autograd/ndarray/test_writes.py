@@ -298,6 +298,17 @@ def test_an_update_of_a_0d_array_warns_where_that_of_a_number_does_not(way):
             array.item()
 
 
+def test_an_updated_view_keeps_the_layout_that_makes_ravel_a_copy():
+    def f(x):
+        backwards = (x * 2)[::-1]
+        backwards += 1
+        backwards *= 3
+        backwards.ravel()[0] = 0
+        return backwards
+
+    assert_array_equal(f(ag.Tensor(M[0], requires_grad=True)).data, f(M[0]))
+
+
 def test_that_warning_gives_both_lines():
     v = ag.Tensor(M, requires_grad=True) * 1
     kick(v, 5)
