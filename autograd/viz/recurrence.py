@@ -79,7 +79,8 @@ class Recurrence:
             lag, place = origins[-1] or (len(column), 0)
             self.is_irregular |= lag > len(column) - 2 or set(origins[lag:]) != {origins[-1]}
             return self._value(place, lag)
-        if len(set(nodes)) == 1 or all(_is_equal(x, last) for x in column):
+        alike = [x for x in column if not isinstance(x, Argument) and term(x) == term(last)]
+        if len(set(nodes)) == 1 or sum(np.array_equal(x, last) for x in alike) == len(column):
             return self.outside(last)
         is_whole = all(isinstance(x, int | np.integer) for x in column)
         if is_whole and len(strides := set(np.diff(np.array(column, int)))) == 1:
@@ -94,10 +95,6 @@ class Recurrence:
         is_kept = place in self.carried or place == self.block.period - 1
         time = _linear(1, 1 - lag).text.translate(LOW) if is_kept else ""
         return Term(self._name((place, is_kept), self.wishes[place], is_kept) + time)
-
-
-def _is_equal(x: Any, y: Any) -> bool:
-    return not isinstance(x, Argument) and term(x) == term(y) and np.array_equal(x, y)
 
 
 def _linear(slope: int, start: int) -> Term:

@@ -115,9 +115,10 @@ def test_mistakes_are_named():
         ag.draw(lambda x: None, 1.0)
     with pytest.raises(ValueError, match="at least 3"):
         ag.draw(np.sin, 1.0, max_nodes=2)
-    with pytest.raises(AttributeError, match="nonsense") as error:
-        ag.draw(lambda x: x.nonsense, np.ones(2))
-    assert error.value.__context__ is None  # it ran once
+    runs = []
+    with pytest.raises(AttributeError, match="nonsense"):
+        ag.draw(lambda x: runs.append(x) or x.nonsense, np.ones(2))
+    assert len(runs) == 1
 
 
 def test_the_inputs_stay_when_a_loop_folds():
