@@ -42,7 +42,7 @@ def pytest_collection_modifyitems(config, items):
 def _with_skips_settled(report, call, path):
     error = call.excinfo and call.excinfo.value
     while error and not isinstance(error, ModuleNotFoundError):
-        error = error.__cause__
+        error = error.__cause__ or error.__context__
     if report.failed and error and error.name in HEAVY:
         report.outcome = "skipped"
         report.longrepr = str(path), 1, f"{error.name} is not installed: make test FULL=1"
