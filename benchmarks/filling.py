@@ -92,8 +92,8 @@ WAYS = {
 }
 
 
-def growth(name, job, rows=2000):
-    times = [(seconds(job, rows // 10), seconds(job, rows)) for _ in range(5)]
+def growth(name, job, rows=1000):
+    times = [(seconds(job, rows // 10), seconds(job, rows)) for _ in range(3)]
     most = peak(job, rows)
     return [
         name,
@@ -107,5 +107,5 @@ def growth(name, job, rows=2000):
 if __name__ == "__main__":
     np.testing.assert_allclose(ours(100), pytorch(100))
     ratios = ["Time / a tenth's", "Memory / a tenth's"]
-    table(["Rows", "Seconds", "Share of PyTorch's", *ratios], [row(1000, 9), row(10_000, 1)])
-    table(["2,000 rows", "Seconds", "Peak MB", *ratios], map(growth, WAYS, WAYS.values()))
+    table(["Rows", "Seconds", "Share of PyTorch's", *ratios], [row(1000, 9)])
+    table(["1,000 rows", "Seconds", "Peak MB", *ratios], map(growth, WAYS, WAYS.values()))

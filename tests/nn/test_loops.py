@@ -1,5 +1,7 @@
 """A hand-written training loop hears of its slips, and a correct one hears nothing."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -168,3 +170,21 @@ def test_a_gan(prepare):
 
     for seed in range(6):
         step(np.random.default_rng(seed).normal(size=(2, 2)))
+
+
+def test_a_compiled_step_keeps_no_gradient_from_its_trace():
+    w = nn.Parameter(np.ones(100_000))
+    optimizer = nn.SGD([w], 0.1)
+
+    @ag.compile
+    def step():
+        optimizer.zero_grad()
+        np.sum(w * w).backward()
+        optimizer.step()
+
+    tracemalloc.start()
+    for _ in range(4):
+        step()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 2.5 * w.nbytes  # the weights and their gradient
