@@ -1,6 +1,5 @@
 """The steps from a root array down to one of its views, to read the view or to write into it."""
 
-import functools
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -98,9 +97,7 @@ def lineage_of(x: Any) -> Lineage:
         chain.append(root)
         root = root._view.parent
     steps: list[Function] = []
-    empty = functools.partial(np.empty, root.shape, root.dtype)
-    trials = [root.dtype.type() if order == "S" else empty(order) for order in root._layouts()]
-    trials = trials if root._trial is None else [root._trial]
+    trials = [_empty(root, x) for x in root._layouts()] if root._trial is None else [root._trial]
     is_certain = True
     for child in reversed(chain):
         results = [child._view.step(trial) for trial in trials]
@@ -109,6 +106,10 @@ def lineage_of(x: Any) -> Lineage:
         root, steps = (root, [*steps, child._view.step]) if any(is_view) else (child, [])
         trials = results
     return Lineage(root, steps, trials[0], is_certain)
+
+
+def _empty(like: Value, layout: Any) -> Any:
+    return like.dtype.type() if layout == "S" else np.empty(like.shape, like.dtype, layout)
 
 
 def unravelled(positions: Value, shape: tuple[int, ...]) -> tuple[Any, ...]:
