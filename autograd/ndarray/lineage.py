@@ -6,7 +6,6 @@ import numpy as np
 
 from ..core import Box, Function, Op, Value
 from ..ops.operands import holds_boxes, value_of
-from ..ops.unused import add_at
 from ..rules.index import getitem, setitem
 from ..tree import is_atom, tree_map
 
@@ -57,14 +56,14 @@ class Lineage(NamedTuple):
         """The root's contents after a write into the view."""
         levels = [self.root._alias()]
         if self.steps and (positions := self._positions(index, least_steps=1)) is not None:
-            return _apply_write(op, levels[0], unravelled(positions, self.root.shape), value)
+            return apply(op, value, unravelled(positions, self.root.shape), levels[0])
         for step in self.steps:
             levels.append(step(levels[-1]))
-        new = _apply_write(op, levels.pop(), index, value)
+        new = apply(op, value, index, levels.pop())
         for step in reversed(self.steps):
             parent = levels.pop()
             if isinstance(step, Indexing):
-                new = _apply_write(setitem, parent, step.key, new)
+                new = apply(setitem, new, step.key, parent)
             elif parent.shape:
                 positions = step(np.arange(parent.size).reshape(parent.shape)).reshape(-1)
                 new = setitem(new.reshape(-1), unravelled(positions, parent.shape), parent)
@@ -123,10 +122,6 @@ def taken(x: Value, steps: list[Function]) -> Value:
     for step in steps:
         x = step(x)
     return x
-
-
-def _apply_write(op: Op, x: Value, index: Any, value: Value) -> Value:
-    return apply(op, x, index, value) if op is add_at else apply(op, value, index, x)
 
 
 def apply(op: Op, /, *operands: Value, **settings: Any) -> Value:

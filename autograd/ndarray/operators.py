@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ..core import Box, Op, Settings
-from ..ops.table import NUMPY
+from ..core import Box, Op
+from ..ops.table import NO_SETTINGS, NUMPY
 from ..rules.elementwise import add, divide, multiply, negative, power, remainder, subtract
 from ..rules.products import matmul
 from ..rules.steps import floor_divide
@@ -19,7 +19,6 @@ from .signatures import Binary, Unary
 from .views import Handle
 
 R = TypeVar("R")  # the class of results
-_NO_SETTINGS: Settings = {}
 # These operands need none of the conversions in `dispatch.py`, which would take as long again.
 _PLAIN = {float, int, np.ndarray, np.float64, np.float32}
 
@@ -41,7 +40,7 @@ def _reflected(op: Op) -> Any:
     def method(self: Any, other: Any) -> Any:
         """`op(other, self)`, as in `2 * x`."""
         if type(other) in _PLAIN:
-            return self._apply(op, (other, self), _NO_SETTINGS)
+            return self._apply(op, (other, self), NO_SETTINGS)
         return _through_numpy(getattr(np, op.name), other, self)
 
     return method
@@ -61,7 +60,7 @@ class Operators(Handle, Generic[R]):
     def _binary(self, op: Op, other: Any) -> R:
         """`op(self, other)`."""
         if type(other) in _PLAIN or (isinstance(other, Box) and other._level <= self._level):
-            return self._apply(op, (self, other), _NO_SETTINGS)
+            return self._apply(op, (self, other), NO_SETTINGS)
         return _through_numpy(getattr(np, op.name), self, other)  # type: ignore[no-any-return]
 
     def __add__(self, other: Any) -> R:
@@ -83,7 +82,7 @@ class Operators(Handle, Generic[R]):
         return self._binary(matmul, other)
 
     def __neg__(self) -> R:
-        return self._apply(negative, (self,), _NO_SETTINGS)
+        return self._apply(negative, (self,), NO_SETTINGS)
 
     __floordiv__: Binary[R] = _by_numpy(np.floor_divide)
     __mod__: Binary[R] = _by_numpy(np.remainder)
@@ -135,5 +134,5 @@ class Operators(Handle, Generic[R]):
         other = inputs[-1] if inputs[0] is self else inputs[0]
         are_plain = len(inputs) == 1 or (len(inputs) == 2 and type(other) in _PLAIN)
         if are_plain and method == "__call__" and not kwargs and isinstance(op, Op):
-            return self._apply(op, inputs, _NO_SETTINGS)
+            return self._apply(op, inputs, NO_SETTINGS)
         return call_ufunc(ufunc, method, inputs, kwargs)

@@ -14,6 +14,7 @@ from ..ops import buffers
 from ..ops.buffers import is_basic
 from ..ops.copies import freeze, is_frozen
 from ..ops.operands import as_operand, holds_boxes, is_float, is_mapped, value_of
+from ..ops.table import NO_SETTINGS
 from ..rules.index import getitem, setitem
 from .lineage import Indexing, Lineage, apply, lineage_of, plain_index
 from .rebinding import Skipped, rebound, warn_if_skipped, warn_of_change
@@ -81,7 +82,10 @@ class Handle(Box):
             if self._shared.has_skipped:  # only what is taken counts as used
                 self._refresh()
                 source = self._alias()
-        result = apply(getitem, source, index)
+        if type(index) in (int, slice):  # so no higher box is in it
+            result = source._apply(getitem, (source, index), NO_SETTINGS)
+        else:
+            result = apply(getitem, source, index)
         has_dots = index is ... or (type(index) is tuple and type(...) in map(type, index))
         is_array = has_dots or not result._is_scalar()  # `u[0, ...]` is a 0-d view
         if is_array and is_basic(index):

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Function, Node, Op, Value
+from ..core import Function, Node, Op, Settings, Value
 
+NO_SETTINGS: Settings = {}  # one for all nodes, since each container makes work for the collector
 # What each NumPy function or ufunc does when one of its arguments is a tensor.
 NUMPY: dict[Function, Function] = {}
 

@@ -6,7 +6,7 @@ used entries travels beside the gradient, and what a rule gives outside the mask
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Moving(Masking):
     def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
         part = super().pull_back(g, node, i)
         if isinstance(part, Partial):
-            return Partial(part.like, pieces=[Piece(part.pieces[0].place, g, used)])
+            return Partial(part.like, pieces=[(place, g, used) for place, _, _ in part.pieces])
         whole_mask = used if used.shape == g.shape else np.broadcast_to(used, g.shape)
         return masked(node.values[i], part, super().pull_back(whole_mask, node, i))
 
@@ -52,18 +52,11 @@ class ReadsUsed(Op):
     """Its rule takes `used=`, the mask of its result, which is left out if all of that is used."""
 
 
-class Piece(NamedTuple):
-    """A gradient that is `values` at `place`, and unused elsewhere."""
-
-    place: Any
-    values: Value
-    used: Value = np.True_
-
-
 class Partial(Lazy):
     """The gradient of `like`: the sum of some `pieces` and of a `whole` array with its mask.
 
-    The pieces become one array at the end, so `x[i]` in a loop does not cost `x.size` each time.
+    A piece is `(place, values, used)`. The pieces become one array only at the end, so `x[i]` in a
+    loop does not cost `x.size` each time.
     """
 
     def __init__(
@@ -105,7 +98,8 @@ class Partial(Lazy):
 
     def array(self) -> Value:
         if self._array is None:
-            self._array = _summed(self.like, self.whole, [piece[:2] for piece in self.pieces])
+            pieces = [(place, values) for place, values, _ in self.pieces]
+            self._array = _summed(self.like, self.whole, pieces)
         return self._array
 
     def mask(self) -> Value:
@@ -117,7 +111,7 @@ class Partial(Lazy):
                 self._mask = np.True_  # an unused entry would be 0
             elif self.pieces and self.used is not np.True_:
                 whole = None if self.whole is None else self.used
-                pieces = [(piece.place, piece.used) for piece in self.pieces]
+                pieces = [(place, used) for place, _, used in self.pieces]
                 self._mask = _summed(self.like, whole, pieces)  # the sum of booleans is their `or`
         return self._mask
 
@@ -167,7 +161,7 @@ def _summed(like: Value, whole: Value, pieces: list[tuple[Any, Value]]) -> Value
         if not any(isinstance(x, Box) for x in (whole, *parts)):
             return whole.written(add_in_place, pieces)  # at once, in a third of the time
         for place, values in pieces:
-            whole = add_at(whole, place, values)
+            whole = add_at(values, place, whole)
         return whole
     total = scatter(*parts, places=places, shape=like.shape)
     return total if whole is None else whole + total
@@ -203,10 +197,10 @@ def _most_repeats(places: Any) -> int:
 
 identity = Moving(lambda x: x, lambda g, out, x: g, name="copy")
 scatter = Joining(scatter_add, lambda i, g, out, parts, places, shape: g[places[i]])
-add_at = Moving(
-    with_added,
-    lambda g, out, x, index, values: g,
+add_at = Moving(  # its operands are those of `setitem`
+    lambda values, index, x: with_added(x, index, values),
+    lambda g, out, values, index, x: g[index],
     None,
-    lambda g, out, x, index, values: g[index],
+    lambda g, out, values, index, x: g,
     name="add_at",
 )

@@ -14,11 +14,11 @@ from ..ops.buffers import is_basic, last_writes, with_items
 from ..ops.operands import as_constant
 from ..ops.table import implements
 from ..ops.tracing import opaque
-from ..ops.unused import Dropping, Moving, Partial, Piece, scatter
+from ..ops.unused import Dropping, Moving, Partial, scatter
 
 getitem = Moving(
     operator.getitem,
-    lambda g, out, x, index: Partial(x, pieces=[Piece(index, g)]),
+    lambda g, out, x, index: Partial(x, pieces=[(index, g, np.True_)]),
     None,
     name="index",
 )

@@ -16,7 +16,7 @@ from ..mode import MODE, using
 from ..ndarray.lineage import apply
 from ..ops.buffers import is_basic
 from ..ops.operands import as_operand
-from ..ops.table import Elementwise
+from ..ops.table import NUMPY, Elementwise
 from ..rules.index import getitem
 from ..tensor import Tensor
 from ..tree import is_atom, leaves, tree_map
@@ -50,7 +50,8 @@ def _ndim(x: Any) -> int:
 
 
 def _shaped(x: Value, shape: tuple[int, ...]) -> Value:
-    return x if x.shape == shape else x.reshape(shape)
+    """Nothing is written into the result, so it is spared the bookkeeping of a view."""
+    return x if x.shape == shape else NUMPY[np.reshape](x, shape)
 
 
 def _aligned(batch: Batch, x: Value, ndim: int, shape: Any = None) -> Value:
@@ -95,7 +96,7 @@ def reshape(op: Op, batch: Batch, x: Batched, shape: Any) -> Value:
 
 @batches("broadcast_to")
 def broadcast_to(op: Op, batch: Batch, x: Batched, shape: Any) -> Value:
-    shape = np.broadcast_to(x._blank(), shape).shape
+    shape = np.empty(shape, []).shape  # as a tuple, however it was given
     return op(_aligned(batch, x, len(shape)), (batch.size, *shape))
 
 
@@ -245,16 +246,11 @@ def _values_for(batch: Batch, values: Value, shape: Any, key: Any, axis: int) ->
 
 
 @batches("setitem", "add_at")
-def write(op: Op, batch: Batch, first: Value, key: Any, last: Value) -> Value:
-    order = 1 if op.name == "add_at" else -1  # `setitem` takes the values first
-    x, values = (first, last)[::order]
+def write(op: Op, batch: Batch, values: Value, key: Any, x: Value) -> Value:
     axis = _axis_for(key)
-    operands = (
-        _moved(batch.expose(x), 0, axis),
-        _whole_index(batch, key, axis),
-        _values_for(batch, values, x.shape, key, axis),
-    )
-    return _moved(apply(op, *operands[::order]), axis, 0)
+    whole, index = _moved(batch.expose(x), 0, axis), _whole_index(batch, key, axis)
+    values = _values_for(batch, values, x.shape, key, axis)
+    return _moved(apply(op, values, index, whole), axis, 0)
 
 
 @batches("scatter_add")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import math
 import operator
@@ -255,10 +254,10 @@ class Batched(Operators[Any], ArrayMethods[Any]):
         batch = self._batch
         kind = Elementwise if isinstance(op, Elementwise) else type(op)
         if rule := RULES.get(kind) or RULES.get(op.name):
-            # A rule raises where it does not apply. If the call itself is wrong, the loop will
-            # raise too, and speak of one sample's shapes and axes.
-            with contextlib.suppress(Exception):
+            try:
                 return rule(op, batch, *operands, **settings)
+            except Exception:  # it does not apply, or the call is wrong
+                pass  # then the loop will raise too, and speak of one sample's shapes and axes
         return batch.each(lambda *args: apply(op, *args, **settings), operands, {})
 
     def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:

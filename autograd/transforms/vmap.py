@@ -13,7 +13,6 @@ from ..mode import MODE
 from ..ndarray.rebinding import note_skipped
 from ..ndarray.views import Handle
 from ..ops.buffers import settled
-from ..ops.copies import same_bits
 from ..ops.operands import as_operand
 from ..ops.pullback import unshared
 from ..tensor import Tensor
@@ -60,9 +59,9 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
                 "batch axis in in_axes, with None for those that all samples share."
             )
         batch.size = sizes[0]
-        shared = [(x, x.copy("K")) for x in leaves(args) if type(x) is np.ndarray and x.size]
+        shared = [(x, x.tobytes("A")) for x in leaves(args) if type(x) is np.ndarray]
         results = batch.run(lambda: _along(out_axes, f(*args, **kwargs), result, batch, "out_axes"))
-        if not all(x.dtype.kind not in "fiubc" or same_bits(x, before) for x, before in shared):
+        if any(x.tobytes("A") != before for x, before in shared):
             warn(SHARED_WRITE)
         for x, whole, sample_inside in samples:
             if sample_inside._whole is not whole:

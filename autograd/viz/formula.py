@@ -121,7 +121,7 @@ def written(name: str, args: Sequence[Any], kwargs: Settings) -> Term:
             return Term(x.within(ATOM) + subscript(args[1]))
         case "setitem", [values, _, x]:
             return Term(f"{x.within(ATOM)} with {subscript(args[1])} = {values.text}", LOOSE)
-        case "add_at", [x, _, values]:
+        case "add_at", [values, _, x]:
             return Term(f"{x.within(ATOM)} with {subscript(args[1])} += {values.text}", LOOSE)
     texts = [x.text for x in terms] + [f"{key}={term(x).text}" for key, x in kwargs.items()]
     return Term(f"{name}({shortened(texts)})")

@@ -333,13 +333,18 @@ def test_vmap_says_that_a_write_into_its_argument_stays_inside():
         ag.grad(f)(M)
 
 
-def test_vmap_says_that_a_write_into_a_shared_array_happens_once():
+@pytest.mark.parametrize(
+    "calls",
+    [numpy.zeros((2, 2)), numpy.zeros((2, 2)).T, numpy.zeros((2, 4))[::-1, ::2]],
+    ids=["C", "F", "strided"],
+)
+def test_vmap_says_that_a_write_into_a_shared_array_happens_once(calls):
     def counted(row, calls):
-        calls += 1
-        return row * calls
+        calls[1, 0] += 1
+        return row * calls[1, 0]
 
     with pytest.warns(UserWarning, match="all samples share"):
-        ag.vmap(counted, (0, None))(M, numpy.zeros(1))
+        ag.vmap(counted, (0, None))(M, calls)
 
 
 @pytest.mark.parametrize(

@@ -168,3 +168,19 @@ def test_a_compiled_jacobian_is_short():
         found = jacobian(np.array([2.0, rate, 0.0]))
     assert_allclose(found.T, [np.exp(3 * t), 2 * t * np.exp(3 * t), np.ones(500)])
     assert 3 < len(jacobian.source.splitlines()) < 100
+
+
+@pytest.mark.parametrize("shared", [[np.nan], ["a", "b"], [None], []], ids=str)
+def test_a_shared_array_that_is_only_read_gets_no_warning(shared, recwarn):
+    scaled = ag.vmap(lambda x, table: x * len(table), (0, None))
+    assert scaled(np.ones(2), np.array(shared)).tolist() == [len(shared)] * 2
+    assert not recwarn
+
+
+@pytest.mark.parametrize(("sample", "shape"), [((3,), ()), ((3,), 2), ((1, 3), (3,)), ((), -1)])
+def test_a_broadcast_that_numpy_refuses_for_one_sample_is_refused(sample, shape):
+    with pytest.raises(ValueError) as of_one:
+        np.broadcast_to(np.ones(sample), shape)
+    with pytest.raises(ValueError) as of_all:
+        ag.vmap(lambda x: np.broadcast_to(x, shape))(np.ones((3, *sample)))
+    assert str(of_all.value) == str(of_one.value)
