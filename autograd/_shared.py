@@ -14,6 +14,7 @@ from .ops.table import Elementwise as Elementwise
 from .ops.tracing import opaque as opaque
 from .ops.unused import Moving as Moving
 from .rules.elementwise import is_complex as is_complex, relu as relu, sigmoid as sigmoid
+from .rules.products import product as product
 from .tensor import Tensor
 from .viz import typeset as typeset
 

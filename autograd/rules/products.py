@@ -15,8 +15,9 @@ from .reduce import promoted
 LONG_PRODUCT = 2**14  # terms; BLAS adds a vector's in one run, and 2 million drift 1% in float32
 
 
-def _product(x: Value, y: Value) -> Value:
-    """On small matrices `dot` starts sooner than `@`, which is a tenth of a small RNN's time."""
+def product(x: Value, y: Value) -> Value:
+    """`x @ y`. On small matrices `dot` starts sooner, which is a tenth of a small RNN's time."""
+    # But `dot` clears its result first, which adds a quarter to a wide layer's weight gradient.
     are_matrices = type(x) is type(y) and isinstance(x, np.ndarray) and x.ndim == y.ndim == 2
     return x.dot(y) if are_matrices and x.size + y.size < 8192 else x @ y
 
@@ -24,7 +25,7 @@ def _product(x: Value, y: Value) -> Value:
 def _in_halves(a: Value, b: Value) -> Value:
     """`a @ b`, with a long sum split until its parts are too short to drift."""
     if b.shape[0] <= LONG_PRODUCT or b.dtype not in LONG_SUM:
-        return _product(a, b)
+        return product(a, b)
     half = b.shape[0] // 2
     return _in_halves(a[..., :half], b[:half]) + _in_halves(a[..., half:], b[half:])
 
@@ -50,7 +51,7 @@ def _matmul_right(g: Value, out: Value, x: Value, y: Value) -> Value:
     return _in_halves(x.T, g)
 
 
-matmul = rule(np.matmul, _matmul_left, _matmul_right, forward=_product)
+matmul = rule(np.matmul, _matmul_left, _matmul_right, forward=product)
 
 # Each rule is a 'valid' convolution, which is a slice of a full one.
 full_convolution = Op(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor, primitive
+from autograd._shared import product
 
 from .precision import LONG_SUM
 
@@ -26,7 +27,7 @@ def _bias_vjp(g: Any, *_: Any) -> Any:
 
 
 def _weight_vjp(g: Any, out: Any, x: Any, *_: Any) -> Any:
-    return np.outer(g, x) if g.ndim == 1 else np.dot(_rows(g).T, _rows(x))
+    return np.outer(g, x) if g.ndim == 1 else product(_rows(g).T, _rows(x))
 
 
 def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
