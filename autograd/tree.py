@@ -35,8 +35,6 @@ def _opened(tree: Any) -> tuple[Any, Sequence[Any]]:
 
 def _closed(tree: Any, keys: Any, items: list[Any]) -> Any:
     """A container like `tree`, with other items."""
-    if type(tree) is tuple:
-        return tuple(items)
     if isinstance(tree, dict):
         return _dict_like(tree, dict(zip(keys, items, strict=True)))
     if isinstance(tree, (list, tuple)) and not hasattr(tree, "_fields"):
@@ -91,8 +89,8 @@ def tree_map(f: Callable[..., Any], tree: Any, *others: Any, is_leaf: IsLeaf = N
     kind: Any = type(tree)
     if not _is_container(kind) or (is_leaf and is_leaf(tree)):
         return f(tree, *others)
-    if kind is tuple and not others:  # a function's arguments, at every call of a transform
-        return tuple([tree_map(f, item, is_leaf=is_leaf) for item in tree])
+    if kind in (tuple, list) and not others:  # a function's arguments, at every call of a transform
+        return kind([tree_map(f, item, is_leaf=is_leaf) for item in tree])
     keys, items = _opened(tree)
     if not others:
         return _closed(tree, keys, [tree_map(f, item, is_leaf=is_leaf) for item in items])
@@ -112,7 +110,10 @@ def outline(describe: Callable[[Any], Any], tree: Any, is_leaf: IsLeaf = None) -
 def leaves(tree: Any, is_leaf: IsLeaf = None) -> list[Any]:
     if not _is_container(type(tree)) or (is_leaf and is_leaf(tree)):  # type: ignore[arg-type]
         return [tree]
-    return [leaf for item in _opened(tree)[1] for leaf in leaves(item, is_leaf)]
+    _, items = _opened(tree)
+    if not any(map(_is_container, map(type, items))):  # as in a shape, or a long list of numbers
+        return list(items)
+    return [leaf for item in items for leaf in leaves(item, is_leaf)]
 
 
 def paths(tree: Any, name: str) -> list[str]:

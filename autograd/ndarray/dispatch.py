@@ -73,7 +73,7 @@ def _call_function(function: Function, args: Any, kwargs: Any) -> Any:
 
 def with_lists_joined(function: Function, args: Any, kwargs: Any) -> tuple[Any, Any]:
     """The arguments, with each nested list of tensors as the one tensor that NumPy would make."""
-    if _LISTS.isdisjoint(map(type, (*args, *kwargs.values()))) or function is np.block:
+    if not any(map(holds_boxes, (*args, *kwargs.values()))) or function is np.block:
         return args, kwargs
     join = functools.partial(_joined, is_sequence=function in _OF_SEQUENCES)
     return [join(x) for x in args], {name: join(x) for name, x in kwargs.items()}

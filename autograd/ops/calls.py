@@ -54,11 +54,8 @@ def as_layer(name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any
     if MODE.get().batch:
         return y
     if isinstance(y, Variable) and y._node.edges and y._node.number > start:
-        if len(args) == 1 and not kwargs and isinstance(args[0], Variable):
-            given = [args[0]._node]
-        else:
-            given = [x._node for x in leaves((args, kwargs), is_atom) if isinstance(x, Variable)]
-        y._node.layer = Layer(name, given, start)
+        given = leaves((*args, *kwargs.values()), is_atom)
+        y._node.layer = Layer(name, [x._node for x in given if isinstance(x, Variable)], start)
     return y
 
 

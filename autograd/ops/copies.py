@@ -56,6 +56,8 @@ def freeze(setting: Any, copy: Function = np.array) -> Any:
         return copy(setting)
     if is_frozen(setting):
         return setting
+    if type(setting) is dict:  # as an operation's settings are
+        return {name: freeze(x, copy) for name, x in setting.items()}
     if not is_atom(setting):
         return tree_map(lambda x: freeze(x, copy), setting, is_leaf=lambda x: x is not setting)
     if isinstance(setting, Box):

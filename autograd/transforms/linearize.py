@@ -29,8 +29,8 @@ def linearize(f: Function, args: tuple[Any, ...]) -> Linearized:
 def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
     start = next_number()
     variables = tree_map(as_variable, args)
-    inputs = [x._alias() for x in leaves(variables)]  # `f` may write into its arguments
-    nesting = rebuild(variables, inputs)  # and into their lists and dicts
+    nesting = tree_map(Tensor._alias, variables)  # `f` may write into its tensors, lists and dicts
+    inputs = leaves(nesting)
     exits: list[Exit] = []
     inside_f = using(recording=True, differentiating=True, since=start, exits=exits)
     outputs = inside_f.run(_outputs, f, variables, [x._node for x in inputs])
