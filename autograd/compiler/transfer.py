@@ -54,8 +54,7 @@ def put(x: Tensor, value: Value, change: str | None) -> None:
     if x._shared and change == "assigned":
         x._stand_alone()
     elif x._shared and change == "written":
-        x._shared.writes += 1
-        x._shared.has_changed = True
+        x._shared.count_write()
 
 
 def _function(slots: list[Slot], body: list[str]) -> Function:

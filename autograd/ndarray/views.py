@@ -33,6 +33,10 @@ class Shared:
     def __init__(self) -> None:
         self.positions: dict[Any, Value] = {}  # each root's entries, numbered
 
+    def count_write(self) -> None:
+        self.writes += 1
+        self.has_changed = True
+
 
 class View(NamedTuple):
     parent: Any
@@ -220,8 +224,7 @@ class Handle(Box):
         self._become(new)
         self._view = None  # if it was taken from another array, then as a copy
         if self._shared:
-            self._shared.writes += 1
-            self._shared.has_changed = True
+            self._shared.count_write()
 
     def _augmented(self, result: Any) -> Any:
         """What `self += x` leaves in the name, given `result = self + x`."""
