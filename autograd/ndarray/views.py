@@ -19,6 +19,8 @@ from ..rules.index import getitem, setitem
 from .lineage import Indexing, Lineage, apply, lineage_of, plain_index
 from .rebinding import Skipped, rebound, warn_if_skipped, warn_of_change
 
+_NO_BYTES = np.dtype([])  # an array of these has a shape, and takes no memory
+
 
 class Shared:
     """What a tensor and its views have in common."""
@@ -80,13 +82,15 @@ class Handle(Box):
 
     def __getitem__(self, index: Any) -> Any:
         source = self
+        is_plain = type(index) is int or is_frozen(index)  # so no higher box takes it over
         if self._shared and self._shared.has_changed:
-            if self._is_filling() and (piece := self._piece(index)) is not None:
+            has_no_box = is_plain or not holds_boxes([index])
+            if has_no_box and self._is_filling() and (piece := self._piece(index)) is not None:
                 return piece
             if self._shared.has_skipped:  # only what is taken counts as used
                 self._refresh()
                 source = self._alias()
-        if type(index) in (int, slice):  # so no higher box is in it
+        if is_plain:
             result = source._apply(getitem, (source, index), NO_SETTINGS)
         else:
             result = apply(getitem, source, index)
@@ -105,10 +109,8 @@ class Handle(Box):
 
     def _piece(self, index: Any) -> Any:
         """`self[index]` without reading the rest, or None if the usual way is as quick."""
-        if not is_frozen(index) and holds_boxes([index]):
-            return None
         if is_basic(index):
-            piece = np.empty(self.shape, [])[index]  # entries of no bytes, to show the shape
+            piece = np.empty(self.shape, _NO_BYTES)[index]
             is_large = piece.size * self.dtype.itemsize >= buffers.SMALL
             if type(piece) is np.ndarray and (self._view or is_large):
                 return self._unread_view(Indexing(index))

@@ -19,6 +19,7 @@ MOST_UNDONE = 4  # buffers' worth of undoing that an old version may keep alive
 _RECORD = 500  # bytes of Python objects, about, for each write to undo
 _INTEGERS = {int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
 _BASIC = {*_INTEGERS, slice, type(None), type(...)}
+_class_of = operator.attrgetter("__class__")  # for `compile`'s stand-in, that of what it holds
 _LOCK = threading.RLock()
 
 
@@ -101,8 +102,8 @@ def is_version(x: Value) -> bool:
 def is_basic(index: Any) -> bool:
     """Does the index name each entry at most once, and give a view in NumPy?"""
     if type(index) is tuple:
-        return _BASIC.issuperset([part.__class__ for part in index])
-    return index.__class__ in _BASIC  # for `compile`'s stand-in, that is the class of what it holds
+        return _BASIC.issuperset(map(_class_of, index))
+    return _class_of(index) in _BASIC
 
 
 def last_writes(index: Any, shape: tuple[int, ...]) -> Value:

@@ -40,7 +40,7 @@ def same_bits(a: Value, b: Value) -> bool:
 def keep(x: Any, op: Op | None = None, i: int | None = None) -> Any:
     """Operand `i` of `op`, which is no tensor, safe from whatever the user does to it later."""
     kind = type(x)
-    if kind is int or (kind is slice and is_frozen(x)):  # a bare number keeps float32 float32
+    if kind is int or (op and i in op.constants and is_frozen(x)):  # a bare 2 keeps float32 float32
         return x
     if kind is not np.ndarray or x.dtype.kind != "f":
         is_number = op and i is not None and (op.vjps.get(i) or isinstance(op, Joint))
