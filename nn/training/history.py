@@ -5,6 +5,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 
 @dataclass
 class History:
@@ -24,27 +26,47 @@ class History:
         figures = [f"{name} {values[-1]:.4g}" for name, values in vars(self).items() if values]
         return ", ".join([f"epoch {len(self.train_loss)}", *figures])
 
-    def plot(self) -> Any:
-        """Draw the learning curves, and return the matplotlib figure."""
-        try:
-            from matplotlib import pyplot, ticker
-        except ImportError:
-            raise ImportError("History.plot needs matplotlib: `pip install matplotlib`.") from None
-        panels = {"loss": {"training": self.train_loss, "validation": self.val_loss}}
-        if self.val_accuracy:
-            panels["accuracy"] = {"validation": self.val_accuracy}
-        size = (4.5 * len(panels), 3.2)
-        figure, grid = pyplot.subplots(1, len(panels), figsize=size, squeeze=False, layout="tight")
-        for axes, (quantity, curves) in zip(grid[0], panels.items(), strict=True):
-            for label, values in curves.items():
-                if values:
-                    color = "C0" if label == "training" else "C1"
-                    style = ".-" if len(values) < 40 else "-"
-                    axes.plot(range(1, len(values) + 1), values, style, color=color, label=label)
-            axes.set(xlabel="epoch", ylabel=quantity)
-            axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-            axes.legend()
-        # Jupyter would show it as the cell's result, and again as an open figure. So when it is
-        # asked for its HTML, which it has none of, it closes.
-        figure._repr_html_ = functools.partial(pyplot.close, figure)
-        return figure
+    def plot(self, *, ax: Any = None, label: str | None = None, log: bool = False) -> Any:
+        """Draw the learning curves, and return the matplotlib figure.
+
+        `ax` is an axes for the loss, or a pair for the loss and the accuracy. Each run there gets
+        a colour of its own, and its `label` in the legend. `log` gives the loss a log scale.
+
+        >>> figure = nn.History([4.0, 2.0]).plot(label="slow", log=True)
+        >>> figure = nn.History([4.0, 0.1]).plot(label="fast", ax=figure.axes)
+        >>> [line.get_label() for line in figure.axes[0].lines]
+        ['slow', 'fast']
+        """
+        panels = _new_panels(2 if self.val_accuracy else 1) if ax is None else np.ravel(ax)
+        color = _curve(panels[0], "loss", self.train_loss, label or "training")
+        validation = f"{label}, validation" if label else "validation"
+        if self.val_loss:
+            _curve(panels[0], "loss", self.val_loss, validation, color=color, ls="--")
+        if self.val_accuracy and len(panels) > 1:
+            _curve(panels[1], "accuracy", self.val_accuracy, validation, color=color, ls="--")
+        if log:
+            panels[0].set_yscale("log")
+        return panels[0].figure
+
+
+def _curve(axes: Any, quantity: str, values: list[float], label: str, **style: Any) -> Any:
+    """Draw a value for each epoch, and give the colour that the curve got."""
+    marker = "." if len(values) < 40 else None
+    (line,) = axes.plot(range(1, len(values) + 1), values, marker=marker, label=label, **style)
+    axes.set(xlabel="epoch", ylabel=quantity)
+    if axes.get_xscale() == "linear":
+        axes.locator_params(axis="x", integer=True)
+    axes.legend()
+    return line.get_color()
+
+
+def _new_panels(n: int) -> Any:
+    try:
+        from matplotlib import pyplot
+    except ImportError:
+        raise ImportError("History.plot needs matplotlib: `pip install matplotlib`.") from None
+    figure, _ = pyplot.subplots(1, n, figsize=(4.5 * n, 3.2), layout="tight")
+    # Jupyter would show it as the cell's result, and again as an open figure. So when it is
+    # asked for its HTML, which it has none of, it closes.
+    figure._repr_html_ = functools.partial(pyplot.close, figure)
+    return figure.axes
