@@ -1,13 +1,10 @@
-"""Silent mistakes warn, habits get a pointer, and correct programs hear nothing."""
+"""A silent mistake is refused or gets advice, and a correct program hears nothing."""
 
 import collections
 import contextlib
 import dataclasses
 import functools
-import subprocess
-import sys
 import types
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +13,6 @@ import autograd as ag
 import nn
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
 X = np.random.default_rng(0).normal(size=(64, 2))
 y = (X[:, 0] > 0).astype(int)
 Z = ag.Tensor(X, requires_grad=True)
@@ -187,22 +183,6 @@ def test_weights_may_come_from_a_model_or_from_each_other():
 def test_a_tensor_that_can_get_no_gradient_is_refused(use):
     with pytest.raises(TypeError, match=r"drop .* gradient"):
         use(ag.Tensor(0.5, requires_grad=True))
-
-
-def test_pytorchs_names_point_to_ours():
-    for theirs, ours in nn.other_libraries._FUNCTIONS.items():
-        assert ours in nn.__all__
-        with pytest.raises(AttributeError, match=f"write nn.{ours} "):
-            getattr(nn, theirs)
-
-
-@pytest.mark.slow
-def test_an_overwritten_autograd_is_named(tmp_path):
-    (tmp_path / "autograd").mkdir()
-    (tmp_path / "autograd" / "__init__.py").write_text("def grad(f): ...")
-    code = f"import sys; sys.path.insert(1, {str(Path(nn.__file__).parents[1])!r}); import nn"
-    result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
-    assert b"HIPS" in result.stderr.splitlines()[-1]
 
 
 @dataclasses.dataclass(slots=True)
