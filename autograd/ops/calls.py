@@ -1,5 +1,6 @@
 """The calls and layers that the user wrote, which pictures show in place of their operations."""
 
+import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,6 +9,7 @@ from ..mode import MODE
 from ..tree import is_atom, leaves, tree_map
 
 R = TypeVar("R")
+V = TypeVar("V", bound=Variable)
 
 
 class Argument:
@@ -36,10 +38,26 @@ class Layer(NamedTuple):
     start: int
 
 
+class Origin(NamedTuple):
+    """In place of a `Layer`, on a leaf that is only a copy of the user's data."""
+
+    reference: Any  # None for a list or a number
+
+
+class Onlooker:
+    """A `Watcher` that is told of calls and layers too, even of those that record no node."""
+
+    note_call: Callable[[str, Any, Any, int, Any], None]
+    run_layer: Callable[..., Any]  # given a module or a name, its function, and the arguments
+
+
 def note_call(name: str, args: Any, kwargs: Any, start: int, result: Any) -> None:
     """Have pictures show this call, and not the operations that it is composed of."""
-    if MODE.get().batch:  # the graph is that of whole batches, which the call does not describe
+    mode = MODE.get()
+    if mode.batch:  # the graph is that of whole batches, which the call does not describe
         return
+    if mode.watcher and isinstance(mode.watcher, Onlooker):
+        mode.watcher.note_call(name, args, kwargs, start, result)
     call = None
     for y in result if isinstance(result, (tuple, list)) else (result,):
         if isinstance(y, Variable) and y._node.edges and y._node.number > start:
@@ -48,15 +66,30 @@ def note_call(name: str, args: Any, kwargs: Any, start: int, result: Any) -> Non
 
 
 def as_layer(name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
-    """`function(*args, **kwargs)`, which pictures show as one box with that name."""
+    """`function(*args, **kwargs)`, which pictures show as one box with that name.
+
+    >>> x = ag.Tensor(2.0, requires_grad=True, name="x")
+    >>> "v1 = swish(x)" in ag.draw(ag.as_layer("swish", lambda z: z * nn.sigmoid(z), x)).source
+    True
+    """
+    mode = MODE.get()
+    if mode.watcher and isinstance(mode.watcher, Onlooker):
+        return mode.watcher.run_layer(name, function, args, kwargs)  # type: ignore[no-any-return]
     start = next_number()
     y = function(*args, **kwargs)
-    if MODE.get().batch:
-        return y
-    if isinstance(y, Variable) and y._node.edges and y._node.number > start:
-        given = leaves((*args, *kwargs.values()), is_atom)
+    if isinstance(y, Variable) and y._node.edges and y._node.number > start and not mode.batch:
+        is_usual = len(args) == 1 and not kwargs and is_atom(args[0])
+        given = args if is_usual else leaves((*args, *kwargs.values()), is_atom)
         y._node.layer = Layer(name, [x._node for x in given if isinstance(x, Variable)], start)
     return y
+
+
+def note_origin(copy: V, data: Any) -> V:
+    """Have pictures show one box for `data`, however many tensors the library makes of it."""
+    # While an object lives, all weak references to it are one, so this tells equal arrays apart.
+    if isinstance(copy, Variable):
+        copy._node.layer = Origin(weakref.ref(data) if type(data).__weakrefoffset__ else None)
+    return copy
 
 
 def _seen(x: Any) -> Any:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..ops.calls import Argument, Call
+from ..ops.calls import Argument, Call, Layer
 from ..ops.pullback import ancestors
 from .steps import Link, Step, users_of
 
@@ -35,7 +35,7 @@ def close_layers(steps: list[Step], most: int, keep: Step | None) -> list[Step]:
 
     for step in reversed(steps):  # so the outermost of nested layers comes first
         layer = step.node.layer
-        if layer is None or step in hidden:
+        if not isinstance(layer, Layer) or step in hidden:
             continue
         nodes = ancestors([step.node], newer_than=layer.start)
         inside = [operations[x] for x in nodes if x in operations and x.number > layer.start]
