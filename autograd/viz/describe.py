@@ -13,6 +13,7 @@ from ..ops.calls import Argument
 from ..rules.elementwise import is_complex
 from .chain import ChainRule, Line
 from .formula import Names, Term, in_brief, in_full, named, norm, term, written_with
+from .inputs import with_inputs
 from .recurrence import Recurrence
 from .shorten import Group, close_layers, grouped
 from .steps import Link, Step, read_steps
@@ -66,8 +67,9 @@ def _value(x: Value) -> list[str]:
 
 class Description:
     def __init__(self, tree: Any, seed: Any, max_nodes: int, expand: bool = False) -> None:
-        self.steps = read_steps(tree, seed)
+        self.steps = with_inputs(read_steps(tree, seed))
         self.is_seeded = seed is not None
+        _mark_data(self.steps)
         self.alarm, self.alarm_note = self._first_non_finite()
         self.supply = Names({step.name for step in self.steps})
         if not expand:
@@ -77,6 +79,7 @@ class Description:
         self.titles = {x: self.supply.new(x.steps[-1].name) for x in self.order if not x.omitted}
         titled = [x for x in self.steps if not (x.name and self.groups[x].omitted)]
         self.names = {x.node: named(self.titles.get(self.groups[x], "…")) for x in titled}
+        self.names |= {copy: self.names[x.node] for x in titled if x.is_data for copy in x.nodes}
 
     def _first_non_finite(self) -> tuple[Step | None, str]:
         # A large array that is being filled holds only what other steps have made.
@@ -179,9 +182,8 @@ class Description:
         box.recurrence, box.loops = recurrence.lines(), bool(recurrence.carried)
         self.names.update({step.node: recurrence.name_of(step) for step in group.steps[:-1]})
         held = {*group.absorbed, *(x for step in group.steps for x in step.held)}
-        for tracked, word in ((False, "input"), (True, "parameter")):
-            n = sum(leaf.tracked == tracked for leaf in held)
-            box.notes += [f"holds {counted(n, f'{word} tensor')}"] if n else []
+        for kind, n in sorted(Counter(leaf.kind for leaf in held).items()):
+            box.notes.append(f"holds {counted(n, f'{kind} tensor')}")
         if ends[-1].arrived is not None:
             turns = sorted({1, (len(ends) + 1) // 2, len(ends)})
             grads = {k: ends[k - 1].grad for k in turns}
@@ -195,9 +197,15 @@ class Description:
         return self.names.get(x.node) or term(x.value)
 
 
+def _mark_data(steps: list[Step]) -> None:
+    """A drawn function that has parameters of its own is a model, and its arguments are data."""
+    if any(step.tracked and not step.node.op for step in steps):
+        for step in steps:
+            step.is_data |= bool(step.node.op and not step.call)
+
+
 def _plain_box(step: Step, name: str) -> Card:
-    kind = "operation" if step.call else "parameter" if step.tracked else "input"
-    box = Card(kind, name, value=_value(np.asarray(step.value)), grad=in_brief(step.grad))
+    box = Card(step.kind, name, value=_value(np.asarray(step.value)), grad=in_brief(step.grad))
     box.notes = [f"shape {step.value.shape}"] if step.value.shape else []
     used, size = np.count_nonzero(step.used), step.value.size
     if used < size:

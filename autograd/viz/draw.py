@@ -8,6 +8,7 @@ import numpy as np
 from ..core import Function
 from ..messages.places import parameter_names
 from ..mode import MODE, using
+from ..ops.calls import note_origin
 from ..ops.operands import is_float
 from ..tensor import Tensor
 from ..transforms.linearize import as_output, as_variable
@@ -67,8 +68,10 @@ def _outputs_of(f: Function, args: tuple[Any, ...]) -> Any:
 
     def record(args: Any) -> Any:
         names = [name for branch in map(paths, args, parameter_names(f)) for name in branch]
-        inputs = rebuild(args, map(_input, leaves(args), names))
-        return using(recording=True, differentiating=True).run(f, *inputs)
+        inputs = list(map(_input, leaves(args), names))
+        if hasattr(f, "state_dict"):  # a model's arguments are data
+            inputs = list(map(note_origin, inputs, leaves(args)))
+        return using(recording=True, differentiating=True).run(f, *rebuild(args, inputs))
 
     try:
         result = record(tree_map(lambda x: float(x) if type(x) is int else x, args))

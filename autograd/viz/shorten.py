@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..ops.calls import Argument, Call, Layer
 from ..ops.pullback import ancestors
+from .repeats import loops
 from .steps import Link, Step, users_of
-
-LONGEST_PERIOD, FEWEST_REPEATS = 128, 3
 
 
 @dataclass(eq=False, slots=True)
@@ -42,7 +39,7 @@ def close_layers(steps: list[Step], most: int, keep: Step | None) -> list[Step]:
         if len(inside) > most or not all(may_hide(x, inside) for x in inside[:-1]):
             continue
         outside = dict.fromkeys(x for user in inside for x, _ in user.operands if x not in inside)
-        older = [x for x in outside if not x.call and x.node.number < layer.start]
+        older = [x for x in outside if not (x.call or x.is_data) and x.node.number < layer.start]
         step.held = [x for x in older if x.node not in layer.arguments]  # its own, and not given
         position = {node: k for k, node in enumerate(layer.arguments)}
         given = [x for x in outside if x not in step.held]
@@ -77,14 +74,14 @@ def grouped(steps: list[Step], budget: int, keep: Step | None) -> dict[Step, Gro
     users = users_of(steps)
     arguments = [step for step in steps if step.node.op and not step.call]  # of a drawn function
     arguments = arguments if len(arguments) <= budget // 2 else []
-    for start, end, period in _repeats(operations):
-        block = Group(_whole_repeats(operations[start:end], period), period)
-        count = len(block.steps) // period
-        turn = {step: i // period for i, step in enumerate(block.steps)}
+    kinds = [(step.call.name, step.value.shape) for step in operations if step.call]
+    for repeats in loops(operations, kinds, lambda step: [x for x, _ in step.operands]):
+        turn = {step: t for t, repeat in enumerate(repeats) for step in repeat}
+        block = Group(list(turn), len(repeats[0]))
         leaves = dict.fromkeys(x for step in block.steps for x, _ in step.operands if not x.call)
         own = [x for x in leaves if len({turn.get(user) for user in users[x]}) == 1]
         own = [x for x in own if not x.is_output and x not in arguments]
-        block.absorbed = tuple(own) if len(own) >= count else ()  # a lone first state keeps its box
+        block.absorbed = tuple(own) if len(own) >= len(repeats) else ()  # not a lone first state
         groups.update(dict.fromkeys([*block.steps, *block.absorbed], block))
 
     outputs = [step for step in reversed(steps) if step.is_output]
@@ -98,37 +95,3 @@ def grouped(steps: list[Step], budget: int, keep: Step | None) -> dict[Step, Gro
         rest = Group([step for step in steps if groups[step] not in shown], omitted=True)
         groups.update(dict.fromkeys(rest.steps, rest))
     return groups
-
-
-def _whole_repeats(stretch: list[Step], period: int) -> list[Step]:
-    """Cut the repeats apart where the fewest values pass: there the user's loop begins again."""
-
-    def cost(offset: int) -> tuple[int, int]:
-        before = set(stretch[offset : offset + period])
-        after = stretch[offset + period : offset + 2 * period]
-        passing = {x for step in after for x, _ in step.operands if x in before}
-        return len(passing), -((len(stretch) - offset) // period)
-
-    offset = min(range(period), key=cost)
-    return stretch[offset : len(stretch) - (len(stretch) - offset) % period]
-
-
-def _repeats(operations: list[Step]) -> list[tuple[int, int, int]]:
-    """(start, end, period) of the stretches that repeat their operations and shapes."""
-    codes: dict[object, int] = {}
-    kinds = [(step.call.name, step.value.shape) for step in operations if step.call]
-    tokens = np.array([codes.setdefault(kind, len(codes)) for kind in kinds])
-    found = []
-    for period in range(1, min(LONGEST_PERIOD, len(tokens) // FEWEST_REPEATS) + 1):
-        same = np.r_[False, tokens[period:] == tokens[:-period], False]
-        runs = np.flatnonzero(np.diff(same)).reshape(-1, 2)
-        is_long = runs[:, 1] - runs[:, 0] >= period * (FEWEST_REPEATS - 1)
-        found += [(start, end + period, period) for start, end in runs[is_long].tolist()]
-    chosen, free = [], np.ones(len(tokens), bool)
-    for start, end, period in sorted(found, key=lambda r: (r[0] - r[1], r[2])):
-        # Two loops in a row can both lay claim to a few operations between them.
-        left = np.flatnonzero(free[start:end]) + start
-        if len(left) >= period * FEWEST_REPEATS and left[-1] - left[0] < len(left):
-            free[left] = False
-            chosen.append((int(left[0]), int(left[-1]) + 1, period))
-    return chosen

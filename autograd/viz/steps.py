@@ -32,12 +32,18 @@ class Step:
     tracked: bool
     name: str | None
     call: Call | None = None  # None for a leaf
-    nodes: Sequence[Node] = ()  # those that carried the call out, oldest first
+    nodes: Sequence[Node] = ()  # those that carried the call out, oldest first; a leaf's copies
     operands: list[Link] = field(default_factory=list)
     held: Sequence["Step"] = ()  # a layer's parameters
     is_output: bool = False
+    is_data: bool = False  # an input, even if it has a gradient
     seed: Value = None
     arrived: Value = None  # the gradient as the walk has it: conjugated, and perhaps `Partial`
+
+    @property
+    def kind(self) -> str:
+        is_parameter = self.tracked and not self.is_data
+        return "operation" if self.call else "parameter" if is_parameter else "input"
 
     @property
     def grad(self) -> Value:

@@ -22,12 +22,15 @@ COLOURS = {
 }
 LOW = str.maketrans("t+−0123456789", "ₜ₊₋₀₁₂₃₄₅₆₇₈₉", " ")
 HIGH = str.maketrans("0123456789()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾")
+_LONGEST = 300  # characters on a line. Graphviz fails on 16,384 bytes.
 _NARROW = " .,:()[]/-·fijlrt₀₁₂₃₄₅₆₇₈₉⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾"
 _USUAL = "0123456789abcdeghknopqsuvxyzL+−×=∂∇?"
 
 
 def escape(text: str) -> str:
-    """Any text, so that an HTML-like label of Graphviz shows it as typed."""
+    """Any text, so that an HTML-like label of Graphviz shows it as typed, up to a length."""
+    if len(text) > _LONGEST:
+        text = f"{text[: _LONGEST - 20]}…{text[-19:]}"
     visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text) or " "
     return html.escape(visible).replace("\\", "\\\\").replace("]", "&#93;")
 
