@@ -1,15 +1,15 @@
-"""What to say when a tensor would become plain data, or has done so and made a gradient 0."""
+"""What to say when a tensor would become plain data, in the user's code or in a library's."""
 
 import dis
 import importlib
 import itertools
 import sys
 from types import FrameType
-from typing import Any
 
 import numpy as np
 
-from .places import package, user_frame, user_line, warn
+from .exits import Exit as Exit, explain_zero as explain_zero
+from .places import package, user_frame
 
 PLAIN_TARGET = (
     "A plain ndarray cannot hold a tensor's gradient. After `import autograd.numpy as np`, make "
@@ -21,9 +21,9 @@ AS_A_NUMBER = (
     "the functions of `math` write np.exp(t) for math.exp(t). Only for printing, take t.item()."
 )
 AS_AN_ARRAY = (
-    "Using this tensor as a plain array would drop its gradient. Use np.* functions on it, and for "
-    "np.array([t, u]) or np.asarray(t), `import autograd.numpy as np`. Only where no gradient "
-    "should pass, take its .data, .item() or .detach()."
+    "Using this tensor as a plain array would drop its gradient. Use np.* functions on it: "
+    "np.stack([t, u]) joins tensors. For np.array([t, u]) or np.asarray(t), `import autograd.numpy "
+    "as np`. Only where no gradient should pass, take its .data, .item() or .detach()."
 )
 DOT = "An ndarray's .dot() cannot take a tensor. Write `a @ t` or np.dot(a, t) for a.dot(t)."
 SPARSE = (
@@ -109,32 +109,3 @@ def _public_name(frame: FrameType) -> str:
         name = f"{kind.removesuffix('_gen').removesuffix('_frozen')}.{frame.f_code.co_name}"
     public = itertools.takewhile(lambda part: part[0] != "_", module.split(".")[1:])
     return ".".join([*public, name]).removesuffix(".__init__").removesuffix(".__call__")
-
-
-class Exit:
-    """The user's running line. Its function's numbers tell whether a branch gave a constant."""
-
-    def __init__(self, refusal: Exception | None) -> None:
-        frame = user_frame()
-        self.place, self.refusal = (frame.f_code.co_filename, frame.f_lineno), str(refusal or "")
-        self.code, self.names = frame.f_code, frame.f_globals
-
-
-def explain_zero(exits: list[Exit], values: list[Any]) -> None:
-    """No gradient reaches the function's `values`. Warn, unless a branch gave constants."""
-    if refusals := [x.refusal for x in exits if x.refusal]:
-        warn(f"The gradient is 0, because the function caught this error: {refusals[-1]}")
-    elif not all(_is_constant(value, exits) for value in values):
-        warn(
-            "The gradient is 0, because the function took its value out of the graph, at "
-            f"{user_line(exits[-1].place)}\nLeave out .item(), .tolist(), .numpy() or .data there. "
-            "If no gradient should pass, use ag.stop_gradient."
-        )
-
-
-def _is_constant(value: Any, exits: list[Exit]) -> bool:
-    """Is it 0, an infinity, or a number that stands in the code that looked at the value?"""
-    written = [x for at in exits for x in at.code.co_consts]
-    written += [at.names.get(name) for at in exits for name in at.code.co_names]
-    numbers = [x for x in written if isinstance(x, int | float)]
-    return bool(np.all(np.isin(value, [0, *numbers]) | ~np.isfinite(value)))

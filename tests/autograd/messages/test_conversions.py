@@ -21,6 +21,7 @@ TIMES = "times = ag.primitive(lambda x: A @ x, lambda g, out, x: A.T @ g)"
 EDITS = [
     ("y = a.dot(t)", "`a @ t`", "y = a @ t"),
     ("y = (a + a).T.dot(np.sin(t))", "np.dot(a, t)", "y = np.dot((a + a).T, np.sin(t))"),
+    ("y = numpy.array([t, t * t])", "np.stack([t, u])", "y = numpy.stack([t, t * t])"),
     ("y = float(t[0]) * t", "Leave out float()", "y = t[0] * t"),
     ("y = math.exp(t[0])", "np.exp(t) for math.exp(t)", "y = np.exp(t[0])"),
     ("y = a.copy(); y[0] = t", "np.array(a, float)", "y = np.array(a, float); y[0] = t"),
@@ -57,6 +58,13 @@ def test_the_remedy_gives_the_plain_value_and_its_gradient(source, remedy, edite
     assert_allclose(
         gradient, [(plain(X + h) - plain(X - h)) / 2e-6 for h in 1e-6 * numpy.eye(2)], atol=1e-6
     )
+
+
+@pytest.mark.parametrize("value", [2.0, [2.0, 3.0]])
+def test_a_tensor_of_tensors_names_stack(value):
+    w = ag.Tensor(value, requires_grad=True)
+    with pytest.raises(TypeError, match=r"np\.stack"):
+        ag.Tensor([w, w * w])
 
 
 @pytest.mark.parametrize("source", ["y = t.sum().item()", "y = t.data", "y = t.numpy()"])
