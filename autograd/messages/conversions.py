@@ -27,20 +27,27 @@ AS_AN_ARRAY = (
 )
 DOT = "An ndarray's .dot() cannot take a tensor. Write `a @ t` or np.dot(a, t) for a.dot(t)."
 SPARSE = (
-    "A sparse matrix cannot work with a tensor. Use A.toarray() in place of A. To keep it sparse, "
-    "write times(x) for A @ x, with "
-    "times = ag.primitive(lambda x: A @ x, lambda g, out, x: A.T @ g)."
+    "A sparse matrix meets a tensor only in operators, such as `A @ t`, and only if it was made "
+    "after `from autograd.scipy import sparse`. Convert any other with A = sparse.csr_array(A)."
 )
+_DRAWN = (
+    "Matplotlib cannot draw a tensor that requires a gradient. Pass its values, as in "
+    "plt.plot(x, y.data), or nn.predict(model, x) in place of model(x)."
+)
+_LABELLED = (
+    "An array with labels or units cannot take a tensor that needs a gradient. Use its plain "
+    "numbers, as in df.to_numpy() @ w, or quantity.to_value(unit). To put a tensor's values into "
+    "one, with no gradient, pass t.data."
+)
+_BY_LIBRARY = dict.fromkeys(["matplotlib", "mpl_toolkits"], _DRAWN)
+_BY_LIBRARY |= dict.fromkeys(["pandas", "xarray", "astropy", "pint"], _LABELLED)
 
 
 def advice_on_conversion(otherwise: str) -> str:
     """Why a tracked tensor cannot become plain data, for the line that asks it to."""
-    frame = user_frame()
-    if str(frame.f_globals.get("__name__")).startswith("scipy.sparse"):
-        return SPARSE
     if advice := library_advice():
         return advice
-    return {"[]=": PLAIN_TARGET, "dot": DOT}.get(_running(frame), otherwise)
+    return {"[]=": PLAIN_TARGET, "dot": DOT}.get(_running(user_frame()), otherwise)
 
 
 def _running(frame: FrameType) -> str:
@@ -60,22 +67,41 @@ def _start(instruction: dis.Instruction) -> object:
 
 
 def library_advice() -> str | None:
-    """An error's text, if the user's innermost running line is a call of one of the two."""
+    """An error's text, if the user's innermost running line calls a library that we know."""
     frame: FrameType | None = sys._getframe()
     entry = None  # the outermost of SciPy's frames is the function that the user called
     while frame:
-        library = package(frame.f_globals.get("__name__"))
-        if library in ("matplotlib", "mpl_toolkits"):
-            return (
-                "Matplotlib cannot draw a tensor that requires a gradient. Pass its values, as in "
-                "plt.plot(x, y.data), or nn.predict(model, x) in place of model(x)."
-            )
+        library = package(_module(frame))
+        if library in _BY_LIBRARY:
+            return _BY_LIBRARY[library]
         if library == "scipy":
             entry = frame
         elif library not in ("autograd", "numpy", "copy") or (entry and library == "autograd"):
             break  # it is the user's line, or a transform that was handed SciPy's function
         frame = frame.f_back
-    return _about_scipy(_public_name(entry)) if entry else None
+    if not entry:
+        return None
+    name = _public_name(entry)
+    if frame and _module(frame).startswith("autograd.scipy."):  # the import is ours already
+        return f"scipy.{name} takes no tensor in that argument. See docs/scipy.md for what does."
+    return SPARSE if hasattr(entry.f_locals.get("self"), "tocoo") else _about_scipy(name)
+
+
+def refuse_if_scipy_asks() -> None:
+    """For the caller, which compares tensors. That is how a solver knows when to stop.
+
+    Some, such as `newton`, would run on the tensors that their callback gives them. But the
+    derivative of their steps is not the derivative of the solution.
+    """
+    frame = sys._getframe(2)
+    while frame.f_back and _module(frame).startswith(("autograd.ndarray.", "numpy.")):
+        frame = frame.f_back
+    if _module(frame).startswith("scipy."):
+        raise TypeError(library_advice())
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
 
 
 def _about_scipy(name: str) -> str:

@@ -6,7 +6,6 @@ import re
 import numpy
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
 
 import autograd as ag
 import autograd.numpy as np
@@ -14,8 +13,6 @@ import autograd.numpy as np
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 X = numpy.array([0.4, 1.5])
 a = numpy.array([[1.0, 2.0], [0.0, 3.0]])
-A = sparse.csr_array(a)
-TIMES = "times = ag.primitive(lambda x: A @ x, lambda g, out, x: A.T @ g)"
 
 # A program that computes y from t, words from its message, and the program with that edit.
 EDITS = [
@@ -33,15 +30,12 @@ EDITS = [
     ("y = a.copy(); y += t", "np.array(a, float)", "y = np.array(a, float); y += t"),
     ("y = a.copy(); y += t", "`a = a + t`", "y = a.copy(); y = y + t"),
     ("y = numpy.zeros(2); y[:] = t", "np.zeros(...)", "y = np.zeros(2); y[:] = t"),
-    ("y = A @ t", "A.toarray()", "y = A.toarray() @ t"),
-    ("y = t @ A", "A.toarray()", "y = t @ A.toarray()"),
-    ("y = A.dot(t)", TIMES, f"{TIMES}; y = times(t)"),
 ]
 
 
 def function(source):
     def f(t):
-        names = {"ag": ag, "np": np, "numpy": numpy, "math": math, "a": a, "A": A, "t": t}
+        names = {"ag": ag, "np": np, "numpy": numpy, "math": math, "a": a, "t": t}
         exec(source, names)
         return np.sum(names["y"] ** 2)
 
