@@ -4,10 +4,10 @@ from .compiler.cache import Compiled as Compiled
 from .compiler.shadows import UNTRACED as UNTRACED
 from .compiler.traced import plain as plain
 from .core import Value
-from .guards.spent_gradients import FORGOTTEN as FORGOTTEN, spend as spend
-from .messages.places import package as package, warn as warn
+from .messages.places import package as package, parameter_names as parameter_names, warn as warn
 from .mode import MODE as MODE, using as using
 from .ndarray.saving import node_of as node_of
+from .ndarray.spent import FORGOTTEN as FORGOTTEN, spend as spend
 from .ops.buffers import settled
 from .ops.operands import as_floats as as_floats, is_float as is_float, is_mapped
 from .ops.table import Elementwise as Elementwise

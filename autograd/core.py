@@ -94,6 +94,7 @@ class Mode:
 
     recording = True
     watcher: Watcher | None = None
+    trim: Callable[[Node], None] | None = None  # takes from a new node what no rule will read
 
 
 class Variable(Box):
@@ -130,6 +131,8 @@ class Variable(Box):
         out = op.forward(*values, **settings)
         if edges and mode.recording:
             node = Node(op, out, tuple(values), settings, inputs, tuple(edges))
+            if mode.trim:
+                mode.trim(node)
             result = self._wrap(out, node, True)
         else:
             result = self._wrap(out, Node(), False)
@@ -193,6 +196,8 @@ def walk(
         for i in node.edges:
             if within is None or node.inputs[i] in within:
                 part = rules.pull_back(g, seen, i)
+                if part is None:  # nothing reaches that operand
+                    continue
                 if watcher:
                     watcher.backward(node, i, g, part)
                 pending.add(node.inputs[i], fit_to(node.values[i], part))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from typing import Any, Self
 
@@ -9,18 +10,23 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .core import Box, Node, Value
-from .guards.lost_gradients import LOST, warn_of_lost_gradients
-from .guards.spent_gradients import NO_LEAF, warn_if_outdated
 from .messages.places import warn
 from .ndarray.methods import ArrayMethods
 from .ndarray.operators import Operators
+from .ndarray.saving import pickled, unpickle
 from .ndarray.storage import Storage
 from .ops.buffers import settled
 from .ops.copies import snapshot
-from .ops.operands import as_constant, is_float, to_array
-from .ops.pullback import gradients, seed_for
+from .ops.operands import as_constant, cast, is_float, to_array
+from .ops.pullback import check_storable, gradients, seed_for, unshared
 
 _new = object.__new__
+_ADDING = threading.RLock()  # two threads must not both add to the same old `.grad`
+_NO_LEAF = (
+    "This tensor is a result and not a leaf, so backward() leaves its .grad None. To update a "
+    "weight, write `w -= lr * w.grad` inside `with no_grad():`, for `w = w - ...` makes a new "
+    "tensor. To see the gradient of a result, call its .retain_grad() before backward()."
+)
 
 
 def wrap(value: Value, node: Node | None = None, tracked: bool = False) -> Tensor:
@@ -43,7 +49,7 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
     """
 
     _wrap = staticmethod(wrap)
-    _backward_calls = 0
+    _spent: Any = None  # the gradient that the last step went along: see ndarray/spent.py
 
     def __init__(
         self,
@@ -71,36 +77,47 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         if not self._tracked:
             raise RuntimeError(
                 "backward: this tensor depends on no tensor with requires_grad=True. Set that on "
-                "an input, and compute outside no_grad() and compile(). Update a weight with "
+                "an input, and compute outside no_grad(). Update a weight with "
                 "`w -= ...`, for `w = w - ...` makes a new tensor."
             )
         seed = seed_for(value, as_constant(seed) if isinstance(seed, Box) else seed)
-        if self._guards or LOST:
-            warn_of_lost_gradients([self])
-        self._backward_calls += 1
-        if self._backward_calls == 3 and value.size == 1:  # two optimizers may each need one
-            warn_if_outdated(self._node)
+        found = gradients([(self._node, seed)])
+        check_storable(found)
         handed_out: set[int] = set()  # two leaves must not get the same array
-        for node, g in gradients([(self._node, seed)]).items():
+        for node, g in found.items():
             owner = node.owner and node.owner()
             if owner is not None and owner._tracked:
                 owner._add_to_grad(g, handed_out)
 
+    def _add_to_grad(self, g: Value, handed_out: set[int]) -> None:
+        live = self._live("read")
+        with _ADDING:
+            total = g if live._grad is None else live._grad + g
+            if total.dtype is not live._value.dtype and is_float(live):
+                total = cast(total, live.dtype)
+            live._grad = unshared(total, handed_out)
+
     @property
     def grad(self) -> Any:
         """The gradient summed over backward passes: an ndarray, or None before the first."""
-        grad = self._read_grad()
+        grad = self._live("read")._grad
         if grad is None and self._node.op and not self._retains_grad:
-            warn(NO_LEAF)
+            warn(_NO_LEAF)
         return grad
 
     @grad.setter
     def grad(self, value: Any) -> None:
-        self._replace_grad(value)
+        live = self._live("replaced")
+        if value is not None and value is not live._grad:
+            if type(value) in (int, float) and self.shape:
+                raise ValueError("To clear a gradient, set .grad = None or call .zero_grad().")
+            value = to_array(self._fitting(value, "grad"))
+        live._grad = value
+        self._spent = None
 
     def zero_grad(self) -> None:
         """Forget the gradient."""
-        self._replace_grad(None)
+        self.grad = None
 
     def retain_grad(self) -> Self:
         """Have `backward` fill `.grad` of this tensor although it is not a leaf."""
@@ -121,11 +138,7 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
             raise RuntimeError("Only a leaf can stop requiring a gradient. Use .detach().")
         if tracked and not is_float(self):
             raise TypeError(f"Only floats have gradients, not {self.dtype}. Use .astype(float).")
-        if tracked and not self._tracked:
-            self._stand_alone()
-            if not self._node.owner:
-                self._begin_graph(self.name)
-        self._tracked = bool(tracked)
+        self._set_tracked(bool(tracked))
 
     def detach(self) -> Tensor:
         """The same values, outside the graph."""
@@ -146,6 +159,12 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         """Set the name, and give the tensor back."""
         self.name = name
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _new, (type(self),), pickled(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        unpickle(self, state)
 
     def __repr__(self) -> str:
         opening = f"{type(self).__name__}("

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..core import Function, Value
-from ..ndarray.rebinding import note_skipped
 from ..ops.buffers import Version, settled
 from ..tensor import Tensor
-from .shadows import Slot
+from .shadows import UNTRACED, Slot
 
 # How the tensors at some positions change: "assigned", "written" into, or None through `.data`.
 Changes = dict[int, str | None]
@@ -23,38 +22,33 @@ def are_entangled(tensors: list[Tensor], changes: Changes, arrays: list[Any]) ->
     """Would a write into one of them reach another, or one of the arrays, or go through a view?"""
     for i, change in changes.items():
         x = tensors[i]
-        if change == "assigned":
-            continue
-        if x._shared and change and any(y._view and y._shared is x._shared for y in tensors):
+        if x._shared and any(y._view and y._shared is x._shared for y in tensors):
             return True
-        if x._lent and any(np.may_share_memory(x._value, array) for array in arrays):
+        is_on_show = x._lent and change != "assigned"
+        if is_on_show and any(np.may_share_memory(x._value, array) for array in arrays):
             return True
     return False
 
 
 def take(x: Tensor, is_overwritten: bool, change: str | None) -> Value:
-    if x._shared:
-        x._catch_up()
-    x._is_private = not (x._lent or x._shared)
+    x._refresh()
+    x._is_private = not (x._lent or x._view)
     if not is_overwritten:
         return settled(x._read() if x._lent else x._value)
     is_on_show = x._lent and change != "assigned"  # whoever holds `.data` is to see it
     is_buffer = type(x._value) is np.ndarray and x._value.base is None
     if not is_on_show and (not is_buffer or x._is_held_elsewhere()):
-        x._value, x._lent = np.array(x._value), False
+        x._value = np.array(x._read())
+        if x._lent:
+            x._end_loan()
     return x._value
 
 
 def put(x: Tensor, value: Value, change: str | None) -> None:
     if not x._lent or change == "assigned":
-        x._value, x._lent = value, False
+        UNTRACED.run(x._replace_value, value)
     elif value is not x._value:
         x._value[...] = value
-    x._is_private = not (x._lent or x._shared)
-    if x._shared and change == "assigned":
-        x._stand_alone()
-    elif x._shared and change == "written":
-        x._shared.count_write()
 
 
 def _function(slots: list[Slot], body: list[str]) -> Function:
@@ -62,7 +56,7 @@ def _function(slots: list[Slot], body: list[str]) -> Function:
     names = "".join(f"t{i}, " for i, slot in enumerate(slots) if slot.is_argument)
     closure = {f"t{i}": slot.tensor for i, slot in enumerate(slots) if not slot.is_argument}
     lines = ["def move(arguments, values=None):", f"[{names}] = arguments", *body]
-    scope = {f.__name__: f for f in (Version, getrefcount, take, put, note_skipped)} | closure
+    scope = {f.__name__: f for f in (Version, getrefcount, take, put)} | closure
     exec("\n    ".join(lines), scope)
     return scope.pop("move")  # type: ignore[return-value]
 
@@ -105,9 +99,7 @@ def storer(slots: list[Slot], changes: Changes, grads: list[int]) -> Function:
     targets = [f"v{i}" for i in changes] + [f"t{i}._grad" for i in grads]
     body = [f"[{', '.join(targets)}] = values"]
     for i, change in changes.items():
-        body.append(f"if not t{i}._is_private: put(t{i}, v{i}, {change!r})")
+        body.append(f"if t{i}._shared or t{i}._lent: put(t{i}, v{i}, {change!r})")
         body.append(f"else: t{i}._value = v{i}")
-    for i, slot in enumerate(slots):
-        if slot.is_argument and slot.tensor._skipped and slot.tensor._skipped.entries.any():
-            body.append(f"note_skipped(t{i})")  # `+=` left it as it was, so its next use warns
+    body += [f"t{i}._spent = None" for i in grads if slots[i].grad_use == "replaced"]
     return _function(slots, body)

@@ -13,6 +13,12 @@ from types import FrameType
 from typing import Any
 
 _LIBRARIES = ("autograd", "nn", "numpy")
+# From Python 3.14 annotations are lazy, and may name what only a type checker knows.
+_UNEVALUATED: dict[str, Any] = {}
+if sys.version_info >= (3, 14):
+    import annotationlib
+
+    _UNEVALUATED["annotation_format"] = annotationlib.Format.STRING
 
 
 def package(module_name: object) -> str:
@@ -57,7 +63,7 @@ def parameter_names(function: Any) -> Iterator[str]:
     """What it calls each positional argument, and then x for any others."""
     names = []
     with contextlib.suppress(ValueError, TypeError):  # a built-in may have no signature
-        parameters = inspect.signature(function).parameters.values()
+        parameters = inspect.signature(function, **_UNEVALUATED).parameters.values()
         names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
     return itertools.chain(names, itertools.repeat("x"))
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from .. import composites, rules  # noqa: F401 (importing them fills the table)
 from ..core import Box, Function, Op, next_number
-from ..guards.pandas_labels import call_by_position, is_labelled, with_labels
 from ..ops.calls import note_call
+from ..ops.foreign import check_plain, is_foreign, leave_to
 from ..ops.operands import as_operand, cast, holds_boxes, is_float
-from ..ops.table import NUMPY, Elementwise
+from ..ops.table import NUMPY
 from ..ops.unused import add_at
 from ..tree import is_atom, leaves
 from .refusals import Refusal, no_rule, numpy_name, on_constants, unsupported
@@ -32,6 +32,11 @@ _NOT_GIVEN = type(vars(np)["_NoValue"])  # a default in NumPy's signatures, whic
 
 
 def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+    for kind in types:
+        if is_foreign(kind, "__array_function__"):
+            return leave_to(kind)
+    if function is np.clip and args:  # NumPy would call that array's own method
+        check_plain(args[0])
     try:
         return _call_function(function, args, kwargs)
     except Refusal as refusal:
@@ -39,6 +44,9 @@ def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: 
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: Any) -> Any:
+    for kind in map(type, (*inputs, *kwargs.get("out", ()))):
+        if is_foreign(kind):
+            return leave_to(kind)
     try:
         return _call_ufunc(ufunc, method, inputs, dict(kwargs))
     except Refusal as refusal:
@@ -62,10 +70,7 @@ def _call_function(function: Function, args: Any, kwargs: Any) -> Any:
     if function in VIEWS and (view := unread_view(function, args, kwargs)) is not None:
         return view
     start = next_number()
-    if any(map(is_labelled, args)):
-        result = call_by_position(function.__name__, implementation, args, kwargs)
-    else:
-        result = implementation(*args, **kwargs)
+    result = implementation(*args, **kwargs)
     note_call(function.__name__, args, kwargs, start, result)
     link_views(function, args, kwargs, result)
     return result
@@ -98,7 +103,7 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: A
             values = -cast(values, np.result_type(target.dtype, as_operand(values).dtype))
         return writable(target, f"{numpy_name(ufunc)}.at")._write(add_at, index, values)
     if function := _METHODS.get(getattr(ufunc, method)):  # NumPy's would miss a tensor in where=
-        return call_function(None, function, None, [as_operand(*inputs)], {"axis": 0, **kwargs})
+        return call_function(None, function, (), [as_operand(*inputs)], {"axis": 0, **kwargs})
     if method == "reduce" and ufunc.reduce in NUMPY:
         return _call_function(ufunc.reduce, inputs, kwargs)
     if method == "outer":
@@ -110,8 +115,6 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: A
         from ..rules import special  # noqa: F401 (only now, since SciPy is optional and slow to load)
     if ufunc not in NUMPY:
         raise no_rule(ufunc)
-    if isinstance(NUMPY[ufunc], Elementwise):
-        inputs = with_labels(inputs)
     dtype = kwargs.pop("dtype", None)
     if dtype is not None:
         if not is_float(np.dtype(dtype)):

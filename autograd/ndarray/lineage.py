@@ -90,21 +90,32 @@ class Lineage(NamedTuple):
 def lineage_of(x: Any) -> Lineage:
     """NumPy itself says which steps copy, and a copy is a root of its own."""
     if not x._view:
-        return Lineage(x, [], x._trial)
+        return Lineage(x, [])
     root, chain = x, []
     while root._view and root._view.parent._shared is root._shared:
         chain.append(root)
         root = root._view.parent
-    steps: list[Function] = []
-    trials = [_empty(root, x) for x in root._layouts()] if root._trial is None else [root._trial]
+    trials = [_empty(root, layout) for layout in root._layouts()]
+    views: list[Any] = []  # those on the way from the root
+    looks: list[Any] = []  # how each of them lies in the root's memory
     is_certain = True
     for child in reversed(chain):
         results = [child._view.step(trial) for trial in trials]
         is_view = [np.may_share_memory(*pair) for pair in zip(results, trials, strict=True)]
         is_certain = is_certain and len(set(is_view)) == 1
-        root, steps = (root, [*steps, child._view.step]) if any(is_view) else (child, [])
         trials = results
-    return Lineage(root, steps, trials[0], is_certain)
+        look = [(y.shape, y.strides, y.dtype, y.flags.writeable) for y in results]
+        if not any(is_view):
+            root, views, looks = child, [], []
+        elif look in looks:  # the steps went in a circle, as those of `u = u.T` in a loop do
+            kept = looks.index(look)
+            same = views[kept]._view
+            child._view = child._view._replace(parent=same.parent, step=same.step)
+            views[kept:], looks[kept:] = [child], [look]
+        else:
+            views.append(child)
+            looks.append(look)
+    return Lineage(root, [view._view.step for view in views], trials[0], is_certain)
 
 
 def _empty(like: Value, layout: Any) -> Any:

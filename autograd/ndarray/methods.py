@@ -11,10 +11,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ..core import Function, Value
-from ..guards.pandas_labels import check_method
 from ..messages.conversions import AS_A_NUMBER
 from ..messages.spellings import OtherSpellings, check_keywords
-from ..ops.operands import GUARDED, as_constant, taken_out, to_array
+from ..ops.operands import as_constant, taken_out, to_array
 from ..ops.table import NUMPY
 from ..ops.unused import identity
 from ..rules.elementwise import relu, sigmoid
@@ -30,8 +29,6 @@ def _method(function: Function) -> Any:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         if kwargs:
             check_keywords(function.__name__, kwargs)
-        if self._level == GUARDED:
-            check_method(self, function.__name__, args, kwargs)
         return function(self, *args, **kwargs)
 
     method.__doc__ = f"The same as `np.{function.__name__}`."

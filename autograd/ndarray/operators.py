@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ..core import Box, Op
+from ..ops.foreign import is_sparse
 from ..ops.table import NO_SETTINGS, NUMPY
 from ..rules.elementwise import add, divide, multiply, negative, power, remainder, subtract
 from ..rules.products import matmul
@@ -26,8 +27,11 @@ _PLAIN = {float, int, np.ndarray, np.float64, np.float32}
 def _through_numpy(ufunc: np.ufunc, x: Any, y: Any) -> Any:
     if getattr(type(y), "__array_ufunc__", ...) is None:  # NumPy's sign for "leave it to me"
         return NotImplemented
+    if is_sparse(y):  # which knows its operators better
+        return NotImplemented
     box = x if isinstance(x, Operators) else y
-    return box.__array_ufunc__(ufunc, "__call__", x, y)
+    result = box.__array_ufunc__(ufunc, "__call__", x, y)  # which spares NumPy's own dispatch
+    return ufunc(x, y) if result is NotImplemented else result
 
 
 def _by_numpy(ufunc: np.ufunc) -> Any:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Box, Function
+from ..messages import exits
 from ..messages.conversions import PLAIN_TARGET
 from ..mode import MODE
-from ..ops.operands import TENSOR, is_mapped, note_exit, value_of
+from ..ops.operands import TENSOR, is_mapped, needs_gradient, value_of
 from ..tree import is_atom, leaves, tree_map
 
 
@@ -45,12 +46,11 @@ def unsupported(function: Function, argument: str) -> Refusal:
 def on_constants(refusal: Refusal, function: Function, args: Any, kwargs: Any) -> Any:
     """NumPy's own result, if no gradient is at stake and no write would be lost."""
     boxes = [x for x in leaves((args, kwargs), is_atom) if isinstance(x, Box)]
-    is_at_stake = MODE.get().recording and any(x._tracked for x in boxes)
+    is_at_stake = any(map(needs_gradient, boxes))
     others = [x for x in boxes if not is_mapped(x)]
     are_plain = all(x._level == TENSOR and not isinstance(value_of(x), Box) for x in others)
     if is_at_stake or not are_plain or function.__name__ == "at":  # `at` ignores read-only flags
-        note_exit(refusal)
-        raise refusal
+        raise exits.refusal(refusal)
     if "out" in kwargs and any(is_mapped(x) and x._varies for x in boxes):  # type: ignore[attr-defined]
         raise refusal
     if "out" not in kwargs and any(map(is_mapped, boxes)):

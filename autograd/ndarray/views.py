@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import Box, Function, Op, Value
+from ..messages.exits import refusal
 from ..mode import MODE, about_to_change, using
 from ..ops import buffers
 from ..ops.buffers import is_basic
@@ -17,27 +18,24 @@ from ..ops.operands import as_operand, holds_boxes, is_float, is_mapped, value_o
 from ..ops.table import NO_SETTINGS
 from ..rules.index import getitem, setitem
 from .lineage import Indexing, Lineage, apply, lineage_of, plain_index
-from .rebinding import Skipped, rebound, warn_if_skipped, warn_of_change
 
 _NO_BYTES = np.dtype([])  # an array of these has a shape, and takes no memory
+_USED_UP = (
+    "Under vmap, `a += b` has given the name `a` an array for each sample, which its other names "
+    "and views cannot follow. Write `a = a + b`, or start from np.zeros_like(b) + a."
+)
 
 
 class Shared:
     """What a tensor and its views have in common."""
 
-    has_changed = False  # in any of the ways below
     writes = 0
     is_filling = False  # was a large tensor written into? Then a view of it costs a copy.
-    is_lent = False  # does a plain array show the root's memory, so that any moment may change it?
-    has_skipped = False  # did a `+=` leave one of them as it was?
-    left_behind_at: Any = None  # the line that updated the root and gave it a `Shared` of its own
+    is_used_up = False  # did `+=` under `vmap` have to give its name another array?
 
     def __init__(self) -> None:
+        self.lenders: set[int] = set()  # the ids of those whose array may change at any moment
         self.positions: dict[Any, Value] = {}  # each root's entries, numbered
-
-    def count_write(self) -> None:
-        self.writes += 1
-        self.has_changed = True
 
 
 class View(NamedTuple):
@@ -55,12 +53,9 @@ class Handle(Box):
     dtype: Any
     _shared: Shared | None = None
     _view: View | None = None
-    _is_private = False  # is it certain that nobody else can change the contents?
-    _skipped: Skipped | None = None
+    _is_private = False  # is it certain that its contents are up to date, and its own?
     _holds_an_array = False  # as a tensor does, where a batch or a stand-in holds more
     _was_an_array = False  # a 0-d one is kept as a scalar, but `+=` must not treat it so
-    _is_rebound = False  # did `+=` make it?
-    _trial: Any = None  # if so, and from a view, an empty array with that view's layout
 
     # What a subclass provides.
     _alias: Function  # a new handle on the same contents, which is no view
@@ -81,27 +76,20 @@ class Handle(Box):
     # Reading
 
     def __getitem__(self, index: Any) -> Any:
-        source = self
         is_plain = type(index) is int or is_frozen(index)  # so no higher box takes it over
-        if self._shared and self._shared.has_changed:
-            has_no_box = is_plain or not holds_boxes([index])
-            if has_no_box and self._is_filling() and (piece := self._piece(index)) is not None:
-                return piece
-            if self._shared.has_skipped:  # only what is taken counts as used
-                self._refresh()
-                source = self._alias()
+        is_filling = self._shared and self._is_filling() and (is_plain or not holds_boxes([index]))
+        if is_filling and (piece := self._piece(index)) is not None:
+            return piece
         if is_plain:
-            result = source._apply(getitem, (source, index), NO_SETTINGS)
+            result = self._apply(getitem, (self, index), NO_SETTINGS)
         else:
-            result = apply(getitem, source, index)
+            result = apply(getitem, self, index)
         has_dots = index is ... or (type(index) is tuple and type(...) in map(type, index))
         is_array = has_dots or not result._is_scalar()  # `u[0, ...]` is a 0-d view
         if is_array and is_basic(index):
             result._link(self, Indexing(index))
         elif is_array and is_basic(plain_index(index)):
             result._link(self, Indexing(freeze(index)))
-        elif source is not self:
-            warn_if_skipped(self, index)
         return result
 
     def _is_filling(self) -> bool:
@@ -116,7 +104,6 @@ class Handle(Box):
                 return self._unread_view(Indexing(index))
         if not self._is_outdated():
             return None
-        warn_if_skipped(self, index)
         lineage = lineage_of(self).certain()
         return self._as_it_was_taken(lineage.read, index) if lineage.steps else None
 
@@ -151,26 +138,31 @@ class Handle(Box):
     def _share(self) -> Shared:
         if not self._shared:
             self._shared = Shared()
-            self._is_private = False
         return self._shared
 
     def _unlink(self) -> None:
-        self._shared = self._view = self._skipped = None
+        self._shared = self._view = None
+
+    def _count_write(self) -> None:
+        """Have the views catch up before they are read."""
+        if self._shared:
+            self._shared.writes += 1
 
     def _is_outdated(self) -> bool:
         view, shared = self._view, self._shared
-        return bool(view and shared and (view.writes != shared.writes or shared.is_lent))
-
-    def _catch_up(self) -> None:
-        """Call this before the contents are used, if they are shared."""
-        self._refresh()
-        warn_if_skipped(self, ...)
-        if self._shared and (place := self._shared.left_behind_at):
-            self._shared.left_behind_at = None
-            warn_of_change(place)
+        if not (view and shared):
+            return False
+        if shared.lenders:
+            lineage_of(self).root._taken_back()  # it counts a write into its lent array
+        return view.writes != shared.writes
 
     def _refresh(self) -> None:
-        if self._view and self._shared and self._is_outdated():
+        """Call this before the contents are used."""
+        if not self._shared:
+            return
+        if self._shared.is_used_up:
+            raise refusal(TypeError(_USED_UP))
+        if self._view and self._is_outdated():
             lineage = lineage_of(self).certain() if self._shared.writes else lineage_of(self)
             about_to_change(self)
             if lineage.steps or self._view.origin:
@@ -201,7 +193,6 @@ class Handle(Box):
             )
         root = lineage.root
         root._check_writable()
-        warn_if_skipped(self, index, quietly=getattr(value, "_is_rebound", False))
         value = _fitted(value, self, index)
         if root._tracked and not MODE.get().recording:  # the other entries stay in the graph
             new = using(recording=True).run(lineage.written, op, index, value_of(value))
@@ -225,16 +216,19 @@ class Handle(Box):
         about_to_change(self)
         self._become(new)
         self._view = None  # if it was taken from another array, then as a copy
-        if self._shared:
-            self._shared.count_write()
+        self._count_write()
 
     def _augmented(self, result: Any) -> Any:
-        """What `self += x` leaves in the name, given `result = self + x`."""
-        if self._is_scalar() and not self._was_an_array:
+        """`self += x`, given `result = self + x`. As in NumPy, only a scalar stays as it is."""
+        if self._is_scalar() and not (self._was_an_array or self._view):
             return result
-        mode = MODE.get()
-        if not ((mode.differentiating or mode.batch) and self._can_hold(result)):
-            return rebound(self, result)
+        _check_fits(result, self)
+        if is_mapped(result) and result._level > self._level and not self._view:
+            # It cannot take on a batch axis. So its name does, and any other use is refused.
+            MODE.get().batch.check_write(self)
+            self._share().is_used_up = True
+            self._is_private = False
+            return result.astype(self.dtype, copy=False)
         is_alike = result.dtype == self.dtype and result._layouts() == self._layouts()
         if is_alike and self.shape and not self._view:
             self._take_on(result)
@@ -242,17 +236,13 @@ class Handle(Box):
             self._write(setitem, ..., result)
         return self
 
-    def _can_hold(self, result: Any) -> bool:
-        """Where NumPy's `+=` would raise, or we cannot follow it, the name gets a new tensor."""
-        if result.shape != self.shape or (is_mapped(result) and result._level > self._level):
-            return False
-        if result.dtype != self.dtype and not np.can_cast(result.dtype, self.dtype, "same_kind"):
-            return False
-        if not self._view:
-            return True
-        lineage = lineage_of(self)
-        is_users_leaf = lineage.root._holds_an_array and lineage.root._is_parameter()
-        return lineage.is_certain and lineage.is_writable and not is_users_leaf
+
+def _check_fits(result: Value, target: Value) -> None:
+    remedy = "Write `a = a + b`, and not `a += b`."
+    if result.shape != target.shape:
+        raise ValueError(f"An array of shape {target.shape} cannot hold {result.shape}. {remedy}")
+    if result.dtype != target.dtype and not np.can_cast(result.dtype, target.dtype, "same_kind"):
+        raise TypeError(f"An array of {target.dtype} cannot hold {result.dtype}. {remedy}")
 
 
 def _fitted(value: Any, target: Value, index: Any) -> Value:

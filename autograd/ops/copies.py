@@ -8,6 +8,7 @@ import numpy as np
 from ..core import Box, Function, Op, Value
 from ..mode import MODE
 from ..tree import is_atom, tree_map
+from .foreign import is_sparse
 from .operands import as_constant, to_array
 from .table import Joint
 
@@ -31,7 +32,7 @@ def snapshot(array: Value) -> Value:
 
 def same_bits(a: Value, b: Value) -> bool:
     """`==` would take -0.0 for 0.0, and would tell a NaN from itself."""
-    if a.flat[0].tobytes() != b.flat[0].tobytes():  # most changes show at once
+    if a.size and a.flat[0].tobytes() != b.flat[0].tobytes():  # most changes show at once
         return False
     word = f"u{min(a.itemsize, 8)}"
     return np.array_equal(a[..., None].view(word), b[..., None].view(word))
@@ -63,6 +64,8 @@ def freeze(setting: Any, copy: Function = np.array) -> Any:
     if isinstance(setting, Box):
         value = as_constant(setting)
         return snapshot(value) if isinstance(value, Box) else freeze(value, copy)
+    if is_sparse(setting):
+        return setting.copy()
     is_array = hasattr(setting, "__array__") and not isinstance(setting, (np.generic, type))
     return copy(np.asarray(setting)) if is_array else setting
 

@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 
 from ..core import Box, Value
-from ..messages.conversions import AS_AN_ARRAY, SPARSE, Exit, advice_on_conversion
+from ..messages.conversions import AS_AN_ARRAY, SPARSE, advice_on_conversion
+from ..messages.exits import note_exit, refusal
 from ..mode import MODE
 from ..tree import is_atom, leaves
+from .graph import is_left_over
 
 # The levels of the boxes. The highest takes an operation over, and hands it down to what it holds.
 STAND_IN = -1  # `compile`'s, for an array
 TENSOR = 0
-GUARDED = 0.5  # a tensor that a warning follows
+GUARDED = 0.5  # a picture's symbol
 FIRST_BATCH = 1  # each `vmap` has a level of its own, from here up
 
 
@@ -55,13 +57,22 @@ def check_numeric(dtype: np.dtype[Any]) -> None:
         raise TypeError(f"Expected numbers but found {found}. Convert the data to numbers first.")
 
 
+def needs_gradient(x: Any) -> bool:
+    """Would taking its bare numbers cut a gradient off?"""
+    if not (isinstance(x, Box) and x._tracked):
+        return False
+    mode = MODE.get()
+    if not mode.recording:
+        return False
+    # The result of a compiled function is tracked too, but no gradient can flow from it.
+    return mode.differentiating or x._level != TENSOR or not is_left_over(x._node)  # type: ignore[attr-defined]
+
+
 def as_constant(x: Box, advice: str = AS_AN_ARRAY) -> Value:
     """The value of `x`, unless taking it would cut the graph unawares."""
     value = x._read()
-    if x._tracked and MODE.get().recording:
-        error = TypeError(advice_on_conversion(advice))
-        note_exit(error)
-        raise error
+    if x._tracked and needs_gradient(x):
+        raise refusal(TypeError(advice_on_conversion(advice)))
     return value
 
 
@@ -71,12 +82,6 @@ def taken_out(x: Box) -> Value:
     if x._tracked:
         note_exit()
     return value
-
-
-def note_exit(refusal: Exception | None = None) -> None:
-    mode = MODE.get()
-    if mode.exits is not None and mode.recording:
-        mode.exits.append(Exit(refusal))
 
 
 def value_of(x: Any) -> Any:

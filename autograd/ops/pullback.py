@@ -1,20 +1,23 @@
 """From seeds, the gradients that a walk starts with, to the gradients that users get."""
 
-import operator
-import weakref
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core import Box, Function, Lazy, Node, Value, Variable, walk
+from ..messages.exits import refusal
 from ..mode import MODE, using
+from .graph import ancestors as ancestors, in_use
 from .operands import cast, to_array
 from .unused import Partial, dense, masked
 
 _WALK = using(walking=True)
 _RECORDED_WALK = using(walking=True, differentiating=True)  # the rules are differentiated in turn
-_LEADS_TO: weakref.WeakKeyDictionary[Node, Node] = weakref.WeakKeyDictionary()
+_INSIDE_GRAD = (
+    "backward() would fill .grad with plain numbers, and cut off the derivative that is being "
+    "taken around it. Take the inner gradient with ag.grad, which nests."
+)
 
 
 def seed_for(y: Value, seed: Any) -> Value:
@@ -68,6 +71,15 @@ def gradients(
     return found
 
 
+def check_storable(found: Iterable[Node]) -> None:
+    """`.grad` is one plain array, so it cannot hold what a transform would need of it."""
+    if MODE.get().batch:
+        raise refusal(TypeError("backward cannot keep samples apart. Use ag.vmap(ag.grad(f))."))
+    for node in found:
+        if node.owner is in_use:
+            raise refusal(RuntimeError(_INSIDE_GRAD))
+
+
 def _conjugate(g: Value) -> Value:
     if g.dtype.kind != "c":
         return g
@@ -110,47 +122,6 @@ class Pullback:
             cast(found[node], x.dtype) if node in found else np.zeros(x.shape, x.dtype)
             for x, node in self._inputs
         ]
-
-
-def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:
-    """The outputs and the nodes behind them that need a gradient, oldest first.
-
-    A node that is not `newer_than` that number is listed, but what lies behind it is not.
-    """
-    seen = set(outputs)
-    found = list(seen)
-    for node in found:  # which grows meanwhile
-        for i in node.edges if node.number > newer_than else ():
-            if (parent := node.inputs[i]) not in seen:
-                seen.add(parent)
-                found.append(parent)
-    return sorted(found, key=operator.attrgetter("number"))
-
-
-def is_left_over(start: Node) -> bool:
-    """Does it lead to no user's leaf, and to no argument of a `grad` call that is still running?
-
-    Those have owners. We remember the one that we found, or a long loop would search each time.
-    """
-    journal = MODE.get().journal
-    if journal and journal.is_rerun:  # `checkpoint` is back inside a call that has returned
-        return False
-    came_from: dict[Node, Node | None] = {start: None}
-    stack = [start]
-    while stack:
-        node = stack.pop()
-        source = _LEADS_TO.get(node, node)
-        if source.owner:
-            on_the_way = came_from[node]
-            while on_the_way:
-                _LEADS_TO[on_the_way] = source
-                on_the_way = came_from[on_the_way]
-            return False
-        for i in node.edges:
-            if node.inputs[i] not in came_from:
-                came_from[node.inputs[i]] = node
-                stack.append(node.inputs[i])
-    return True
 
 
 def unshared(array: Value, given: set[int]) -> Value:

@@ -12,7 +12,6 @@ import numpy as np
 
 from ..core import Function, Node, Op, Settings, Value, next_number
 from ..messages.conversions import library_advice
-from ..messages.places import warn
 from ..mode import MODE, using
 from ..ndarray.lineage import apply
 from ..ndarray.methods import ArrayMethods
@@ -74,7 +73,7 @@ class Batch:
         else:
             is_shared = isinstance(root, Tensor) and FIRST_BATCH + root._node.number < self.level
         if is_shared:
-            warn(SHARED_WRITE)
+            raise TypeError(SHARED_WRITE)
 
     def needs_own_gradient(self, x: Value) -> bool:
         """Is `x` the same for all samples, although each will give it a gradient of its own?"""
@@ -235,8 +234,8 @@ class Batched(Operators[Any], ArrayMethods[Any]):
                 "A mapped value has left its vmap: it was stored, or closed over by a primitive or "
                 "by another thread. Return it from the mapped function, or pass it as an operand."
             )
-        if self._shared and self._shared.has_changed:
-            self._catch_up()
+        if self._shared:
+            self._refresh()
         return self._whole
 
     def _apply(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
@@ -302,18 +301,6 @@ class Batched(Operators[Any], ArrayMethods[Any]):
             return whole._layouts()
         is_rows = type(whole) is np.ndarray and whole[:1].flags.c_contiguous
         return "C" if is_rows else "CF"
-
-    def _augmented(self, result: Value) -> Value:
-        """A sample that is a plain array changes in place, as it would in a loop."""
-        if isinstance(self, Tensor) or self._is_scalar() or result._level > self._level:
-            return super()._augmented(result)
-        if result.shape != self.shape or not np.can_cast(result.dtype, self.dtype, "same_kind"):
-            raise TypeError(
-                f"An array of {self.dtype} and shape {self.shape} cannot hold a result of "
-                f"{result.dtype} and shape {result.shape}. Write `a = a + b`, not `a += b`."
-            )
-        self[...] = result
-        return self
 
     # On tensors these give plain arrays, so tensors have no such forms.
     __iand__ = _in_place(np.bitwise_and)

@@ -11,7 +11,6 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from ..core import Function, Node, Value, Variable, walk
-from ..guards.lost_gradients import LOST
 from ..messages.places import definition
 from ..mode import MODE, using
 from ..ndarray.lineage import lineage_of
@@ -112,8 +111,6 @@ def _lasting(result: Any, journal: Journal) -> list[Tensor]:
 def _replace_graph(run: Run, op: Checkpoint) -> None:
     """The same tensors stay in the user's hands, so aliases and views do too."""
     joint = op(*[wrap(value, node, True) for node, value in run.sources.items()])
-    for node in filter(LOST.__contains__, run.nodes if LOST else ()):
-        LOST[joint._node] = LOST[node]
     for x, piece in zip(run.ends, run.unflatten(joint), strict=True):
         if type(x._value) is np.ndarray and x._value.base is not None and not x._view:
             x._value = np.copy(x._value)  # lets go of a larger array

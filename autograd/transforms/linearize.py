@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Box, Function, Node, Value, next_number
-from ..guards.guard import guard
-from ..guards.lost_gradients import warn_of_lost_gradients
-from ..guards.pandas_labels import labels_of
-from ..messages.conversions import PLAIN_TARGET, Exit, explain_zero
+from ..messages.exits import Exit, explain_zero, heeding_refusals
 from ..mode import MODE, using
+from ..ops.foreign import check_plain
+from ..ops.graph import in_use
 from ..ops.operands import is_float, to_array
 from ..ops.pullback import Pullback, seed_for, unshared
 from ..ops.unused import identity
@@ -33,10 +32,9 @@ def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
     inputs = leaves(nesting)
     exits: list[Exit] = []
     inside_f = using(recording=True, differentiating=True, since=start, exits=exits)
-    outputs = inside_f.run(_outputs, f, variables, [x._node for x in inputs])
+    outputs = inside_f.run(heeding_refusals, _outputs, f, variables, [x._node for x in inputs])
     tensors = leaves(outputs)
     from_seeds = Pullback(tensors, inputs, since=start)
-    warn_of_lost_gradients(tensors, since=start)
     if exits and inputs and not from_seeds.is_connected:
         explain_zero(exits, [y._read() for y in tensors if not isinstance(y._read(), Box)])
     nested = reaches_outside(from_seeds.nodes, start)
@@ -57,14 +55,10 @@ def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
 
 def _outputs(f: Function, variables: Any, sources: list[Node]) -> Any:
     for node in sources:
-        node.owner = lambda: None  # while `f` runs they are in use, though they fill no `.grad`
+        node.owner = in_use
     try:
         result = f(*variables)
         return as_output(None) if result is None else tree_map(as_output, result)
-    except ValueError as error:
-        if str(error.__cause__) == PLAIN_TARGET:  # NumPy hides it behind an error of its own
-            error.args = (PLAIN_TARGET,)
-        raise
     finally:
         for node in sources:
             node.owner = None
@@ -112,7 +106,7 @@ def as_variable(x: Any) -> Tensor:
             "A model is no tree of arrays. Differentiate a function of model.state_dict(), and "
             "call the model in it with nn.functional_call(model, params, x)."
         )
-    labels = labels_of(x)
+    check_plain(x)
     is_0d_array = isinstance(x, np.ndarray) and not x.shape  # `Tensor` would make it a scalar
     x = x if isinstance(x, Tensor) else Tensor(x, requires_grad=True).detach()
     if not is_float(x):
@@ -121,8 +115,6 @@ def as_variable(x: Any) -> Tensor:
     x._forget_finished_graph()
     edges = (0,) if x._tracked and MODE.get().recording else ()
     variable = wrap(value, Node(identity, value, (value,), {}, (x._node,), edges), True)
-    if labels:
-        guard(variable, labels)
     return variable.named(x.name) if x.name else variable
 
 

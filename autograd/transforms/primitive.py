@@ -13,11 +13,13 @@ from ..messages.places import is_users
 from ..mode import MODE, using
 from ..ndarray.views import Handle
 from ..ops.copies import freeze
+from ..ops.foreign import check_plain
 from ..ops.operands import is_float, is_mapped, takes_over, to_array
 from ..ops.table import Elementwise
 from ..ops.tracing import opaque
 
-_ON_ARRAYS = using(differentiating=False, batch=None)  # so `autograd.numpy.zeros` gives an array
+# So `autograd.numpy.zeros` gives an array, and no tool looks on at the function's own derivatives.
+_ON_ARRAYS = using(differentiating=False, batch=None, watcher=None)
 
 
 class Primitive(Op):
@@ -117,6 +119,8 @@ def primitive(
                 return using(batch=None).run(operation, *args, **kwargs)
         for arg in args:
             if takes_over(arg):
+                for operand in args:
+                    check_plain(operand)
                 result = op(*args, **kwargs)
                 if getattr(result, "_tracked", False) and not is_float(result):  # as a threshold's
                     first = next(x for x in args if takes_over(x) and x._tracked)
@@ -136,7 +140,8 @@ def _isolated(function: Function, name: str, described: str) -> Function:
 
     def call(*args: Any, **kwargs: Any) -> Value:
         mode = MODE.get()
-        run = _ON_ARRAYS.run if mode.differentiating or mode.batch else operator.call
+        is_inside = mode.differentiating or mode.batch or mode.watcher
+        run = _ON_ARRAYS.run if is_inside else operator.call
         result = run(function, *map(freeze, args), **(kwargs and freeze(kwargs)))
         if result is None or isinstance(result, tuple):
             raise TypeError(f"{described} returned {type(result).__name__}. Return one array.")

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Function, Value
-from ..guards.pandas_labels import labels_of
-from ..messages.places import user_line, warn
 from ..mode import MODE
-from ..ndarray.rebinding import note_skipped
 from ..ndarray.views import Handle
 from ..ops.buffers import settled
+from ..ops.foreign import check_plain
 from ..ops.operands import as_operand
 from ..ops.pullback import unshared
 from ..tensor import Tensor
@@ -20,8 +18,10 @@ from ..tree import leaves, tree_map
 from . import batch_rules  # noqa: F401 (importing them fills the table)
 from .batched import SHARED_WRITE, Batch, Batched
 
-_OWN_COPY = """vmap's function writes only into its own copy of an argument, at {}
-Return the new values from the function."""
+_OWN_COPY = (
+    "vmap's function writes into its own copy of an argument, and the caller would not see that. "
+    "Write into a .copy() of it, and return the new values."
+)
 
 
 def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -62,7 +62,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         shared = [(x, x.tobytes("A")) for x in leaves(args) if type(x) is np.ndarray]
         results = batch.run(lambda: _along(out_axes, f(*args, **kwargs), result, batch, "out_axes"))
         if any(x.tobytes("A") != before for x, before in shared):
-            warn(SHARED_WRITE)
+            raise TypeError(SHARED_WRITE)
         for x, whole, sample_inside in samples:
             if sample_inside._whole is not whole:
                 _report_write(x, results)
@@ -74,10 +74,8 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 def _report_write(argument: Any, results: Any) -> None:
     """The function wrote into its copy of an argument. Say so, if the caller expects a change."""
     mode = MODE.get()
-    if results is None:
-        warn(_OWN_COPY.format(user_line()))
-    elif isinstance(argument, Handle) and (mode.differentiating or mode.batch):
-        note_skipped(argument, _OWN_COPY)
+    if results is None or (isinstance(argument, Handle) and (mode.differentiating or mode.batch)):
+        raise TypeError(_OWN_COPY)
 
 
 def _along(axes: Any, tree: Any, convert: Function, batch: Batch, name: str) -> Any:
@@ -106,8 +104,7 @@ def _along(axes: Any, tree: Any, convert: Function, batch: Batch, name: str) -> 
 
 
 def _batch_first(x: Any, axis: int) -> Value:
-    if labels_of(x):
-        raise TypeError("vmap would lose the labels of pandas or xarray. Pass .to_numpy().")
+    check_plain(x)
     x = as_operand(x)
     if not -x.ndim <= axis < x.ndim:
         raise ValueError(

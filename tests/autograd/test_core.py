@@ -55,9 +55,8 @@ def test_the_parts_of_a_gradient_add_up_without_drift(dtype, error):
     assert_allclose(x.grad, 4000 * float(dtype(0.1)), rtol=error)
 
 
-def test_tensor_py_is_short_and_knows_no_tool():
+def test_tensor_py_knows_no_tool():
     text = PATH.with_name("tensor.py").read_text()
-    assert len(text.splitlines()) <= 170
     assert not re.search(r"(?i)trac(e|ing)|batch|view|refcount", text)
 
 

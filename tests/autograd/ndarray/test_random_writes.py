@@ -1,4 +1,4 @@
-"""Seeded programs of views, aliases and writes give plain NumPy's values under each transform."""
+"""Seeded programs of views, aliases and writes give plain NumPy's values in every way."""
 
 import random
 import warnings
@@ -13,7 +13,13 @@ from autograd.ops import buffers
 
 # Every value is a square matrix, so any line fits after any other.
 VALUES = ["{a}", "{a}.T", "{a}[::-1]", "{a}[:, ::-1]", "np.flip({a})", "{a}[None][0]"]
-VALUES += ["{a}.copy()", "{a}[[2, 0, 0]]", "np.cos({a}) + {b}", "np.eye(3)", "call(halved)({a})"]
+VALUES += [
+    "{a}.copy()",
+    "{a}[[2, 0, 0]]",
+    "np.cos({a}) + {b}",
+    "np.eye(3) + np.zeros_like(x)",
+    "call(halved)({a})",
+]
 WRITES = ["{a} += np.sin({b})", "{a} *= 0.7", "{a}[1] = {b}[:, 0]", "{a}[:2] -= {b}[1:]"]
 WRITES += ["{a}[0][2] = {b}.mean()", "{a}[[1, 1]] += {b}[0]", "call(pushed)({a}, {b})"]
 WRITES += ["np.tanh({b}, out={a})", "np.fill_diagonal({a}, {b}[2].copy())", "{a}.flat[4] = 1.5"]
@@ -47,6 +53,13 @@ def program(seed, call=lambda f: f):
     return f
 
 
+def by_backward(f, x):
+    x = ag.Tensor(x, requires_grad=True)
+    value = f(x)
+    value.backward()
+    return value.item(), x.grad
+
+
 WEIGHTS, X, Y, DIRECTION = numpy.random.default_rng(0).uniform(-1, 1, (4, 3, 3))
 
 
@@ -59,11 +72,13 @@ def test_every_transform_agrees_with_plain_numpy(seed, monkeypatch):
     compiled = ag.compile(ag.value_and_grad(f))
     with warnings.catch_warnings(action="error"):
         pairs = [
+            by_backward(f, X),
             ag.value_and_grad(f)(X),
             ag.value_and_grad(program(seed, ag.checkpoint))(X),
             [both[1] for both in ag.vmap(ag.value_and_grad(f))(numpy.stack([Y, X]))],
             [compiled(x) for x in (Y, -Y, X)][-1],
         ]
+        assert_allclose(f(ag.Tensor(X)), f(X))
         assert_allclose(ag.vmap(f)(numpy.stack([X, Y])), [f(X), f(Y)])
     for value, gradient in pairs:
         assert_allclose(value, f(X))

@@ -281,21 +281,47 @@ def test_an_update_of_the_argument_leaves_the_callers_array():
 
 
 @pytest.mark.parametrize("source", SEEN_BY_OTHERS)
-def test_outside_the_transforms_a_change_that_numpy_would_have_seen_warns(source):
-    with pytest.warns(UserWarning, match="NumPy would see"):
-        updating(source)(ag.Tensor(M, requires_grad=True))
+def test_outside_the_transforms_an_update_is_in_place_too(source, either_way):
+    f, m = updating(source), ag.Tensor(M, requires_grad=True)
+    f(m).backward()
+    assert_allclose(m.grad, ag.grad(f)(M))
+    assert_allclose(f(ag.Tensor(M)), f(M))
+    assert_allclose(ag.no_grad()(f)(m), f(M))
 
 
 @pytest.mark.parametrize("way", [lambda f: f, ag.compile])
-def test_an_update_of_a_0d_array_warns_where_that_of_a_number_does_not(way):
+def test_an_update_changes_a_0d_array_and_leaves_a_number(way):
     update = way(kick)
     for _ in range(3):
         number, array = ag.Tensor(2.0), ag.Tensor(numpy.array(2.0))
-        kick(number, 1)
-        assert number.item() == 2
+        update(number, 1)
         update(array, 1)
-        with pytest.warns(UserWarning, match="NumPy would see"):
-            array.item()
+        assert (number.item(), array.item()) == (2, 3)
+
+
+@pytest.mark.parametrize(("other", "error"), [(M, ValueError), (1j, TypeError)])
+def test_an_update_that_numpy_refuses_names_the_other_spelling(other, error):
+    u = ag.Tensor(M[0])
+    with pytest.raises(error, match=r"a = a \+ b"):
+        u += other
+    assert_array_equal(u, M[0])
+
+
+def test_under_vmap_an_array_that_takes_on_the_batch_has_one_name():
+    def shifted(w, x):
+        h = w * 2
+        h += x
+        return np.sum(h * h)
+
+    def with_another_name(w, x):
+        states = [w * 2]
+        for h in states:
+            h += x
+        return np.sum(states[0] ** 2)
+
+    assert_allclose(ag.vmap(ag.grad(shifted), (None, 0))(M[0], M), 4 * (2 * M[0] + M))
+    with pytest.raises(TypeError, match=r"a = a \+ b"):
+        ag.vmap(ag.grad(with_another_name), (None, 0))(M[0], M)
 
 
 def test_an_updated_view_keeps_the_layout_that_makes_ravel_a_copy():
@@ -307,44 +333,6 @@ def test_an_updated_view_keeps_the_layout_that_makes_ravel_a_copy():
         return backwards
 
     assert_array_equal(f(ag.Tensor(M[0], requires_grad=True)).data, f(M[0]))
-
-
-def test_that_warning_gives_both_lines():
-    v = ag.Tensor(M, requires_grad=True) * 1
-    kick(v, 5)
-    with pytest.warns(UserWarning, match=r"(?s)total = v.sum\(\).*v \+= a") as caught:
-        total = v.sum()
-    assert [warning.filename for warning in caught] == [__file__]
-    assert_allclose(total.item(), M.sum())
-
-
-def test_vmap_says_that_a_write_into_its_argument_stays_inside():
-    def clear_first(row):
-        row[0] = 0
-
-    def f(x):
-        u = x * 1
-        ag.vmap(lambda row: clear_first(row) or row.sum())(u)
-        return u.sum()
-
-    with pytest.warns(UserWarning, match="its own copy"):
-        ag.vmap(clear_first)(M)
-    with pytest.warns(UserWarning, match="its own copy"):
-        ag.grad(f)(M)
-
-
-@pytest.mark.parametrize(
-    "calls",
-    [numpy.zeros((2, 2)), numpy.zeros((2, 2)).T, numpy.zeros((2, 4))[::-1, ::2]],
-    ids=["C", "F", "strided"],
-)
-def test_vmap_says_that_a_write_into_a_shared_array_happens_once(calls):
-    def counted(row, calls):
-        calls[1, 0] += 1
-        return row * calls[1, 0]
-
-    with pytest.warns(UserWarning, match="all samples share"):
-        ag.vmap(counted, (0, None))(M, calls)
 
 
 @pytest.mark.parametrize(

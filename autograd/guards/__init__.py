@@ -1,1 +1,0 @@
-"""Warnings that follow a tensor through operations, for what its numbers cannot show."""
