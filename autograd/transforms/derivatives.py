@@ -14,6 +14,7 @@ from ..ops.operands import to_array
 from ..ops.pullback import ancestors
 from ..tensor import Tensor
 from ..tree import leaves, tree_map
+from ..wrappers import transform
 from .batched import innermost
 from .linearize import as_output, as_tensor, linearize, reaches_outside
 
@@ -45,6 +46,7 @@ def chosen(
     return of_chosen, tuple(args[i] for i in numbers)
 
 
+@transform
 def value_and_grad(
     f: Function, argnums: Argnums = 0, *, has_aux: bool = False
 ) -> Callable[..., tuple[Any, Any]]:
@@ -52,8 +54,6 @@ def value_and_grad(
 
     With `has_aux`, `f` returns `(value, aux)`, and the result is `((value, aux), gradient)`.
     """
-    if not callable(f):
-        raise TypeError("Pass the function itself, and then its arguments: ag.grad(f)(x).")
 
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         value, pullback, _ = linearize(*chosen(f, argnums, args, kwargs))
@@ -92,6 +92,7 @@ def _released(aux: Any, start: int) -> Any:
     return tree_map(lambda x: to_array(x._read()) if isinstance(x, Tensor) else x, aux)
 
 
+@transform
 def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """The gradient of a scalar function, nested like the argument that it belongs to.
 
@@ -109,6 +110,7 @@ def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Functio
     return gradient
 
 
+@transform
 def elementwise_grad(f: Function, argnums: Argnums = 0) -> Function:
     """The gradient of the sum of `f`'s outputs: each entry's slope, if `f` treats each alone."""
 
@@ -133,6 +135,7 @@ def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any,
     return value, derivative
 
 
+@transform
 def hvp(f: Function) -> Function:
     """A function `(x, v, *args)` that gives the Hessian at `x` times `v`: SciPy's `hessp=`."""
     gradient = grad(f)

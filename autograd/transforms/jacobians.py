@@ -11,6 +11,7 @@ from ..ops.operands import cast, value_of
 from ..rules.elementwise import is_complex
 from ..tensor import Tensor
 from ..tree import leaves, rebuild, tree_map
+from ..wrappers import transform
 from .derivatives import Argnums, chosen
 from .linearize import as_output, as_tensor, linearize
 from .trees import flatten
@@ -19,6 +20,7 @@ from .vmap import vmap
 CHUNK = 1 << 17  # entries in the largest gradient of a chunk of rows, unless the result is huge
 
 
+@transform
 def jacobian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
     """A function that gives every partial derivative, in shape `output.shape + input.shape`."""
 
@@ -46,6 +48,7 @@ def jacobian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
     return partial_derivatives
 
 
+@transform
 def hessian(f: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
     """A function that gives every second derivative."""
     return jacobian(jacobian(f, argnums), argnums)

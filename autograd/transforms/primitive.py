@@ -17,6 +17,7 @@ from ..ops.foreign import check_plain
 from ..ops.operands import is_float, is_mapped, takes_over, to_array
 from ..ops.table import Elementwise
 from ..ops.tracing import opaque
+from ..wrappers import Transformed
 
 # So `autograd.numpy.zeros` gives an array, and no tool looks on at the function's own derivatives.
 _ON_ARRAYS = using(differentiating=False, batch=None, watcher=None)
@@ -91,6 +92,8 @@ def primitive(
     """
     if not callable(forward) or not all(vjp is None or callable(vjp) for vjp in vjps):
         raise TypeError("primitive takes a function, then a function or None for each operand.")
+    options: Any = {"name": name, "pure": pure, "elementwise": elementwise}
+    making = functools.partial(primitive, forward, *vjps, **options)
     elementwise = elementwise or (isinstance(forward, np.ufunc) and not forward.signature)
     label = name or str(getattr(forward, "__name__", "primitive"))
     formula, may_draw = forward, not pure and not isinstance(forward, np.ufunc)
@@ -132,7 +135,7 @@ def primitive(
 
     operation.__name__ = operation.__qualname__ = label
     operation.__module__ = sys._getframe(1).f_globals.get("__name__", "")  # where pickle will look
-    return operation
+    return Transformed(operation, operation, making)
 
 
 def _isolated(function: Function, name: str, described: str) -> Function:
