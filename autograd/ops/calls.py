@@ -77,7 +77,7 @@ def as_layer(name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any
         return mode.watcher.run_layer(name, function, args, kwargs)  # type: ignore[no-any-return]
     start = next_number()
     y = function(*args, **kwargs)
-    if isinstance(y, Variable) and y._node.edges and y._node.number > start and not mode.batch:
+    if not mode.batch and isinstance(y, Variable) and y._node.edges and y._node.number > start:
         is_usual = len(args) == 1 and not kwargs and is_atom(args[0])
         given = args if is_usual else leaves((*args, *kwargs.values()), is_atom)
         y._node.layer = Layer(name, [x._node for x in given if isinstance(x, Variable)], start)
@@ -87,7 +87,7 @@ def as_layer(name: str, function: Callable[..., R], /, *args: Any, **kwargs: Any
 def note_origin(copy: V, data: Any) -> V:
     """Have pictures show one box for `data`, however many tensors the library makes of it."""
     # While an object lives, all weak references to it are one, so this tells equal arrays apart.
-    if isinstance(copy, Variable):
+    if isinstance(copy, Variable) and not MODE.get().batch:
         copy._node.layer = Origin(weakref.ref(data) if type(data).__weakrefoffset__ else None)
     return copy
 

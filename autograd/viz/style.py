@@ -1,16 +1,19 @@
-"""How a described graph looks, in DOT."""
+"""How a described graph looks, in DOT. `nn.draw` gives an architecture the same look."""
 
 import textwrap
+from collections.abc import Container
+from typing import Any
 
 from .describe import Card, Picture
 from .drawing import Drawing
 from .typeset import COLOURS, FONT, ems, escape, font, stacked, table
 
 _GRADIENT, _FAINT, _RED = COLOURS["gradient"], COLOURS["line"], COLOURS["alarm"]
+_KINDS = ("input", "parameter", "layer", "operation", "output")
 
 
-def styled(picture: Picture, frames: list[Picture]) -> Drawing:
-    """Each part has room for what it holds in any of the `frames`, so that nothing jumps."""
+def new_graph(below: str, kinds: Container[str], key: str = "") -> Any:
+    """An empty graph. Under it stand a label, the colours of those `kinds`, and a `key`."""
     import graphviz
 
     graph = graphviz.Digraph(
@@ -18,22 +21,38 @@ def styled(picture: Picture, frames: list[Picture]) -> Drawing:
         node_attr={"shape": "box", "fontname": FONT, "fontsize": "13", "margin": "0.08,0.04"},
         edge_attr={"color": _FAINT, "fontname": FONT, "fontsize": "12", "arrowsize": "0.7"},
     )
-    below = _working(picture, frames) if frames else font(escape(picture.caption), points=14)
-    label = table([f"<td>{below}</td>", f"<td>{_legend(picture)}</td>"])
+    shown = [kind for kind in _KINDS if kind in kinds]
+    cells = [f'<td bgcolor="{COLOURS[kind]}">&nbsp;{kind}&nbsp;</td>' for kind in shown]
+    cells += [f"<td>{font(key, 'gradient')}</td>"] if key else []
+    label = table([f"<td>{below}</td>", f"<td>{table([''.join(cells)])}</td>"])
     graph.attr(label=f"<{label}>", fontname=FONT, fontsize="12", pad="0.15")
+    return graph
+
+
+def look_of(kind: str, is_repeated: bool) -> dict[str, str]:
+    """The attributes of a box."""
+    outline = {"omitted": "dashed", "input": "rounded", "parameter": "rounded"}.get(kind, "solid")
+    return {
+        "style": f"filled,{outline}",
+        "fillcolor": COLOURS.get(kind, "white"),
+        "color": _FAINT,
+        "penwidth": "2" if kind == "output" else "1",
+        "peripheries": "2" if is_repeated else "1",
+    }
+
+
+def styled(picture: Picture, frames: list[Picture]) -> Drawing:
+    """Each part has room for what it holds in any of the `frames`, so that nothing jumps."""
+    below = _working(picture, frames) if frames else font(escape(picture.caption), points=14)
+    kinds = {x.kind for box in picture.boxes for x in (box, *box.held)}
+    has_flows = any(arrow.flow for arrow in picture.arrows)
+    graph = new_graph(below, kinds, "  ← gradient along the edge" if has_flows else "")
     for i, box in enumerate(picture.boxes):
         room = 8 * max((len(line) for frame in frames for line in frame.boxes[i].grad), default=0)
-        outline = {"omitted": "dashed", "input": "rounded", "parameter": "rounded"}.get(box.kind)
-        is_active = i == picture.turn
-        graph.node(
-            f"n{i}",
-            f"<{_label(box, room)}>",
-            style=f"filled,{outline or 'solid'}",
-            fillcolor=COLOURS.get(box.kind, "white"),
-            color=_RED if box.alarm else _GRADIENT if is_active else _FAINT,
-            penwidth="3" if box.alarm or is_active else "2" if box.kind == "output" else "1",
-            peripheries="2" if box.repeats else "1",
-        )
+        look = look_of(box.kind, bool(box.repeats))
+        if box.alarm or i == picture.turn:
+            look |= {"color": _RED if box.alarm else _GRADIENT, "penwidth": "3"}
+        graph.node(f"n{i}", f"<{_label(box, room)}>", **look)
         if box.loops:
             graph.edge(f"n{i}", f"n{i}", label="t → t + 1")
     for arrow in picture.arrows:
@@ -93,12 +112,3 @@ def _working(picture: Picture, frames: list[Picture]) -> str:
         rows.append(font(escape(text), "gradient", 16) + aside)
     rows += [" "] * (max(len(frame.working) for frame in frames) - len(picture.working))
     return table([f'<td align="left" width="{width}" height="28">{row}</td>' for row in rows])
-
-
-def _legend(picture: Picture) -> str:
-    shown = {x.kind for box in picture.boxes for x in (box, *box.held)}
-    kinds = [kind for kind in ("input", "parameter", "operation", "output") if kind in shown]
-    cells = [f'<td bgcolor="{COLOURS[kind]}">&nbsp;{kind}&nbsp;</td>' for kind in kinds]
-    if any(arrow.flow for arrow in picture.arrows):
-        cells.append(f"<td>{font('  ← gradient along the edge', 'gradient')}</td>")
-    return table(["".join(cells)])

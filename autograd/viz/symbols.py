@@ -10,7 +10,7 @@ from ..core import Function, Node, Op, Settings, Value
 from ..messages.places import is_users
 from ..ndarray.methods import ArrayMethods
 from ..ndarray.operators import Operators
-from ..ops.operands import GUARDED, is_float, value_of
+from ..ops.operands import TENSOR, is_float, value_of
 from ..tree import is_atom, tree_map
 from .formula import ATOM, LOOSE, POWER, PRODUCT, SIGNS, SUM, Term, infix, subscript, term, written
 
@@ -23,7 +23,7 @@ _SILENT |= {"with_value", "undefined_where"}
 class Symbol(Operators["Symbol"], ArrayMethods["Symbol"]):
     """An array and its formula. It has the numbers too, so a rule can branch as it really did."""
 
-    _level = GUARDED  # above a tensor, and no batch
+    _level = TENSOR + 0.5  # above a tensor, and no batch
     _alias = copy.copy
     _is_scalar = staticmethod(lambda: True)  # so it has no views
 

@@ -10,6 +10,7 @@ FONT = "Helvetica,Arial,sans-serif"
 COLOURS = {
     "input": "#d9eefb",
     "parameter": "#fde9bf",
+    "layer": "#fde9bf",
     "operation": "#f4f4f4",
     "output": "#c9ecdf",
     "prediction": "#007a59",
