@@ -3,20 +3,40 @@
 from .compiler.cache import Compiled as Compiled
 from .compiler.shadows import UNTRACED as UNTRACED
 from .compiler.traced import plain as plain
-from .core import Value
+from .core import Value, next_number as next_number
 from .messages.places import package as package, parameter_names as parameter_names, warn as warn
 from .mode import MODE as MODE, using as using
 from .ndarray.saving import node_of as node_of
 from .ndarray.spent import FORGOTTEN as FORGOTTEN, spend as spend
 from .ops.buffers import settled
-from .ops.operands import as_floats as as_floats, is_float as is_float, is_mapped
+from .ops.calls import Onlooker as Onlooker, note_origin as note_origin
+from .ops.operands import (
+    as_floats as as_floats,
+    is_float as is_float,
+    is_mapped,
+    value_of as value_of,
+)
+from .ops.pullback import gradients as gradients
 from .ops.table import Elementwise as Elementwise
 from .ops.tracing import opaque as opaque
 from .ops.unused import Moving as Moving
 from .rules.elementwise import is_complex as is_complex, relu as relu, sigmoid as sigmoid
 from .rules.products import product as product
 from .tensor import Tensor
-from .viz import typeset as typeset
+from .tree import (
+    is_atom as is_atom,
+    is_numbers as is_numbers,
+    leaves as leaves,
+    paths as paths,
+    rebuild as rebuild,
+)
+from .viz import (
+    arrays as arrays,
+    formula as formula,
+    repeats as repeats,
+    style as style,
+    typeset as typeset,
+)
 
 replace_value = Tensor._replace_value  # `assign`, without its checks and its copy
 

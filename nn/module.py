@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from autograd import Tensor, as_layer
-from autograd._shared import MODE
+from autograd._shared import MODE, Onlooker
 
 from .checks.arguments import check_alike
 from .checks.mistakes import check_attribute, warn_of_hidden_parameters
@@ -68,6 +68,8 @@ class Module(Holder):
             arrays = [x for x in vars(self).values() if type(x) is np.ndarray and x.flags.writeable]
             for x in (self, *arrays):
                 journal.note(x)
+        if (watcher := MODE.get().watcher) and isinstance(watcher, Onlooker):  # nn.draw
+            return watcher.run_layer(self, self.forward, args, kwargs)  # type: ignore[no-any-return]
         if self._is_layer:  # pictures show it as one box
             return as_layer(type(self).__name__, self.forward, *args, **kwargs)
         return self.forward(*args, **kwargs)

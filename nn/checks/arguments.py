@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd import Tensor
-from autograd._shared import is_complex, is_float, node_of, warn
+from autograd._shared import is_complex, is_float, node_of, note_origin, warn
 
 from ..state.contents import Holder
 
@@ -84,15 +84,16 @@ def check_training(
         raise ValueError("patience watches the validation loss. Pass validation=(X_val, y_val).")
 
 
-def as_input(layer: object, x: Any, weight: Tensor, name: str = "input") -> Tensor:
+def as_input(layer: object, x: Any, weight: Tensor, role: str = "input") -> Tensor:
     """`x` as a tensor that suits `weight`. Plain data takes its dtype; a tensor keeps its own."""
     if not isinstance(x, Tensor) or not is_float(x):
-        x = Tensor(x, dtype=weight.dtype, name=x.name if isinstance(x, Tensor) else name)
+        name = x.name if isinstance(x, Tensor) else role
+        x = note_origin(Tensor(x, dtype=weight.dtype, name=name), x)
     shape, n = x.shape, weight.shape[-1]
     if not shape or shape[-1] != n:
         wanted = ", ".join(map(str, [*shape[:-1], n])) if len(shape) > 2 else f"samples, {n}"
         raise ValueError(
-            f"{type(layer).__name__} takes {n} features along the last axis, but its {name} has "
+            f"{type(layer).__name__} takes {n} features along the last axis, but its {role} has "
             f"shape {shape}. Reshape it to ({wanted}), or change the layer's size."
         )
     return x  # type: ignore[no-any-return]

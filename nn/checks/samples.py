@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Tensor
+from autograd._shared import note_origin
 
 Samples = tuple[NDArray[Any], NDArray[Any]]
 
 
 def as_numbers(data: Any, name: str) -> Tensor:
     try:
-        return Tensor(data, name=name)
+        return note_origin(Tensor(data, name=name), data)
     except TypeError as error:
         hint = "Fill or drop missing values, drop dates, and make sparse data dense."
         if "text" in str(error):
