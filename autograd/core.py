@@ -12,9 +12,9 @@ hands the `Op` for multiplication to `Variable._apply`, which records a `Node`. 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from heapq import heappop, heappush
+from operator import attrgetter
 from typing import Any, Protocol
 
 from numpy import dtype, float64, promote_types
@@ -24,6 +24,7 @@ Function = Callable[..., Any]
 Settings = dict[str, Any]  # an operation's keyword arguments
 
 next_number = itertools.count().__next__
+by_age = attrgetter("number")
 # A sum of more terms than this would drift, so it goes on in double precision.
 LONG_SUM: dict[Any, int] = {dtype("float16"): 4, dtype("float32"): 1000, dtype("complex64"): 1000}
 
@@ -48,7 +49,7 @@ class Op:
         return top._apply(self, operands, settings)
 
     def pull_back(self, g: Value, node: Node, i: int) -> Value:
-        """The chain rule: from the gradient of a node's result, that of its operand `i`."""
+        """Call the rule for operand `i`, on the values that the node has kept."""
         return self.vjps[i](g, node.out, *node.values, **node.settings)
 
 
@@ -100,12 +101,6 @@ class Mode:
 class Variable(Box):
     """A handle on a value and on its node. A write points the handle at new ones."""
 
-    # A subclass may choose the mode (`no_grad` stops the recording), the class of its results,
-    # and how to keep a constant safe from a write before the walk.
-    _mode: Function = Mode
-    _wrap: Function = staticmethod(lambda *fields: Variable(*fields))
-    _keep: Function = staticmethod(lambda constant, op=None, i=None: constant)
-
     def __init__(self, value: Value, node: Node, tracked: bool) -> None:
         self._value, self._node, self._tracked = value, node, tracked
 
@@ -114,67 +109,42 @@ class Variable(Box):
 
     def _apply(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
         """Run `op`. While recording, if an operand needs a gradient, keep what the rules read."""
-        mode = self._mode()
+        mode = self._current_mode()
         values: list[Value] = []
         inputs: list[Node | None] = []
         edges = []
         for i, x in enumerate(operands):
             if isinstance(x, Variable):
                 values.append(x._read())
+                inputs.append(x._node)
                 if x._tracked and i not in op.constants:
                     edges.append(i)
-                inputs.append(x._node)
             else:
-                values.append(x if type(x) is float else self._keep(x, op, i))
+                values.append(x if type(x) is float else self._safe_copy(x, op, i))
                 inputs.append(None)
-        settings = settings and self._keep(settings)
+        settings = settings and self._safe_copy(settings)
         out = op.forward(*values, **settings)
         if edges and mode.recording:
             node = Node(op, out, tuple(values), settings, inputs, tuple(edges))
             if mode.trim:
                 mode.trim(node)
-            result = self._wrap(out, node, True)
+            result = self._from_parts(out, node, True)
         else:
-            result = self._wrap(out, Node(), False)
+            result = self._from_parts(out, Node(), False)
         if mode.watcher:
             mode.watcher.forward(result, op, values)
         return result
 
-
-class Lazy:
-    """A gradient with unused entries: that of `x[i]` is zero except at `i`. See ops/unused.py."""
-
-    __array_ufunc__ = None  # so `array + lazy` is left to it
-    pull_back: Function  # it stands in for the operation's, to keep those zeros out of the rules
-
-
-class Pending:
-    """The nodes that a gradient has reached, each with the sum of its parts so far."""
-
-    def __init__(self) -> None:
-        self.queue: list[tuple[int, Node]] = []
-        self.sums: dict[Node, Value] = {}
-        self.terms: dict[Node, int] = {}
-
-    def add(self, node: Node, part: Value) -> None:
-        if node not in self.sums:
-            heappush(self.queue, (-node.number, node))
-            self.sums[node] = part
-        elif part.dtype in LONG_SUM:
-            self.terms[node] = terms = self.terms.get(node, 1) + 1
-            self.sums[node] = widened(self.sums[node], terms) + part
-        else:
-            self.sums[node] = self.sums[node] + part
-
-    def pop_newest(self) -> tuple[Node, Value]:
-        _, node = heappop(self.queue)
-        return node, self.sums.pop(node)
+    # `Tensor` replaces these three. With them as they are here, this file works on its own.
+    _current_mode: Function = Mode  # a tensor asks its thread, where `no_grad` may hold
+    _from_parts: Function = staticmethod(lambda *parts: Variable(*parts))  # it makes a tensor
+    _safe_copy: Function = staticmethod(lambda x, *_: x)  # it copies what the user could change
 
 
 def walk(
     seeds: Iterable[tuple[Node, Value]],
     wanted: Container[Node] = (),
-    within: Container[Node] | None = None,
+    within: Collection[Node] | None = None,
     wrap: Function | None = None,
     watcher: Watcher | None = None,
 ) -> dict[Node, Value]:
@@ -184,24 +154,67 @@ def walk(
     makes a variable, the rules are recorded, and so the gradients can be differentiated in turn.
     """
     found = {}
-    pending = Pending()
+    sums = Sums()
     for node, g in seeds:
-        pending.add(node, g)
-    while pending.queue:
-        node, g = pending.pop_newest()  # all its users are newer, so its gradient is complete
+        sums.add(node, g)
+    nodes = ancestors(sums.totals) if within is None else sorted(within, key=by_age)
+    for node in reversed(nodes):  # all its users are newer, so its gradient is complete
+        g = sums.totals.pop(node, None)
+        if g is None:
+            continue
         if not node.edges or node.owner or node in wanted:
             found[node] = g
-        rules = g if isinstance(g, Lazy) else node.op
         seen = with_variables(node, wrap) if wrap else node
         for i in node.edges:
             if within is None or node.inputs[i] in within:
-                part = rules.pull_back(g, seen, i)
-                if part is None:  # nothing reaches that operand
-                    continue
-                if watcher:
-                    watcher.backward(node, i, g, part)
-                pending.add(node.inputs[i], fit_to(node.values[i], part))
+                part = chain_rule(g, seen, i)
+                if part is not None:
+                    if watcher:
+                        watcher.backward(node, i, g, part)
+                    sums.add(node.inputs[i], fit_to(node.values[i], part))
     return found
+
+
+def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:
+    """The outputs and all behind them, oldest first. It looks behind none but the `newer_than`."""
+    seen = set(outputs)
+    found = list(seen)
+    for node in found:  # which grows meanwhile
+        for i in node.edges if node.number > newer_than else ():
+            if (parent := node.inputs[i]) not in seen:
+                seen.add(parent)
+                found.append(parent)
+    return sorted(found, key=by_age)
+
+
+@dataclass(slots=True)
+class Sums:
+    """For each node that a gradient has reached, the sum of its parts so far."""
+
+    totals: dict[Node, Value] = field(default_factory=dict)
+    terms: dict[Node, int] = field(default_factory=dict)
+
+    def add(self, node: Node, part: Value) -> None:
+        if node not in self.totals:
+            self.totals[node] = part
+        elif part.dtype in LONG_SUM:
+            self.terms[node] = self.terms.get(node, 1) + 1
+            self.totals[node] = widened(self.totals[node], self.terms[node]) + part
+        else:
+            self.totals[node] = self.totals[node] + part
+
+
+def chain_rule(g: Value, node: Node, i: int) -> Value:
+    """From the gradient of a node's result, that of its operand `i`, or None if it gets none."""
+    rules = g if isinstance(g, Lazy) else node.op
+    return rules.pull_back(g, node, i)
+
+
+class Lazy:
+    """The gradient of `x[i]` is zero except at `i`. A lazy one stores just that piece."""
+
+    __array_ufunc__ = None  # so `array + lazy` is left to it
+    pull_back: Function  # in place of the operation's, to keep those zeros out of its rules
 
 
 def with_variables(node: Node, wrap: Function) -> Node:

@@ -48,7 +48,7 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
     array([2., 4.])
     """
 
-    _wrap = staticmethod(wrap)
+    _from_parts = staticmethod(wrap)
     _spent: Any = None  # the gradient that the last step went along: see ndarray/spent.py
 
     def __init__(

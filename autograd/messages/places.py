@@ -59,13 +59,13 @@ def definition(function: Any) -> str:
     return _place(code.co_filename, code.co_firstlineno) if code else repr(function)
 
 
-def parameter_names(function: Any) -> Iterator[str]:
-    """What it calls each positional argument, and then x for any others."""
+def parameter_names(function: Any, rest: str = "x") -> Iterator[str]:
+    """What it calls each positional argument, and then `rest` for any others."""
     names = []
     with contextlib.suppress(ValueError, TypeError):  # a built-in may have no signature
         parameters = inspect.signature(function, **_UNEVALUATED).parameters.values()
         names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
-    return itertools.chain(names, itertools.repeat("x"))
+    return itertools.chain(names, itertools.repeat(rest))
 
 
 def _place(file: str, number: int) -> str:

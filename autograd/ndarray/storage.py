@@ -14,12 +14,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core import Node, Op, Value, Variable
+from ..core import Node, Op, Value, Variable, ancestors
 from ..messages.exits import refusal
 from ..mode import MODE, about_to_change, no_grad
 from ..ops.buffers import Version, settled
 from ..ops.copies import keep
-from ..ops.graph import ancestors, is_left_over
+from ..ops.graph import is_left_over
 from ..ops.operands import is_float, is_mapped, needs_gradient, to_array
 from .lineage import lineage_of
 from .loans import Lending
@@ -35,8 +35,8 @@ _CUT_BY_ASSIGN = (
 
 
 class Storage(Variable, Lending):
-    _mode = _current_mode
-    _keep = staticmethod(keep)
+    _current_mode = _current_mode
+    _safe_copy = _keep = staticmethod(keep)
     _holds_an_array = True
     _grad: Value = None
     _retains_grad = False
@@ -154,7 +154,7 @@ class Storage(Variable, Lending):
 
     def _alias(self) -> Any:
         self._refresh()
-        return self._wrap(self._taken_back(), self._node, self._tracked)
+        return self._from_parts(self._taken_back(), self._node, self._tracked)
 
     def _become(self, new: "Storage") -> None:
         live = self._live("written")

@@ -19,7 +19,6 @@ from ..ops.table import NO_SETTINGS
 from ..rules.index import getitem, setitem
 from .lineage import Indexing, Lineage, apply, lineage_of, plain_index
 
-_NO_BYTES = np.dtype([])  # an array of these has a shape, and takes no memory
 _USED_UP = (
     "Under vmap, `a += b` has given the name `a` an array for each sample, which its other names "
     "and views cannot follow. Write `a = a + b`, or start from np.zeros_like(b) + a."
@@ -98,7 +97,7 @@ class Handle(Box):
     def _piece(self, index: Any) -> Any:
         """`self[index]` without reading the rest, or None if the usual way is as quick."""
         if is_basic(index):
-            piece = np.empty(self.shape, _NO_BYTES)[index]
+            piece = np.empty(self.shape, buffers.NO_BYTES)[index]
             is_large = piece.size * self.dtype.itemsize >= buffers.SMALL
             if type(piece) is np.ndarray and (self._view or is_large):
                 return self._unread_view(Indexing(index))
@@ -109,7 +108,7 @@ class Handle(Box):
 
     def _unread_view(self, step: Any) -> Any:
         """A view that is out of date from the start, so nothing is taken until it is read."""
-        view = self._wrap(None)  # type: ignore[attr-defined]
+        view = self._from_parts(None)  # type: ignore[attr-defined]
         view._link(self, step)
         lineage = lineage_of(view)
         if not (lineage.steps and lineage.is_certain and lineage.is_writable):
@@ -132,7 +131,7 @@ class Handle(Box):
         if parent._can_be_viewed():
             self._shared = parent._share()
             self._is_private = False
-            recording = MODE.get().recording and (not parent._view or parent._view.recording)
+            recording = bool(MODE.get().recording) and (not parent._view or parent._view.recording)
             self._view = View(parent, step, self._shared.writes, recording)
 
     def _share(self) -> Shared:
@@ -206,7 +205,7 @@ class Handle(Box):
         about_to_change(self)
         root._take_on(new)
         if self._shared and root._holds_an_array:
-            self._shared.is_filling = new.nbytes >= buffers.SMALL
+            self._shared.is_filling = buffers.is_version(new)
 
     def _take_on(self, new: Any) -> None:
         """Give a root new contents."""

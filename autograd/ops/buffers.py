@@ -15,6 +15,8 @@ from ..core import Box, Function, Value
 from ..mode import MODE
 
 SMALL = 1 << 14  # bytes; a smaller array is quicker to copy
+MUCH = 4  # a slice with over a quarter of the entries pays for a copy of them all
+NO_BYTES = np.dtype([])  # an array of these has a shape, and takes no memory
 MOST_UNDONE = 4  # buffers' worth of undoing that an old version may keep alive
 _RECORD = 500  # bytes of Python objects, about, for each write to undo
 _INTEGERS = {int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
@@ -53,7 +55,7 @@ class Version(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getitem__(self, index: Any) -> Any:
         with _LOCK:
-            if self._buffer is None or self._shown:
+            if self._buffer is None or self._shown or takes_much(self, index):
                 return np.asarray(self)[index]
             return self._buffer[index].copy("K")
 
@@ -106,6 +108,11 @@ def is_basic(index: Any) -> bool:
     return _class_of(index) in _BASIC
 
 
+def takes_much(x: Value, index: Any) -> bool:
+    is_slice = type(index) is not int and is_basic(index)
+    return is_slice and MUCH * np.empty(x.shape, NO_BYTES)[index].size > x.size
+
+
 def last_writes(index: Any, shape: tuple[int, ...]) -> Value:
     """Which of the values written at `index` stay there. Of a repeated position, the last."""
     target = np.empty(shape, np.intp)
@@ -125,7 +132,7 @@ def _leaving_the_original(write: Function, name: str) -> Function:
     def forward(x: Value, index: Any, values: Value) -> Value:
         if tracer := MODE.get().tracer:
             return tracer.call(forward, (x, index, values), {}, pure=True)
-        if x.nbytes < SMALL:
+        if x.nbytes < SMALL or takes_much(x, index):
             buffer = np.array(x)
             write(buffer, index, values)
             return buffer

@@ -1,8 +1,6 @@
-"""Questions about the nodes behind a result."""
+"""Whether anybody still waits for the gradient that a node would pass on."""
 
-import operator
 import weakref
-from collections.abc import Iterable
 
 from ..core import Node
 from ..mode import MODE
@@ -13,21 +11,6 @@ _NOWHERE = Node()
 
 def in_use() -> None:
     """The owner of an argument's node while `grad` runs the function. It fills no `.grad`."""
-
-
-def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:
-    """The outputs and the nodes behind them that need a gradient, oldest first.
-
-    A node that is not `newer_than` that number is listed, but what lies behind it is not.
-    """
-    seen = set(outputs)
-    found = list(seen)
-    for node in found:  # which grows meanwhile
-        for i in node.edges if node.number > newer_than else ():
-            if (parent := node.inputs[i]) not in seen:
-                seen.add(parent)
-                found.append(parent)
-    return sorted(found, key=operator.attrgetter("number"))
 
 
 def is_left_over(start: Node) -> bool:

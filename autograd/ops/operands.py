@@ -14,7 +14,6 @@ from .graph import is_left_over
 # The levels of the boxes. The highest takes an operation over, and hands it down to what it holds.
 STAND_IN = -1  # `compile`'s, for an array
 TENSOR = 0
-GUARDED = 0.5  # a picture's symbol
 FIRST_BATCH = 1  # each `vmap` has a level of its own, from here up
 
 

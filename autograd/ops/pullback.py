@@ -1,14 +1,15 @@
 """From seeds, the gradients that a walk starts with, to the gradients that users get."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..core import Box, Function, Lazy, Node, Value, Variable, walk
+from ..core import Box, Function, Lazy, Node, Value, Variable, ancestors as ancestors, walk
 from ..messages.exits import refusal
 from ..mode import MODE, using
-from .graph import ancestors as ancestors, in_use
+from .graph import in_use
+from .lean import restore
 from .operands import cast, to_array
 from .unused import Partial, dense, masked
 
@@ -47,7 +48,7 @@ def seed_for(y: Value, seed: Any) -> Value:
 def gradients(
     seeds: Iterable[tuple[Node, Value]],
     wanted: Container[Node] = (),
-    within: Container[Node] | None = None,
+    within: Collection[Node] | None = None,
     wrap: Function | None = None,
 ) -> dict[Node, Value]:
     """`core.walk` in the present mode, with its results as arrays.
@@ -57,8 +58,10 @@ def gradients(
     """
     starts = []
     for node, seed in seeds:
-        starts.append((node, _conjugate(seed)))
+        starts.append((node, _conjugate(seed) if seed.dtype.kind == "c" else seed))
     mode = MODE.get()
+    if mode.watcher:
+        restore(node for node, _ in starts)
     found: dict[Node, Value]
     if wrap:
         found = _RECORDED_WALK.run(walk, starts, wanted, within, wrap, mode.watcher)
@@ -67,7 +70,8 @@ def gradients(
     else:
         found = walk(starts, wanted, within)
     for node, g in found.items():
-        found[node] = _conjugate(dense(g) if isinstance(g, Lazy) else g)
+        g = dense(g) if isinstance(g, Lazy) else g
+        found[node] = _conjugate(g) if g.dtype.kind == "c" else g
     return found
 
 
@@ -81,8 +85,6 @@ def check_storable(found: Iterable[Node]) -> None:
 
 
 def _conjugate(g: Value) -> Value:
-    if g.dtype.kind != "c":
-        return g
     return masked(g.like, np.conjugate(g.whole), g.used) if isinstance(g, Partial) else np.conj(g)
 
 
@@ -93,14 +95,14 @@ class Pullback:
         # Their values and nodes, since the tensors themselves may be written into later.
         self._outputs = [(y._read(), y._node) for y in outputs]
         self._inputs = [(x._value, x._node) for x in inputs]
-        self._wrap = inputs[0]._wrap if inputs else None
+        self._wrap = inputs[0]._from_parts if inputs else None
         self.nodes = ancestors([y._node for y in outputs if y._tracked], newer_than=since)
         self._chosen = {node for _, node in self._inputs}
-        self._within = set(self._chosen)  # the nodes that depend on an input
+        self._within = dict.fromkeys(node for _, node in self._inputs)  # all that depend on them
         for node in self.nodes:
             for i in node.edges:
                 if node.inputs[i] in self._within:
-                    self._within.add(node)
+                    self._within[node] = None
                     break
         self.is_connected = any(node in self._within for _, node in self._outputs)
 

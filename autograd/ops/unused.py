@@ -17,6 +17,7 @@ from .table import Elementwise, Joint
 from .tracing import blank
 
 _FEW = 2000  # entries; counting more takes longer than working the mask out
+_MOST_HELD = 6  # times its own size; then a large gradient's pieces are added up, to let them go
 
 
 class Masking(Op):
@@ -55,8 +56,8 @@ class ReadsUsed(Op):
 class Partial(Lazy):
     """The gradient of `like`: the sum of some `pieces` and of a `whole` array with its mask.
 
-    A piece is `(place, values, used)`. The pieces become one array only at the end, so `x[i]` in a
-    loop does not cost `x.size` each time.
+    A piece is `(place, values, used)`. The pieces become one array only once they outweigh it, so
+    `x[i]` in a loop does not cost `x.size` each time.
     """
 
     def __init__(
@@ -64,6 +65,7 @@ class Partial(Lazy):
     ) -> None:
         self.like, self.whole, self.used, self.pieces = like, whole, used, pieces
         self.shape, self.dtype = like.shape, like.dtype
+        self._held = 0  # entries in the pieces that were added to it
         self._is_a_sum = False  # only a sum is ours to change: a watcher may hold on to a part
         self._array: Value = None
         self._mask: Value = None
@@ -79,6 +81,10 @@ class Partial(Lazy):
             total.whole = total.whole + other.whole
             all_used = total.used is np.True_ or other.used is np.True_
             total.used = np.True_ if all_used else total.used | other.used
+        for _, values, _ in other.pieces:
+            total._held += values.size
+        if total._held > _MOST_HELD * max(total.like.size, _FEW):
+            return Partial(total.like, total.array(), total.mask())
         return total
 
     __radd__ = __add__
@@ -195,12 +201,12 @@ def _most_repeats(places: Any) -> int:
     return len(places) + sum(max(map(np.size, parts)) for parts in fancy)
 
 
-identity = Moving(lambda x: x, lambda g, out, x: g, name="copy")
-scatter = Joining(scatter_add, lambda i, g, out, parts, places, shape: g[places[i]])
+identity = Moving(lambda x: x, lambda g, _out, _x: g, name="copy")
+scatter = Joining(scatter_add, lambda i, g, _out, _parts, places, shape: g[places[i]])
 add_at = Moving(  # its operands are those of `setitem`
     lambda values, index, x: with_added(x, index, values),
-    lambda g, out, values, index, x: g[index],
+    lambda g, _out, _values, index, _x: g[index],
     None,
-    lambda g, out, values, index, x: g,
+    lambda g, _out, _values, index, _x: g,
     name="add_at",
 )

@@ -29,71 +29,73 @@ def symmetric(vjp: Function) -> tuple[Function, Function]:
 
 
 # On scalars an operator is ten times as fast as its ufunc.
-add = rule(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g, forward=operator.add)
-subtract = rule(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g, forward=operator.sub)
+add = rule(np.add, lambda g, _out, _x, _y: g, lambda g, _out, _x, _y: g, forward=operator.add)
+subtract = rule(
+    np.subtract, lambda g, _out, _x, _y: g, lambda g, _out, _x, _y: -g, forward=operator.sub
+)
 multiply = rule(
-    np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x, forward=operator.mul
+    np.multiply, lambda g, _out, _x, y: g * y, lambda g, _out, x, _y: g * x, forward=operator.mul
 )
 divide = rule(
     np.divide,
-    lambda g, out, x, y: g / y,
-    lambda g, out, x, y: -g * out / y,  # -g*x/y**2 would underflow for tiny y
+    lambda g, _out, _x, y: g / y,
+    lambda g, out, _x, y: -g * out / y,  # -g*x/y**2 would underflow for tiny y
     forward=operator.truediv,
 )
-negative = rule(np.negative, lambda g, out, x: -g, forward=operator.neg)
-rule(np.positive, lambda g, out, x: g)
-rule(np.conjugate, lambda g, out, x: conj(g))
-rule(np.absolute, lambda g, out, x: g * conj(np.sign(x)))
-rule(np.fabs, lambda g, out, x: g * np.sign(x))
-real = Elementwise(np.real, lambda g, out, z: g)
-imag = Elementwise(np.imag, lambda g, out, z: g * -1j)  # `1j * g` may be a bare complex
-rule(np.reciprocal, lambda g, out, x: -g * out * out)
-rule(np.square, lambda g, out, x: g * 2 * x)
-rule(np.sqrt, lambda g, out, x: g / (2 * out))
-rule(np.cbrt, lambda g, out, x: g / (3 * out * out))
+negative = rule(np.negative, lambda g, _out, _x: -g, forward=operator.neg)
+rule(np.positive, lambda g, _out, _x: g)
+rule(np.conjugate, lambda g, _out, _x: conj(g))
+rule(np.absolute, lambda g, _out, x: g * conj(np.sign(x)))
+rule(np.fabs, lambda g, _out, x: g * np.sign(x))
+real = Elementwise(np.real, lambda g, _out, _z: g)
+imag = Elementwise(np.imag, lambda g, _out, _z: g * -1j)  # `1j * g` may be a bare complex
+rule(np.reciprocal, lambda g, out, _x: -g * out * out)
+rule(np.square, lambda g, _out, x: g * 2 * x)
+rule(np.sqrt, lambda g, out, _x: g / (2 * out))
+rule(np.cbrt, lambda g, out, _x: g / (3 * out * out))
 
-rule(np.exp, lambda g, out, x: g * out)
-rule(np.exp2, lambda g, out, x: g * out * LN2)
-rule(np.expm1, lambda g, out, x: g * np.exp(x))  # out + 1 would cancel to 0 far below zero
-rule(np.log, lambda g, out, x: g / x)
-rule(np.log2, lambda g, out, x: g / x / LN2)
-rule(np.log10, lambda g, out, x: g / x / LN10)
-rule(np.log1p, lambda g, out, x: g / (1 + x))
+rule(np.exp, lambda g, out, _x: g * out)
+rule(np.exp2, lambda g, out, _x: g * out * LN2)
+rule(np.expm1, lambda g, _out, x: g * np.exp(x))  # out + 1 would cancel to 0 far below zero
+rule(np.log, lambda g, _out, x: g / x)
+rule(np.log2, lambda g, _out, x: g / x / LN2)
+rule(np.log10, lambda g, _out, x: g / x / LN10)
+rule(np.log1p, lambda g, _out, x: g / (1 + x))
 # exp(x - out) would lose a tie between huge values.
-rule(np.logaddexp, *symmetric(lambda g, out, x, y: g * np.exp(-np.logaddexp(0, gap(y, x)))))
-rule(np.logaddexp2, *symmetric(lambda g, out, x, y: g * np.exp2(-np.logaddexp2(0, gap(y, x)))))
+rule(np.logaddexp, *symmetric(lambda g, _out, x, y: g * np.exp(-np.logaddexp(0, gap(y, x)))))
+rule(np.logaddexp2, *symmetric(lambda g, _out, x, y: g * np.exp2(-np.logaddexp2(0, gap(y, x)))))
 
-rule(np.sin, lambda g, out, x: g * np.cos(x))
-rule(np.cos, lambda g, out, x: -g * np.sin(x))
-rule(np.tan, lambda g, out, x: g * (1 + out * out))
+rule(np.sin, lambda g, _out, x: g * np.cos(x))
+rule(np.cos, lambda g, _out, x: -g * np.sin(x))
+rule(np.tan, lambda g, out, _x: g * (1 + out * out))
 # On a branch cut, only `out` shows which of the two complex roots is meant.
 rule(np.arcsin, lambda g, out, x: g / (np.cos(out) if is_complex(x) else _other_leg(x)))
 rule(np.arccos, lambda g, out, x: -g / (np.sin(out) if is_complex(x) else _other_leg(x)))
-rule(np.arctan, lambda g, out, x: g / (1 + x * x))
-rule(np.sinh, lambda g, out, x: g * np.cosh(x))
-rule(np.cosh, lambda g, out, x: g * np.sinh(x))
-rule(np.tanh, lambda g, out, x: g * (1.0 - out * out))
+rule(np.arctan, lambda g, _out, x: g / (1 + x * x))
+rule(np.sinh, lambda g, _out, x: g * np.cosh(x))
+rule(np.cosh, lambda g, _out, x: g * np.sinh(x))
+rule(np.tanh, lambda g, out, _x: g * (1.0 - out * out))
 rule(np.arcsinh, lambda g, out, x: g / (np.cosh(out) if is_complex(x) else np.hypot(x, 1)))
-rule(np.arccosh, lambda g, out, x: g / np.sinh(out))
-rule(np.arctanh, lambda g, out, x: g / ((1 - x) * (1 + x)))
-rule(np.deg2rad, lambda g, out, x: np.deg2rad(g))
-rule(np.radians, lambda g, out, x: np.deg2rad(g))
-rule(np.rad2deg, lambda g, out, x: np.rad2deg(g))
-rule(np.degrees, lambda g, out, x: np.rad2deg(g))
+rule(np.arccosh, lambda g, out, _x: g / np.sinh(out))
+rule(np.arctanh, lambda g, _out, x: g / ((1 - x) * (1 + x)))
+rule(np.deg2rad, lambda g, _out, _x: np.deg2rad(g))
+rule(np.radians, lambda g, _out, _x: np.deg2rad(g))
+rule(np.rad2deg, lambda g, _out, _x: np.rad2deg(g))
+rule(np.degrees, lambda g, _out, _x: np.rad2deg(g))
 rule(
     np.arctan2,
-    lambda g, out, y, x: g * (x / np.hypot(x, y)) / np.hypot(x, y),
-    lambda g, out, y, x: -g * (y / np.hypot(x, y)) / np.hypot(x, y),
+    lambda g, _out, y, x: g * (x / np.hypot(x, y)) / np.hypot(x, y),
+    lambda g, _out, y, x: -g * (y / np.hypot(x, y)) / np.hypot(x, y),
 )
 # Over infinity, derivatives of every order are 0 at the kink.
-rule(np.hypot, *symmetric(lambda g, out, x, y: g * (x / np.where(out == 0, np.inf, out))))
+rule(np.hypot, *symmetric(lambda g, out, x, _y: g * (x / np.where(out == 0, np.inf, out))))
 
-remainder = rule(np.remainder, lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y))
-rule(np.fmod, lambda g, out, x, y: g, lambda g, out, x, y: -g * np.rint((x - out) / y))
-rule(np.ldexp, lambda g, out, x, n: np.ldexp(g, n), None)
-rule(np.copysign, lambda g, out, x, y: g * np.sign(x) * np.sign(out), zero)
-rule(np.nextafter, lambda g, out, x, y: g, zero)
-rule(np.heaviside, zero, lambda g, out, x, at_zero: np.where(x == 0, g, 0))
+remainder = rule(np.remainder, lambda g, _out, _x, _y: g, lambda g, _out, x, y: -g * (x // y))
+rule(np.fmod, lambda g, _out, _x, _y: g, lambda g, out, x, y: -g * np.rint((x - out) / y))
+rule(np.ldexp, lambda g, _out, _x, n: np.ldexp(g, n), None)
+rule(np.copysign, lambda g, out, x, _y: g * np.sign(x) * np.sign(out), zero)
+rule(np.nextafter, lambda g, _out, _x, _y: g, zero)
+rule(np.heaviside, zero, lambda g, _out, x, _at_zero: np.where(x == 0, g, 0))
 
 
 def _logistic(x: Value) -> Value:
@@ -103,7 +105,9 @@ def _logistic(x: Value) -> Value:
     return np.maximum(small, x >= 0) / (1 + small)  # over that: 1 above zero, and exp(x) below
 
 
-relu = Elementwise(lambda x: np.maximum(x, 0), lambda g, out, x: where_nonzero(out, g), name="relu")
+relu = Elementwise(
+    lambda x: np.maximum(x, 0), lambda g, out, _x: where_nonzero(out, g), name="relu"
+)
 sigmoid: Elementwise = Elementwise(
     _logistic,
     lambda g, out, x: g * out * sigmoid(-x),  # 1 - out would cancel to 0 far above zero
@@ -145,16 +149,16 @@ def _other_leg(x: Value) -> Value:
 # singular point marks with it what the shortcut relies on, so that higher orders are not misled.
 undefined_where = Elementwise(
     lambda x, singular: np.where(singular, x, x),  # broadcast, as its gradient is
-    lambda g, out, x, singular: np.where(singular, np.nan, g),
+    lambda g, _out, _x, singular: np.where(singular, np.nan, g),
     None,
     name="undefined_where",
 )
 
 
-def _power_base(g: Value, out: Value, x: Value, y: Value) -> Value:
+def _power_base(g: Value, _out: Value, x: Value, y: Value) -> Value:
     if type(y) in (int, float):
         return zero(g) if y == 0 else g * y * (x if y == 2 else x ** (y - 1))
-    y = cast(y, out.dtype)  # an unsigned 0 - 1 would wrap round
+    y = cast(y, _out.dtype)  # an unsigned 0 - 1 would wrap round
     # Avoid 0 * inf at 0**0, and only there: a wider guard would spoil the mixed derivative.
     both_zero = (x == 0) & (y == 0)
     return g * undefined_where(y, both_zero) * x ** np.where(both_zero, 0, y - 1)
@@ -166,7 +170,7 @@ def _times_logs(x: Value, y: Value, logs: int) -> Value:
     return powers * np.log(np.where(powers == 0, 1, x)) ** logs if logs else powers
 
 
-def _times_logs_base(g: Value, out: Value, x: Value, y: Value, logs: int) -> Value:
+def _times_logs_base(g: Value, _out: Value, x: Value, y: Value, logs: int) -> Value:
     slope = y * _power_log(x, y - 1, logs=logs)
     return g * (slope + logs * _power_log(x, y - 1, logs=logs - 1) if logs else slope)
 
@@ -188,7 +192,7 @@ NUMPY[np.fmin] = Choosing(np.fmin, lambda x, y: x != np.fmin(x, y))
 _where = Dropping(
     np.where,
     None,
-    lambda g, out, condition, x, y: np.where(condition, g, False),  # a mask stays boolean
-    lambda g, out, condition, x, y: np.where(condition, False, g),
+    lambda g, _out, condition, _x, _y: np.where(condition, g, False),  # a mask stays boolean
+    lambda g, _out, condition, _x, _y: np.where(condition, False, g),
 )
 implements(np.where)(lambda condition, *xy: _where(condition, *xy) if xy else np.nonzero(condition))

@@ -22,8 +22,8 @@ def _resized(x: Value, n: int, axis: int) -> Value:
 
 
 def _along_one_axis(forward: Function, transpose: Function) -> Function:
-    def vjp(g: Value, out: Value, x: Value, n: int, axis: int, norm: Any) -> Value:
-        return _resized(transpose(g, n, axis, norm), x.shape[axis], axis)
+    def vjp(g: Value, _out: Value, _x: Value, n: int, axis: int, norm: Any) -> Value:
+        return _resized(transpose(g, n, axis, norm), _x.shape[axis], axis)
 
     def transform(a: Value, n: int | None = None, axis: int = -1, norm: Any = None) -> Value:
         axis = normalize_axis_index(axis, a.ndim) - a.ndim

@@ -18,7 +18,7 @@ from ..ops.unused import Dropping, Moving, Partial, scatter
 
 getitem = Moving(
     operator.getitem,
-    lambda g, out, x, index: Partial(x, pieces=[(index, g, np.True_)]),
+    lambda g, _out, _x, index: Partial(_x, pieces=[(index, g, np.True_)]),
     None,
     name="index",
 )
@@ -27,8 +27,8 @@ getitem = Moving(
 _last_writes = opaque(last_writes, pure=True)
 
 
-def _written_vjp(g: Value, out: Value, values: Value, index: Any, x: Value) -> Value:
-    return g[index] if is_basic(index) else np.where(_last_writes(index, x.shape), g[index], False)
+def _written_vjp(g: Value, _out: Value, _values: Value, index: Any, _x: Value) -> Value:
+    return g[index] if is_basic(index) else np.where(_last_writes(index, _x.shape), g[index], False)
 
 
 class _Writing(Dropping):
@@ -43,23 +43,25 @@ setitem: Op = _Writing(
     lambda values, index, x: with_items(x, index, values),
     _written_vjp,
     None,
-    lambda g, out, values, index, x: setitem(0, index, g),
+    lambda g, _out, _values, index, _x: setitem(0, index, g),
     name="setitem",
 )
 
 
-def _windows_vjp(g: Value, out: Value, x: Value, window_shape: Any, axis: Any) -> Value:
+def _windows_vjp(g: Value, _out: Value, _x: Value, window_shape: Any, axis: Any) -> Value:
     """Entry k of window i is entry i + k of `x`. So each k adds one shifted block."""
-    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim, None, True)
+    axes = normalize_axis_tuple(range(_x.ndim) if axis is None else axis, _x.ndim, None, True)
     for k, along in enumerate(axes):
-        if g.shape[x.ndim + k] > g.shape[along]:  # i and k can swap roles, to make fewer blocks
-            g = np.swapaxes(g, along, x.ndim + k)
+        if g.shape[_x.ndim + k] > g.shape[along]:  # i and k can swap roles, to make fewer blocks
+            g = np.swapaxes(g, along, _x.ndim + k)
     blocks, places = [], []
-    for offsets in np.ndindex(g.shape[x.ndim :]):
-        starts = np.bincount(axes, offsets, x.ndim).astype(int).tolist()  # an axis may come twice
+    for offsets in np.ndindex(g.shape[_x.ndim :]):
+        starts = np.bincount(axes, offsets, _x.ndim).astype(int).tolist()  # an axis may come twice
         blocks.append(g[(..., *offsets)])
         places.append(tuple(slice(i, i + n) for i, n in zip(starts, g.shape, strict=False)))
-    return scatter(*blocks, places=places, shape=x.shape) if g.size else np.zeros(x.shape, g.dtype)
+    if not g.size:
+        return np.zeros(_x.shape, g.dtype)
+    return scatter(*blocks, places=places, shape=_x.shape)
 
 
 _windows = Moving(sliding_window_view, _windows_vjp, None, None)
@@ -77,10 +79,10 @@ def _mover(function: Function, **on_positions: Any) -> Op:
     stands for an added constant.
     """
 
-    def vjp(g: Value, out: Value, x: Value, *args: Any, **kwargs: Any) -> Value:
+    def vjp(g: Value, _out: Value, _x: Value, *args: Any, **kwargs: Any) -> Value:
         kwargs.update({key: value for key, value in on_positions.items() if key in kwargs})
-        sources = function(np.arange(1, x.size + 1).reshape(x.shape), *args, **kwargs)
-        return scatter(g, places=[sources], shape=(x.size + 1,))[1:].reshape(x.shape)
+        sources = function(np.arange(1, _x.size + 1).reshape(_x.shape), *args, **kwargs)
+        return scatter(g, places=[sources], shape=(_x.size + 1,))[1:].reshape(_x.shape)
 
     return (Dropping if function in _DROPPING else Moving)(function, vjp)
 

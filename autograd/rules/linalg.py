@@ -44,14 +44,14 @@ def _scaled(g: Value) -> Value:
     return g[..., None, None]
 
 
-inv = Op(linalg.inv, lambda g, out, a: -out.mT @ g @ out.mT)
+inv = Op(linalg.inv, lambda g, out, _a: -out.mT @ g @ out.mT)
 solve = Op(  # `b` holds columns
     linalg.solve,
-    lambda g, out, a, b: -linalg.solve(a.mT, g) @ out.mT,
-    lambda g, out, a, b: linalg.solve(a.mT, g),
+    lambda g, out, a, _b: -linalg.solve(a.mT, g) @ out.mT,
+    lambda g, _out, a, _b: linalg.solve(a.mT, g),
 )
 log_abs_det = Op(
-    lambda a: linalg.slogdet(a)[1], lambda g, out, a: _scaled(g) * linalg.inv(a).mT, name="slogdet"
+    lambda a: linalg.slogdet(a)[1], lambda g, _out, a: _scaled(g) * linalg.inv(a).mT, name="slogdet"
 )
 det_phase = Op(  # of a complex matrix
     lambda a: linalg.slogdet(a)[0],
@@ -86,7 +86,7 @@ def _cofactors_along(a: Value, g: Value) -> Value:
     return sign * u @ (eye * diagonal - pairs * turned.mT) @ vt
 
 
-def _third_derivative(h: Value, out: Value, a: Value, g: Value) -> Value:
+def _third_derivative(h: Value, _out: Value, a: Value, g: Value) -> Value:
     # The determinant is linear in each row. So its change along g is the sum, over the rows i, of
     # the determinant with row i taken from g. That holds at any rank, and has no ties to fear.
     row_i = np.eye(a.shape[-1], dtype=bool)[:, :, None]
@@ -96,10 +96,10 @@ def _third_derivative(h: Value, out: Value, a: Value, g: Value) -> Value:
 
 
 cofactors_along: Op = Op(
-    _cofactors_along, _third_derivative, lambda h, out, a, g: cofactors_along(a, h)
+    _cofactors_along, _third_derivative, lambda h, _out, a, g: cofactors_along(a, h)
 )
-cofactors = Op(opaque(_cofactors, pure=True), lambda g, out, a: cofactors_along(a, g))
-det = Op(linalg.det, lambda g, out, a: _scaled(g) * cofactors(a))
+cofactors = Op(opaque(_cofactors, pure=True), lambda g, _out, a: cofactors_along(a, g))
+det = Op(linalg.det, lambda g, _out, a: _scaled(g) * cofactors(a))
 
 
 @in_conjugates

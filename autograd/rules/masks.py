@@ -39,7 +39,7 @@ class Choosing(Masking, Elementwise):
             return np.where(loses(x, y), 0, np.where(ties, g * 0.5, g))
 
         super().__init__(
-            ufunc, lambda g, out, x, y: share(g, x, y), lambda g, out, x, y: share(g, y, x)
+            ufunc, lambda g, _out, x, y: share(g, x, y), lambda g, _out, x, y: share(g, y, x)
         )
         self.loses = loses
 

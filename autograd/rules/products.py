@@ -30,24 +30,24 @@ def _in_halves(a: Value, b: Value) -> Value:
     return _in_halves(a[..., :half], b[:half]) + _in_halves(a[..., half:], b[half:])
 
 
-def _matmul_left(g: Value, out: Value, x: Value, y: Value) -> Value:
+def _matmul_left(g: Value, _out: Value, _x: Value, y: Value) -> Value:
     if y.ndim == 1:
         return g[..., None] * y
     if y.ndim == 2:
         return _in_halves(g, y.T)
-    return (y @ g[..., None])[..., 0] if x.ndim == 1 else g @ y.mT
+    return (y @ g[..., None])[..., 0] if _x.ndim == 1 else g @ y.mT
 
 
-def _matmul_right(g: Value, out: Value, x: Value, y: Value) -> Value:
+def _matmul_right(g: Value, _out: Value, x: Value, _y: Value) -> Value:
     if x.ndim == 1:
-        return g * x if y.ndim == 1 else x[:, None] * g[..., None, :]
-    if y.ndim > 2 and x.shape[-2] == 1 and y.size > 4096:  # outer products: 6 times as fast
+        return g * x if _y.ndim == 1 else x[:, None] * g[..., None, :]
+    if _y.ndim > 2 and x.shape[-2] == 1 and _y.size > 4096:  # outer products: 6 times as fast
         return np.einsum("...ki,...kj->...ij", x, g)
-    if y.ndim > 2:
+    if _y.ndim > 2:
         return x.mT @ g
     if x.ndim > 2:  # one product over the whole batch, not one per matrix and then their sum
         rows = int(np.prod(x.shape[:-1]))
-        x, g = x.reshape(rows, x.shape[-1]), g.reshape(rows, *y.shape[1:])
+        x, g = x.reshape(rows, x.shape[-1]), g.reshape(rows, *_y.shape[1:])
     return _in_halves(x.T, g)
 
 
@@ -56,13 +56,13 @@ matmul = rule(np.matmul, _matmul_left, _matmul_right, forward=product)
 # Each rule is a 'valid' convolution, which is a slice of a full one.
 full_convolution = Op(
     np.convolve,
-    lambda g, out, a, v: np.convolve(g, v[::-1], "valid"),
-    lambda g, out, a, v: np.convolve(g, a[::-1], "valid"),
+    lambda g, _out, _a, v: np.convolve(g, v[::-1], "valid"),
+    lambda g, _out, a, _v: np.convolve(g, a[::-1], "valid"),
 )
 
 
 def _einsum_vjp(
-    i: int, g: Value, out: Value, operands: Any, terms: list[str], result: str, optimize: Any
+    i: int, g: Value, _out: Value, operands: Any, terms: list[str], result: str, optimize: Any
 ) -> Value:
     """Swap the roles of operand `i` and the result."""
     pairs = list(zip(terms, operands, strict=True))

@@ -57,11 +57,11 @@ def product_of_others(x: Value) -> Value:
     return before * after[..., ::-1]
 
 
-def _sum_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -> Value:
-    return np.broadcast_to(kept(g, x, axes), x.shape)
+def _sum_vjp(g: Value, _out: Value, _x: Value, axes: Axes, keepdims: bool) -> Value:
+    return np.broadcast_to(kept(g, _x, axes), _x.shape)
 
 
-def _prod_vjp(g: Value, out: Value, x: Value, axes: Axes, keepdims: bool) -> Value:
+def _prod_vjp(g: Value, _out: Value, x: Value, axes: Axes, keepdims: bool) -> Value:
     order = [i for i in range(x.ndim) if i not in axes] + list(axes)
     others = product_of_others(merged_last(x, axes)).reshape(tuple(x.shape[i] for i in order))
     return kept(g, x, axes) * others.transpose(tuple(order.index(i) for i in range(x.ndim)))
@@ -150,7 +150,7 @@ implements(np.max, np.amax)(_extreme(_max, -np.inf))
 implements(np.min, np.amin)(_extreme(_min, np.inf))
 
 _bincount = Moving(
-    np.bincount, None, lambda g, out, bins, weights, length: np.take_along_axis(g, bins, 0), None
+    np.bincount, None, lambda g, _out, bins, _weights, length: np.take_along_axis(g, bins, 0), None
 )
 
 
@@ -162,7 +162,7 @@ def bincount(x: Value, weights: Value = None, minlength: int = 0) -> Value:
     return _bincount(bins.astype(int) if bins.dtype == bool else bins, weights, minlength)
 
 
-def _cumsum_vjp(g: Value, out: Value, x: Value) -> Value:
+def _cumsum_vjp(g: Value, _out: Value, _x: Value) -> Value:
     # x[i] feeds out[i:], so add g up from the right; in float64, since a running sum drifts.
     return cast(np.cumsum(promoted(g, np.float64)[..., ::-1], -1)[..., ::-1], g.dtype)
 

@@ -12,19 +12,21 @@ from ..ops.operands import as_operand, cast, check_numeric, is_float, value_of
 from ..ops.table import implements
 from ..ops.unused import Joining, Moving, identity
 
-_in_c_order = Moving(lambda x: x.copy(), lambda g, out, x: g, name="copy")
-_as_array = Moving(np.copy, lambda g, out, x: g)
-_astype = Moving(lambda x, dtype: x.astype(dtype), lambda g, out, x, dtype: g, None, name="astype")
-_broadcast_to = Moving(np.broadcast_to, lambda g, out, x, shape: g, None)
+_in_c_order = Moving(lambda x: x.copy(), lambda g, _out, _x: g, name="copy")
+_as_array = Moving(np.copy, lambda g, _out, _x: g)
+_astype = Moving(
+    lambda x, dtype: x.astype(dtype), lambda g, _out, _x, dtype: g, None, name="astype"
+)
+_broadcast_to = Moving(np.broadcast_to, lambda g, _out, _x, shape: g, None)
 _reshape = Moving(
     lambda x, shape: x.reshape(shape),
-    lambda g, out, x, shape: g.reshape(x.shape),
+    lambda g, _out, _x, shape: g.reshape(_x.shape),
     None,
     name="reshape",
 )
 _transpose = Moving(
     lambda x, axes: x.transpose(axes),
-    lambda g, out, x, axes: g.transpose(tuple(axes.index(i) for i in range(len(axes)))),
+    lambda g, _out, _x, axes: g.transpose(tuple(axes.index(i) for i in range(len(axes)))),
     None,
     name="transpose",
 )
@@ -70,12 +72,12 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
 
 _concatenate = Joining(
     lambda *parts, axis, ends: np.concatenate(parts, axis),
-    lambda i, g, out, parts, axis, ends: g[along(axis, slice(ends[i], ends[i + 1]))],
+    lambda i, g, _out, _parts, axis, ends: g[along(axis, slice(ends[i], ends[i + 1]))],
     name="concatenate",
 )
 _stack = Joining(
     lambda *parts, axis: np.stack(parts, axis),
-    lambda i, g, out, parts, axis: g[along(axis, i)],
+    lambda i, g, _out, _parts, axis: g[along(axis, i)],
     name="stack",
 )
 

@@ -10,6 +10,7 @@ from ..messages.exits import Exit, explain_zero, heeding_refusals
 from ..mode import MODE, using
 from ..ops.foreign import check_plain
 from ..ops.graph import in_use
+from ..ops.lean import Trimmer
 from ..ops.operands import is_float, to_array
 from ..ops.pullback import Pullback, seed_for, unshared
 from ..ops.unused import identity
@@ -31,7 +32,8 @@ def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
     nesting = tree_map(Tensor._alias, variables)  # `f` may write into its tensors, lists and dicts
     inputs = leaves(nesting)
     exits: list[Exit] = []
-    inside_f = using(recording=True, differentiating=True, since=start, exits=exits)
+    trim = MODE.get().trim or Trimmer().trim
+    inside_f = using(recording=True, differentiating=True, since=start, exits=exits, trim=trim)
     outputs = inside_f.run(heeding_refusals, _outputs, f, variables, [x._node for x in inputs])
     tensors = leaves(outputs)
     from_seeds = Pullback(tensors, inputs, since=start)
