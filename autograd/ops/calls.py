@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from ..core import Node, Value, Variable, next_number
 from ..mode import MODE
 from ..tree import is_atom, leaves, tree_map
+from .lean import Outline, outlined
 
 R = TypeVar("R")
 V = TypeVar("V", bound=Variable)
@@ -15,10 +16,15 @@ V = TypeVar("V", bound=Variable)
 class Argument:
     """A tensor as a call saw it."""
 
-    __slots__ = ("node", "value")
+    __slots__ = ("_value", "node")
 
     def __init__(self, node: Node, value: Value) -> None:
-        self.node, self.value = node, value
+        self.node, self._value = node, value
+
+    @property
+    def value(self) -> Value:
+        """If `grad` has let it go, a picture has computed it again."""
+        return self.node.out if type(self._value) is Outline and self.node.op else self._value
 
 
 class Call(NamedTuple):
@@ -94,5 +100,6 @@ def note_origin(copy: V, data: Any) -> V:
 
 def _seen(x: Any) -> Any:
     if isinstance(x, Variable):
-        return Argument(x._node, x._value)
+        is_let_go = x._node.edges and MODE.get().trim and not MODE.get().watcher
+        return Argument(x._node, outlined(x._value) if is_let_go else x._value)
     return x if is_atom(x) else tree_map(_seen, x, is_leaf=is_atom)

@@ -8,7 +8,9 @@ import numpy as np
 from ..core import Function
 from ..messages.places import parameter_names
 from ..mode import MODE, using
+from ..ndarray.saving import node_of
 from ..ops.calls import note_origin
+from ..ops.lean import keep_all, restore
 from ..ops.operands import is_float
 from ..tensor import Tensor
 from ..transforms.linearize import as_output, as_variable
@@ -56,6 +58,7 @@ def draw(  # type: ignore[misc]
             f"arguments, not a {type(others[0]).__name__}. For a model's neurons, use nn.draw."
         )
     with using(recording=False, watcher=None, walking=True), np.errstate(all="ignore"):
+        restore(map(node_of, leaves(tensor)))
         description = Description(tensor, seed, max_nodes, expand or backward or steps)
         if not steps:
             return styled(description.picture(flows=backward), [])
@@ -71,7 +74,8 @@ def _outputs_of(f: Function, args: tuple[Any, ...]) -> Any:
         inputs = list(map(_input, leaves(args), names))
         if hasattr(f, "state_dict"):  # a model's arguments are data
             inputs = list(map(note_origin, inputs, leaves(args)))
-        return using(recording=True, differentiating=True).run(f, *rebuild(args, inputs))
+        as_inside_grad = using(recording=True, differentiating=True, trim=keep_all)
+        return as_inside_grad.run(f, *rebuild(args, inputs))
 
     try:
         result = record(tree_map(lambda x: float(x) if type(x) is int else x, args))

@@ -1,6 +1,6 @@
 """Finding the loops in a list of operations or layers, so that a picture can fold them."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -10,26 +10,34 @@ LONGEST_PERIOD = 128
 
 
 def loops(
-    items: list[T], kinds: Sequence[Hashable], sources: Callable[[T], Iterable[T]], fewest: int = 3
+    items: list[T],
+    kinds: Sequence[Hashable],
+    sources: Callable[[T], Iterable[T]],
+    fewest: int = 3,
+    openers: Container[T] = (),
 ) -> Iterator[list[list[T]]]:
     """Each stretch of `items` whose `kinds` come again, as a list of its repeats.
+
+    `sources` gives the items that one reads. A repeat had best begin with one of the `openers`.
 
     >>> [len(loop) for loop in loops(list(range(8)), "xababab.", lambda item: [item - 1])]
     [3]
     """
     for start, end, period in _stretches(kinds, fewest):
-        start += _best_cut(items[start:end], period, sources)
+        start += _best_cut(items[start:end], period, sources, openers)
         yield [items[i : i + period] for i in range(start, end - period + 1, period)]
 
 
-def _best_cut(stretch: list[T], period: int, sources: Callable[[T], Iterable[T]]) -> int:
+def _best_cut(
+    stretch: list[T], period: int, sources: Callable[[T], Iterable[T]], openers: Container[T]
+) -> int:
     """Cut the repeats apart where the fewest values pass: there the user's loop begins again."""
 
-    def cost(offset: int) -> tuple[int, int]:
+    def cost(offset: int) -> tuple[int, int, bool]:
         before = set(stretch[offset : offset + period])
         after = stretch[offset + period : offset + 2 * period]
         passing = {x for item in after for x in sources(item) if x in before}
-        return len(passing), -((len(stretch) - offset) // period)
+        return len(passing), -((len(stretch) - offset) // period), stretch[offset] not in openers
 
     offsets = range(min(period, len(stretch) - 2 * period + 1))  # those that leave two repeats
     return min(offsets, key=cost)
