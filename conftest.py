@@ -67,6 +67,11 @@ def _names_for_doctests(doctest_namespace):
     doctest_namespace.update(np=np, ag=ag, nn=nn)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _cache_outside_the_home_folder(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def torch():
     return pytest.importorskip("torch", reason="PyTorch is not installed: make test PACKAGES=torch")

@@ -1,10 +1,12 @@
 """Functions that are constant wherever they are continuous."""
 
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from ..core import Function, Op
+from ..messages.conversions import refuse_if_scipy_asks
 from ..mode import MODE
 from ..ops.operands import value_of
 from ..ops.table import NUMPY, Elementwise, implements, rule
@@ -17,7 +19,8 @@ rule(np.sign, lambda g, out, z: np.imag(g * out) * 1j / nonzero(z) if is_complex
 floor_divide = rule(np.floor_divide, zero, zero)
 _round = Elementwise(np.round, zero, None)
 implements(np.round, np.around)(lambda a, decimals=0: _round(a, decimals or 0))
-implements(np.fix)(lambda x: np.trunc(x))
+if hasattr(np, "fix"):  # deprecated in NumPy 2.5
+    implements(np.fix)(lambda x: np.trunc(x))
 STAIRCASES = {*_steps, _round, floor_divide, NUMPY[np.sign], NUMPY[np.remainder], NUMPY[np.fmod]}
 
 
@@ -32,6 +35,28 @@ def on_values(function: Function) -> Function:
             return batch.each(call, args, kwargs)
         run = op if batch else function
         return run(*map(value_of, args), **{k: value_of(v) for k, v in kwargs.items()})
+
+    return call
+
+
+# The outcomes of comparisons of tracked tensors, while a solver listens. They are not in the
+# graph, yet the time of a switch such as `t < stop` has a bearing on an ODE's solution.
+DECISIONS: ContextVar[list[Any] | None] = ContextVar("decisions", default=None)
+
+
+def _deciding(function: Function) -> Function:
+    """Like `on_values`, for a function that a program may choose its way by."""
+    decide = on_values(function)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        outcome = decide(*args, **kwargs)
+        for x in args:
+            if getattr(x, "_tracked", False) and MODE.get().recording:
+                refuse_if_scipy_asks()
+                if (decisions := DECISIONS.get()) is not None:
+                    decisions.append((args, outcome))
+                break
+        return outcome
 
     return call
 
@@ -55,3 +80,8 @@ PLAIN: tuple[Function, ...] = (
     *(np.shares_memory, np.may_share_memory),
 )
 NUMPY.update({function: on_values(function) for function in PLAIN})
+_DECIDING: list[Function] = [np.equal, np.not_equal, np.less, np.less_equal, np.greater]
+_DECIDING += [np.greater_equal, np.isclose, np.allclose, np.signbit, np.searchsorted, np.digitize]
+_DECIDING += [np.argmax, np.argmin, np.nanargmax, np.nanargmin, np.argsort, np.argpartition]
+_DECIDING += [np.isnan]  # SciPy's brentq and its like ask this first
+NUMPY.update({function: _deciding(function) for function in _DECIDING})
