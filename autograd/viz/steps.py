@@ -71,7 +71,7 @@ class Step:
             inputs = [end_of.get((node, i)) or copies.get(x) for i, x in enumerate(node.inputs)]
             copies[node] = Node(seen.op, seen.out, seen.values, node.settings, inputs, node.edges)
         found = walk([(copies[self.node], g)], within={*copies.values(), *ends.values()})
-        return {link: conj(dense(found[end])) for link, end in ends.items()}
+        return {link: conj(dense(found[end])) for link, end in ends.items() if end in found}
 
 
 def read_steps(tree: Any, seed: Any) -> list[Step]:
