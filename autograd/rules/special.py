@@ -1,12 +1,12 @@
 """The derivatives of SciPy's special functions. Dispatch imports this when it first meets one."""
 
+import inspect
 import math
-from typing import NoReturn
+from types import SimpleNamespace
+from typing import Any, NoReturn
 
 import numpy as np
-
-# The ufuncs themselves. The public `zeta` wraps one, as do the others under SCIPY_ARRAY_API=1.
-from scipy.special import _ufuncs
+import scipy.special
 
 from ..core import Function, Value
 from ..ops.operands import cast
@@ -14,8 +14,18 @@ from ..ops.table import rule
 from .elementwise import symmetric, zero
 
 ROOT_PI, ROOT_2PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
-ufuncs = _ufuncs
-digamma, zeta = ufuncs.psi, ufuncs._zeta
+
+
+class _Asker:
+    """Given to a function in place of an array, it gets back the ufunc that the function calls."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, *_args: Any, **_kwargs: Any) -> np.ufunc:
+        return ufunc
+
+
+# The ufuncs themselves: SCIPY_ARRAY_API=1 wraps them, and `zeta` always chooses between two.
+ufuncs = SimpleNamespace(**{name: inspect.unwrap(f) for name, f in vars(scipy.special).items()})
+digamma, hurwitz_zeta = ufuncs.psi, ufuncs.zeta(2, _Asker())
 
 
 def missing(derivative: str) -> Function:
@@ -48,7 +58,7 @@ def _rgamma_vjp(g: Value, out: Value, x: Value) -> Value:
 def _trigamma(z: Value) -> Value:
     """The sum of 1 / (z + k)² over k = 0, 1, 2..., which SciPy has only for a real z."""
     if not np.iscomplexobj(z):
-        return zeta(2, z)
+        return hurwitz_zeta(2, z)
     left = np.real(z) < 0.5  # there, reflect: ψ'(z) + ψ'(1 - z) = π² / sin²(πz)
     w = np.where(left, 1 - z, z)
     r = 1 / (w + 30)
@@ -106,17 +116,17 @@ def _density(log_density: Function, x: Value, *shapes: Value, like: Value) -> Va
 
 
 rule(ufuncs.gamma, lambda g, out, x: g * out * digamma(x))
-rule(ufuncs.gammaln, lambda g, out, x: g * digamma(x))
+rule(ufuncs.gammaln, lambda g, _out, x: g * digamma(x))
 rule(ufuncs.rgamma, _rgamma_vjp)
 rule(ufuncs.gammasgn, zero)
-rule(digamma, lambda g, out, x: g * _trigamma(x))
+rule(digamma, lambda g, _out, x: g * _trigamma(x))
 rule(
-    zeta,
+    hurwitz_zeta,
     missing("zeta(s, q) in s, or of polygamma(n, x) in n"),
-    lambda g, out, s, q: -g * s * zeta(s + 1.0, q),
+    lambda g, _out, s, q: -g * s * hurwitz_zeta(s + 1.0, q),
 )
 rule(ufuncs.beta, *symmetric(_beta_vjp))
-rule(ufuncs.betaln, *symmetric(lambda g, out, a, b: g * _betaln_slope(a, b, out.dtype)))
+rule(ufuncs.betaln, *symmetric(lambda g, _out, a, b: g * _betaln_slope(a, b, _out.dtype)))
 rule(
     ufuncs.gammainc,
     missing("gammainc(a, x) in a, or of the cdf of gamma or chi2 in its shape"),
@@ -143,7 +153,7 @@ rule(
 # The normal distribution
 
 
-def _log_ndtr_vjp(g: Value, out: Value, x: Value) -> Value:
+def _log_ndtr_vjp(g: Value, _out: Value, x: Value) -> Value:
     # Far to the left the two logarithms cancel. There φ/Φ = t + 1/(t + 2/(t + ...)) with t = -x.
     x = cast(x, np.promote_types(x.dtype, np.float64))
     far = np.real(x) < -10
@@ -152,15 +162,15 @@ def _log_ndtr_vjp(g: Value, out: Value, x: Value) -> Value:
         fraction = t + k / fraction
     near = np.where(far, 0, x)
     ratio = np.exp(normal_log_density(near) - ufuncs.log_ndtr(near))
-    return g * cast(np.where(far, fraction, ratio), out.dtype)
+    return g * cast(np.where(far, fraction, ratio), _out.dtype)
 
 
-rule(ufuncs.erf, lambda g, out, x: g * np.exp(-x * x) * (2 / ROOT_PI))
-rule(ufuncs.erfc, lambda g, out, x: g * np.exp(-x * x) * (-2 / ROOT_PI))
-rule(ufuncs.erfinv, lambda g, out, x: g * np.exp(out * out) * (ROOT_PI / 2))
-rule(ufuncs.erfcinv, lambda g, out, x: g * np.exp(out * out) * (-ROOT_PI / 2))
-rule(ufuncs.ndtr, lambda g, out, x: g * np.exp(normal_log_density(x)))
-rule(ufuncs.ndtri, lambda g, out, x: g * np.exp(-normal_log_density(out)))
+rule(ufuncs.erf, lambda g, _out, x: g * np.exp(-x * x) * (2 / ROOT_PI))
+rule(ufuncs.erfc, lambda g, _out, x: g * np.exp(-x * x) * (-2 / ROOT_PI))
+rule(ufuncs.erfinv, lambda g, out, _x: g * np.exp(out * out) * (ROOT_PI / 2))
+rule(ufuncs.erfcinv, lambda g, out, _x: g * np.exp(out * out) * (-ROOT_PI / 2))
+rule(ufuncs.ndtr, lambda g, _out, x: g * np.exp(normal_log_density(x)))
+rule(ufuncs.ndtri, lambda g, out, _x: g * np.exp(-normal_log_density(out)))
 rule(ufuncs.log_ndtr, _log_ndtr_vjp)
 
 
@@ -173,23 +183,23 @@ def _ratio(x: Value, y: Value) -> Value:
 
 
 rule(ufuncs.expit, lambda g, out, x: g * out * ufuncs.expit(-x))  # 1 - out would cancel
-rule(ufuncs.logit, lambda g, out, x: g / (x * (1 - x)))
-rule(ufuncs.log_expit, lambda g, out, x: g * ufuncs.expit(-x))
-rule(ufuncs.entr, lambda g, out, x: -g * (np.log(x) + 1))
+rule(ufuncs.logit, lambda g, _out, x: g / (x * (1 - x)))
+rule(ufuncs.log_expit, lambda g, _out, x: g * ufuncs.expit(-x))
+rule(ufuncs.entr, lambda g, _out, x: -g * (np.log(x) + 1))
 rule(
     ufuncs.xlogy,
-    lambda g, out, x, y: g * np.log(cast(y, out.dtype)),
-    lambda g, out, x, y: g * _ratio(x, y),
+    lambda g, _out, _x, y: g * np.log(cast(y, _out.dtype)),
+    lambda g, _out, x, y: g * _ratio(x, y),
 )
 rule(
     ufuncs.xlog1py,
-    lambda g, out, x, y: g * np.log1p(cast(y, out.dtype)),
-    lambda g, out, x, y: g * _ratio(x, 1 + cast(y, out.dtype)),
+    lambda g, _out, _x, y: g * np.log1p(cast(y, _out.dtype)),
+    lambda g, _out, x, y: g * _ratio(x, 1 + cast(y, _out.dtype)),
 )
 rule(
     ufuncs.rel_entr,
-    lambda g, out, x, y: g * (np.log(x) - np.log(cast(y, out.dtype)) + 1),
-    lambda g, out, x, y: -g * _ratio(x, y),
+    lambda g, _out, x, y: g * (np.log(x) - np.log(cast(y, _out.dtype)) + 1),
+    lambda g, _out, x, y: -g * _ratio(x, y),
 )
 
 
@@ -202,7 +212,7 @@ def _neighbours(bessel: Function, v: Value, x: Value, sign: int) -> Value:
 
 
 def _bessel_vjp(bessel: Function, sign: int) -> Function:
-    return lambda g, out, v, x: g * cast(_neighbours(bessel, v, x, sign), out.dtype)
+    return lambda g, _out, v, x: g * cast(_neighbours(bessel, v, x, sign), _out.dtype)
 
 
 def _ive_vjp(g: Value, out: Value, v: Value, x: Value) -> Value:
@@ -225,14 +235,14 @@ _iv_vjp = _bessel_vjp(ufuncs.iv, 1)
 _in_order = missing("a Bessel function in its order")
 
 rule(ufuncs.jv, _in_order, _jv_vjp)
-rule(ufuncs.j0, lambda g, out, x: -g * ufuncs.j1(x))
+rule(ufuncs.j0, lambda g, _out, x: -g * ufuncs.j1(x))
 rule(ufuncs.j1, lambda g, out, x: _jv_vjp(g, out, 1, x))
 rule(ufuncs.yv, _in_order, _yv_vjp)
 rule(ufuncs.yn, _in_order, lambda g, out, n, x: _yv_vjp(g, out, np.trunc(n), x))  # as yn does
-rule(ufuncs.y0, lambda g, out, x: -g * ufuncs.y1(x))
+rule(ufuncs.y0, lambda g, _out, x: -g * ufuncs.y1(x))
 rule(ufuncs.y1, lambda g, out, x: _yv_vjp(g, out, 1, x))
 rule(ufuncs.iv, _in_order, _iv_vjp)
-rule(ufuncs.i0, lambda g, out, x: g * ufuncs.i1(x))
+rule(ufuncs.i0, lambda g, _out, x: g * ufuncs.i1(x))
 rule(ufuncs.i1, lambda g, out, x: _iv_vjp(g, out, 1, x))
 rule(ufuncs.ive, _in_order, _ive_vjp)
 rule(ufuncs.i0e, lambda g, out, x: _ive_vjp(g, out, 0, x))

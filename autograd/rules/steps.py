@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Function, Op
+from ..core import Function, Op, Value
 from ..messages.conversions import refuse_if_scipy_asks
 from ..mode import MODE
 from ..ops.operands import value_of
@@ -61,9 +61,14 @@ def _deciding(function: Function) -> Function:
     return call
 
 
+def _second(formula: Value, value: Value) -> Value:
+    # Under `vmap`, only the formula may have an axis for the samples.
+    return value if value.shape == formula.shape else np.broadcast_to(value, formula.shape).copy()
+
+
 # A formula may differ from NumPy's own code in its last digits, its dtype or its infinities. This
 # gives NumPy's value, and the formula's derivatives.
-with_value = Elementwise(lambda formula, value: value, lambda g, *_: g, None, name="with_value")
+with_value = Elementwise(_second, lambda g, *_: g, None, name="with_value")
 
 # These give masks, positions and facts about shapes, as plain arrays.
 PLAIN: tuple[Function, ...] = (

@@ -20,7 +20,7 @@ def _triangle(a: Value, lower: bool, skip: int = 0) -> Value:
     return np.tril(a, -skip) if lower else np.triu(a, skip)
 
 
-def _operand(x: Any, check_finite: bool = True, **other_options: Any) -> Value:
+def _operand(x: Any, check_finite: bool = True) -> Value:
     x = as_operand(x)
     if check_finite:
         require(np.isfinite(x), "An array must not contain infs or NaNs, with check_finite=True.")
@@ -43,8 +43,15 @@ _solve: Op = Op(opaque(_substitute, pure=True), _matrix_vjp, _columns_vjp, name=
 
 
 @instead_of(scipy.linalg.solve_triangular)
-def solve_triangular(a: Any, b: Any, trans: Any = 0, lower: bool = False, **options: Any) -> Any:
-    a, b = _operand(a, **options), _operand(b, **options)
+def solve_triangular(
+    a: Any,
+    b: Any,
+    trans: Any = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    check_finite: bool = True,
+) -> Any:
+    a, b = _operand(a, check_finite), _operand(b, check_finite)
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise ValueError(f"solve_triangular takes trans=0, 1, 2, 'N', 'T' or 'C', not {trans!r}.")
     if trans in (2, "C"):
@@ -52,7 +59,7 @@ def solve_triangular(a: Any, b: Any, trans: Any = 0, lower: bool = False, **opti
     if trans not in (0, "N"):
         a, lower = a.mT, not lower
     columns = b[:, None] if b.ndim == 1 else b
-    x = _solve(a, columns, lower=lower, unit=bool(options.get("unit_diagonal")))
+    x = _solve(a, columns, lower=lower, unit=bool(unit_diagonal))
     return x[..., 0] if b.ndim == 1 else x
 
 
@@ -98,9 +105,16 @@ def _as_assumed(a: Value, structure: str | None, lower: bool) -> Value:
 
 
 @instead_of(scipy.linalg.solve)
-def solve(a: Any, b: Any, lower: bool = False, assume_a: Any = None, **options: Any) -> Any:
-    a = _as_assumed(np.atleast_2d(_operand(a, **options)), assume_a, lower)
-    a, b = a.mT if options.get("transposed") else a, np.atleast_1d(_operand(b, **options))
+def solve(
+    a: Any,
+    b: Any,
+    lower: bool = False,
+    check_finite: bool = True,
+    assume_a: Any = None,
+    transposed: bool = False,
+) -> Any:
+    a = _as_assumed(np.atleast_2d(_operand(a, check_finite)), assume_a, lower)
+    a, b = a.mT if transposed else a, np.atleast_1d(_operand(b, check_finite))
     if assume_a in ("pos", "positive definite"):  # this way raises if it is not
         return cho_solve((np.linalg.cholesky(a), True), b, check_finite=False)
     return np.linalg.solve(a, b)
@@ -109,6 +123,8 @@ def solve(a: Any, b: Any, lower: bool = False, assume_a: Any = None, **options: 
 @instead_of(scipy.linalg.inv)
 def inv(a: Any, **options: Any) -> Any:
     a = np.atleast_2d(as_floats(a))
+    if options.get("assume_a") == "diagonal":  # SciPy would hand the other entries through
+        require(a * (1 - eye_like(a)) == 0, "inv was told of a diagonal matrix, but got another.")
     return solve(a, eye_like(a), **options)
 
 

@@ -9,7 +9,7 @@ import scipy.special
 from ..core import Value
 from ..ops.operands import as_floats, as_operand, cast
 from ..rules.elementwise import gap, nan_where, nonzero
-from ..rules.special import ufuncs
+from ..rules.special import hurwitz_zeta, ufuncs
 from ._bridge import instead_of, reals, require
 
 __all__ = scipy.special.__all__
@@ -85,7 +85,7 @@ def log_softmax(x: Any, axis: Any = None) -> Any:
 def polygamma(n: Any, x: Any) -> Any:
     n, x = as_operand(n), reals(x, "polygamma")
     s = np.where(n == 0, 1, n) + 1.0  # zeta has a pole at s = 1
-    return np.where(n == 0, ufuncs.psi(x), (-1.0) ** s * ufuncs.gamma(s) * ufuncs._zeta(s, x))
+    return np.where(n == 0, ufuncs.psi(x), (-1.0) ** s * ufuncs.gamma(s) * hurwitz_zeta(s, x))
 
 
 @instead_of(scipy.special.multigammaln)

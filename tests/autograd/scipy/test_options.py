@@ -19,6 +19,7 @@ REAL, COMPLEX = (
     _real + 6 * np.eye(4) + 1j * (_imag - np.diag(np.diag(_imag))),
 )
 STRUCTURES = [None, "gen", "diagonal", "upper triangular", "lower triangular", "sym", "her", "pos"]
+INV_TAKES_A_STRUCTURE = "assume_a" in inspect.signature(linalg.inv).parameters  # SciPy 1.17
 
 
 def tracked(x):
@@ -34,7 +35,7 @@ def test_solve_reads_the_entries_that_scipy_reads(structure, lower):
         expected = scipy.linalg.solve(a, b, transposed=transposed, **options)
         found = linalg.solve(tracked(a), b, overwrite_a=True, transposed=transposed, **options)
         assert_allclose(found.data, expected, atol=1e-14)
-        if "assume_a" in inspect.signature(linalg.inv).parameters and not transposed:  # SciPy 1.17
+        if INV_TAKES_A_STRUCTURE and not transposed and structure != "diagonal":
             assert_allclose(linalg.inv(tracked(a), **options).data @ b, expected, atol=1e-14)
 
 
@@ -50,6 +51,14 @@ def test_solve_reads_the_entries_that_scipy_reads(structure, lower):
 def test_solve_refuses_what_scipy_refuses(a, options, words):
     with pytest.raises(ValueError, match=words):
         linalg.solve(tracked(a), [1, 1], **options)
+
+
+@pytest.mark.skipif(not INV_TAKES_A_STRUCTURE, reason="needs SciPy 1.17")
+def test_the_inverse_of_a_diagonal_matrix():
+    found = linalg.inv(tracked(np.diag([2.0, 4])), assume_a="diagonal")
+    assert_array_equal(found.data, np.diag([0.5, 0.25]))
+    with pytest.raises(ValueError, match="diagonal"):
+        linalg.inv(tracked(REAL), assume_a="diagonal")
 
 
 def test_a_determinant_of_singles_does_not_overflow():
