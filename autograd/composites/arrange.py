@@ -38,7 +38,11 @@ implements(np.ravel)(lambda a, order="C": np.reshape(a, -1, order))
 implements(np.matrix_transpose, np.linalg.matrix_transpose)(lambda x: x.mT)
 implements(np.linalg.diagonal)(lambda x, *, offset=0: np.diagonal(x, offset, -2, -1))
 implements(np.dstack)(lambda tup: np.concatenate([np.atleast_3d(a) for a in tup], 2))
-implements(np.append)(lambda arr, values, axis=None: np.concatenate([arr, values], axis))
+
+
+@implements(np.append)
+def append(arr: Value, values: Value, axis: int | None = None) -> Value:
+    return np.concatenate([as_operand(arr), as_operand(values)], axis)
 
 
 @implements(np.broadcast_arrays)
@@ -57,14 +61,14 @@ def meshgrid(*xi: Value, copy: bool = True, sparse: bool = False, indexing: Any 
 
 
 @implements(np.hstack)
-def hstack(tup: Sequence[Value], *, dtype: Any = None) -> Value:
+def hstack(tup: Sequence[Value], *, dtype: Any = None, casting: Any = "same_kind") -> Value:
     parts = [np.atleast_1d(a) for a in tup]
-    return np.concatenate(parts, min(1, parts[0].ndim - 1), dtype=dtype)
+    return np.concatenate(parts, min(1, parts[0].ndim - 1), dtype=dtype, casting=casting)
 
 
 @implements(np.vstack)
-def vstack(tup: Sequence[Value], *, dtype: Any = None) -> Value:
-    return np.concatenate([np.atleast_2d(a) for a in tup], dtype=dtype)
+def vstack(tup: Sequence[Value], *, dtype: Any = None, casting: Any = "same_kind") -> Value:
+    return np.concatenate([np.atleast_2d(a) for a in tup], dtype=dtype, casting=casting)
 
 
 @implements(np.column_stack)
@@ -78,7 +82,7 @@ def gathered(arrange: Function, arrays: Sequence[Value]) -> Value:
     for a in arrays:
         positions.append(start + np.arange(np.size(a)).reshape(np.shape(a)))
         start += np.size(a)
-    return np.concatenate(arrays, None)[arrange(positions)]
+    return np.concatenate([as_operand(a) for a in arrays], None)[arrange(positions)]
 
 
 @implements(np.block)
@@ -143,6 +147,7 @@ def apply_along_axis(func1d: Function, axis: int, arr: Value, *args: Any, **kwar
 
 @implements(np.sort)
 def sort(a: Value, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Value:
+    np.sort([], kind=kind, stable=stable)  # NumPy judges these
     return np.take_along_axis(a, np.argsort(a, axis, kind="stable"), axis)  # any kind gives this
 
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from numpy import linalg
-from numpy.linalg._linalg import EighResult, EigResult, QRResult, SlogdetResult, SVDResult
 
-from ..core import Value
+from ..core import Function, Value
 from ..ops.copies import freeze
 from ..ops.operands import as_floats, as_operand
 from ..ops.table import implements
@@ -16,6 +15,16 @@ from ..rules.elementwise import is_complex, nonzero
 from ..rules.reduce import axes_of, merged_last, promoted
 from ..rules.steps import on_values, with_value
 from .statistics import root, squared_size
+
+
+def _result_class(factorise: Function) -> Any:
+    """NumPy's named tuple, which has no public name."""
+    return type(factorise(np.eye(1)))
+
+
+EigResult, EighResult = _result_class(linalg.eig), _result_class(linalg.eigh)
+QRResult, SVDResult = _result_class(linalg.qr), _result_class(linalg.svd)
+SlogdetResult = _result_class(linalg.slogdet)
 
 implements(linalg.inv)(lambda a: factors.inv(a))
 implements(linalg.det)(lambda a: factors.det(a))
@@ -38,7 +47,7 @@ def eigvals(a: Value) -> Value:
 
 
 @implements(linalg.slogdet)
-def slogdet(a: Value) -> SlogdetResult:
+def slogdet(a: Value) -> Value:
     sign = factors.det_phase(a) if is_complex(a) else on_values(linalg.slogdet)(a)[0]
     return SlogdetResult(sign, factors.log_abs_det(a))
 
@@ -55,7 +64,7 @@ def cholesky(a: Value, *, upper: bool = False) -> Value:
 
 
 @implements(linalg.eigh)
-def eigh(a: Value, UPLO: str = "L") -> EighResult:
+def eigh(a: Value, UPLO: str = "L") -> Value:
     triangle = UPLO.upper()
     return EighResult(spectra.eigenvalues(a, triangle, False), spectra.eigenvectors(a, triangle))
 

@@ -13,6 +13,15 @@ from ..rules.elementwise import conj, is_complex, nonzero
 from ..rules.reduce import axes_of, count, merged_last, only, promoted
 from ..rules.steps import on_values, with_value
 
+# Is a single row several variables, where `rowvar` is false? That has changed since NumPy 2.0.
+_COV_TURNS_ONE_ROW = np.cov([[0, 1]], rowvar=False, ddof=0).ndim == 2
+
+
+def _inexact(dtype: Any) -> Any:
+    if dtype is not None and not is_float(np.dtype(dtype)):
+        raise TypeError(f"This statistic has fractions, which {np.dtype(dtype)} cannot hold.")
+    return dtype
+
 
 def root(total: Value, order: float = 2) -> Value:
     """The root of a sum of powers, with gradient 0 at its kink, where the sum is 0."""
@@ -107,10 +116,12 @@ def cov(
         raise ValueError("np.cov takes vectors or matrices. Reshape the data to two dimensions.")
     if ddof is not None and ddof != int(ddof):
         raise ValueError(f"np.cov needs a whole number for ddof, not {ddof}.")
-    if not rowvar:  # NumPy leaves a `y` of one row as it is
-        groups = [groups[0].T, *(g if g.shape[:1] == (1,) else g.T for g in groups[1:])]
+    if not rowvar:
+        turns_one_row = [_COV_TURNS_ONE_ROW, False]  # that of `y` always stays
+        pairs = zip(groups, turns_one_row, strict=False)
+        groups = [g.T if turns or g.shape[:1] != (1,) else g for g, turns in pairs]
     dtype = np.result_type(*groups, np.float64) if dtype is None else dtype
-    rows = _summable(np.vstack(groups), dtype)[0]
+    rows = _summable(np.vstack(groups), _inexact(dtype))[0]
     centred = rows - np.mean(rows, 1, keepdims=True)
     freedom = max(rows.shape[1] - (int(not bias) if ddof is None else int(ddof)), 0)
     return cast(np.squeeze(centred @ conj(centred.T) / freedom), dtype)
@@ -128,7 +139,9 @@ def corrcoef(x: Value, y: Value = None, rowvar: bool = True, *, dtype: Any = Non
 
 
 @implements(np.median)
-def median(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
+def median(
+    a: Value, axis: Any = None, *, overwrite_input: bool = False, keepdims: bool = False
+) -> Value:
     axes, n = axes_of(a, axis), count(a, axis)
     ordered = np.sort(merged_last(a, axes))
     result = np.mean(ordered[..., (n - 1) // 2 : n // 2 + 1], -1)
@@ -167,7 +180,9 @@ def _quantile(
 
 
 @implements(np.nanmedian)
-def nanmedian(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
+def nanmedian(
+    a: Value, axis: Any = None, *, overwrite_input: bool = False, keepdims: bool = False
+) -> Value:
     if not a.size:
         return np.nanmean(a, axis, keepdims=keepdims)
     ordered = np.sort(merged_last(np.where(np.isnan(a), np.nan, a), axes_of(a, axis)))
@@ -177,11 +192,19 @@ def nanmedian(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
     return np.expand_dims(result, axes_of(a, axis)) if keepdims else result
 
 
-def _cumulative(running: Function, neutral: int, x: Value, axis: Any = None, **options: Any) -> Any:
+def _cumulative(
+    running: Function,
+    neutral: int,
+    x: Value,
+    *,
+    axis: Any = None,
+    dtype: Any = None,
+    include_initial: bool = False,
+) -> Value:
     if axis is None and x.ndim > 1:
         raise ValueError(f"An array of shape {x.shape} can accumulate several ways. Pass axis=.")
-    result = running(x, axis, options.get("dtype"))
-    if not options.get("include_initial"):
+    result = running(x, axis, dtype)
+    if not include_initial:
         return result
     widths = [(int(i == (axis or 0) % result.ndim), 0) for i in range(result.ndim)]
     return np.pad(result, widths, constant_values=neutral)
@@ -192,16 +215,25 @@ def _nan_as(neutral: int, reduce: Function, a: Value, *args: Any, **kwargs: Any)
 
 
 @implements(np.nanmean)
-def nanmean(a: Value, *args: Any, where: Any = True, **kwargs: Any) -> Value:
-    return np.mean(a, *args, where=~np.isnan(a) & where, **kwargs)
+def nanmean(
+    a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Value:
+    return np.mean(a, axis, _inexact(dtype), keepdims=keepdims, where=~np.isnan(a) & where)
 
 
 @implements(np.nanvar)
 def nanvar(a: Value, axis: Any = None, *, where: Any = True, **options: Any) -> Value:
+    _inexact(options.get("dtype"))
     present = ~np.isnan(a) & where
     ddof = options.get("correction") or options.get("ddof", 0)
     enough = np.sum(present, axis, keepdims=True) > ddof
     return np.var(a, axis, where=present & enough, **options)
+
+
+def _deviation(variance: Function, *args: Any, **kwargs: Any) -> Value:
+    square = variance(*args, **kwargs)
+    _inexact(square.dtype)
+    return root(square)
 
 
 def _nan_extreme(pick: Function, worst: float, a: Value, axis: Any = None, **options: Any) -> Any:
@@ -221,8 +253,8 @@ implements(np.nanprod)(functools.partial(_nan_as, 1, np.prod))
 implements(np.nancumsum)(functools.partial(_nan_as, 0, np.cumsum))
 implements(np.nancumprod)(functools.partial(_nan_as, 1, np.cumprod))
 implements(np.ptp)(lambda *args, **kwargs: np.max(*args, **kwargs) - np.min(*args, **kwargs))
-implements(np.std)(lambda *args, **kwargs: root(np.var(*args, **kwargs)))
-implements(np.nanstd)(lambda *args, **kwargs: root(np.nanvar(*args, **kwargs)))
+implements(np.std)(functools.partial(_deviation, np.var))
+implements(np.nanstd)(functools.partial(_deviation, np.nanvar))
 if hasattr(np, "cumulative_sum"):  # NumPy 2.1
     implements(np.cumulative_sum)(functools.partial(_cumulative, np.cumsum, 0))
     implements(np.cumulative_prod)(functools.partial(_cumulative, np.cumprod, 1))

@@ -34,10 +34,16 @@ implements(np.broadcast_to)(lambda array, shape: _broadcast_to(array, shape))
 
 
 @implements(np.copy)
-def copy(a: Value, order: str = "K") -> Value:
+def copy(a: Value, order: Any = "K") -> Value:
+    np.empty(0).copy(order)  # NumPy judges the letter
     if not np.ndim(a):
         return _as_array(a)  # even a scalar's copy is an array
-    return _in_c_order(a) if order == "C" else identity(a)  # values never change, so can be shared
+    # The layout decides whether a later reshape is a view.
+    if order in ("C", "c"):
+        return _in_c_order(a)
+    if order in ("F", "f"):
+        return transpose(_in_c_order(transpose(a)))
+    return identity(a)  # values never change, so can be shared
 
 
 @implements(np.astype)
@@ -50,8 +56,12 @@ def astype(x: Value, dtype: Any, *, copy: bool = True) -> Value:
 
 
 @implements(np.reshape)
-def reshape(a: Value, shape: Any = None, order: Any = "C", *, newshape: Any = None) -> Value:
+def reshape(
+    a: Value, shape: Any = None, order: Any = "C", *, newshape: Any = None, copy: Any = None
+) -> Value:
     shape = newshape if shape is None else shape
+    if copy is not None and not copy and isinstance(value := value_of(a), np.ndarray):
+        np.reshape(value, shape, order, copy=False)  # NumPy raises if that cannot be a view
     if order in ("C", "c", None):
         return _reshape(a, shape)
     if order in ("F", "f"):
@@ -82,9 +92,26 @@ _stack = Joining(
 )
 
 
+def _as_parts(arrays: Sequence[Value], dtype: Any, casting: Any) -> list[Value]:
+    parts = [as_operand(a) for a in arrays]
+    if dtype is None and casting == "same_kind":
+        return parts
+    blanks = [np.empty(0, part.dtype) for part in parts]  # on which NumPy judges the casts
+    dtype = np.concatenate(blanks, dtype=dtype, casting=casting).dtype
+    return [cast(part, dtype) for part in parts]
+
+
 @implements(np.concatenate)
-def concatenate(arrays: Sequence[Value], axis: int | None = 0, *, dtype: Any = None) -> Value:
-    parts = [as_operand(a) if dtype is None else cast(a, dtype) for a in arrays]
+def concatenate(
+    arrays: Sequence[Value], axis: int | None = 0, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Value:
+    if axis is None:  # here a Python number takes the precision of the arrays
+        kinds = [a if type(a) in (int, float, complex) else as_operand(a).dtype for a in arrays]
+        common = np.result_type(*kinds)
+        arrays = [
+            cast(a, common) if a is kind else a for a, kind in zip(arrays, kinds, strict=True)
+        ]
+    parts = _as_parts(arrays, dtype, casting)
     if axis is None:
         parts, axis = [part.reshape(-1) for part in parts], 0
     axis = normalize_axis_index(axis, parts[0].ndim)
@@ -93,8 +120,10 @@ def concatenate(arrays: Sequence[Value], axis: int | None = 0, *, dtype: Any = N
 
 
 @implements(np.stack)
-def stack(arrays: Sequence[Value], axis: int = 0, *, dtype: Any = None) -> Value:
-    parts = [as_operand(a) if dtype is None else cast(a, dtype) for a in arrays]
+def stack(
+    arrays: Sequence[Value], axis: int = 0, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Value:
+    parts = _as_parts(arrays, dtype, casting)
     return _stack(*parts, axis=normalize_axis_index(axis, parts[0].ndim + 1))
 
 

@@ -107,10 +107,12 @@ def test_a_constant_that_became_a_tensor_still_takes_any_call():
     assert ag.grad(f)(2.0) == f(1.0)
 
 
-@pytest.mark.parametrize("write", [lambda t: np.put(t, 0, 1), lambda t: np.multiply.at(t, 0, 2)])
-def test_but_no_write_that_would_be_lost(write):
-    with pytest.raises((TypeError, ValueError)):
-        write(ag.Tensor(V))
+def test_a_write_without_a_rule_is_made_or_refused_but_never_lost():
+    t = ag.Tensor(V)
+    np.put(t, 0, 1)
+    assert t.tolist() == [1, -1.2, 2]
+    with pytest.raises(TypeError):
+        np.multiply.at(t, 0, 2)
 
 
 def test_every_other_name_is_numpys():
