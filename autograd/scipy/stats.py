@@ -16,7 +16,7 @@ from ..ops.operands import value_of
 from ..ops.table import Elementwise
 from ..ops.tracing import opaque
 from ..rules import special
-from ..rules.elementwise import nan_where
+from ..rules.elementwise import nan_where, nonzero
 from ..rules.special import ufuncs
 from ..rules.steps import with_value
 from ._bridge import doubles
@@ -52,8 +52,10 @@ def _scipys(method: Function) -> Function:
     return lambda *operands: op(*map(value_of, operands))
 
 
-# The second operand, with the derivatives of the exponential of the first.
-_exp_with_value = Elementwise(with_value.forward, lambda g, out, *_: g * out, None, name="exp")
+def _exp_with_value(logarithm: Value, value: Value) -> Value:
+    """`value`, with the derivatives that exp(logarithm) would have if it were that exact."""
+    exact = np.where(value == 0, -np.inf, np.log(nonzero(value)))
+    return with_value(np.exp(with_value(logarithm, exact)), value)
 
 
 def _continuous(name: str, outside: Function, log_density: Function, **cdfs: Function) -> Any:
@@ -159,28 +161,30 @@ _in_counts = special.missing("poisson, binom or bernoulli in k, n or loc")
 _count = Op(np.positive, _in_counts, name="count")
 
 
-def _discrete(name: str, terms: Function, **cdfs: Function) -> Any:
-    """A family from the `terms` of exp(log_factor) * p**wins * (1 - p)**losses, its pmf."""
-    parameters, theirs = _parameters(name, loc=0), getattr(scipy.stats, name)
-    scipys_pmf, scipys_logpmf = _scipys(theirs.pmf), _scipys(theirs.logpmf)
+def _discrete(
+    name: str, terms: Function, log_mass: Function, log_factor: Function, **cdfs: Function
+) -> Any:
+    """A family whose pmf is exp(log_mass), and also exp(log_factor) * p**wins * (1 - p)**losses.
 
-    def logarithm(outside: Value, log_factor: Value, p: Value, wins: Any, losses: Any) -> Value:
+    `terms` gives which points lie outside, and then p, wins and losses for those two functions.
+    """
+    parameters, scipys_pmf = _parameters(name, loc=0), _scipys(getattr(scipy.stats, name).pmf)
+
+    def logarithm(outside: Value, p: Value, wins: Value, losses: Value) -> Value:
         outside = outside | ((p == 0) & (wins > 0)) | ((p == 1) & (losses > 0))
-        p = np.where(outside, 0.5, p)
-        log_powers = ufuncs.xlogy(wins, p) + ufuncs.xlog1py(losses, -p)
-        return np.where(outside, -np.inf, log_factor + log_powers)
+        return np.where(outside, -np.inf, log_mass(np.where(outside, 0.5, p), wins, losses))
 
     def logpmf(k: Any, *args: Any, **kwargs: Any) -> Any:
-        operands = doubles(k), *_in_order(parameters, *args, **kwargs)
-        return with_value(logarithm(*terms(*operands)), scipys_logpmf(*operands))
+        return logarithm(*terms(doubles(k), *_in_order(parameters, *args, **kwargs)))
 
     def pmf(k: Any, *args: Any, **kwargs: Any) -> Any:
         operands = doubles(k), *_in_order(parameters, *args, **kwargs)
-        outside, log_factor, p, wins, losses = found = terms(*operands)
-        inside = _exp_with_value(logarithm(*found), scipys_pmf(*operands))
+        outside, p, wins, losses = terms(*operands)
+        inside = _exp_with_value(logarithm(outside, p, wins, losses), scipys_pmf(*operands))
         # Where p is 0 or 1 the logarithm may be -inf, and has lost the slopes of the powers.
-        edge = ((p == 0) | (p == 1)) & ~outside & (abs(log_factor) < 500)  # beyond, all are 0
-        factor, p = np.exp(np.where(edge, log_factor, 0)), np.where(edge, p, 0.5)
+        size = log_factor(p, wins, losses)
+        edge = ((p == 0) | (p == 1)) & ~outside & (abs(size) < 500)  # beyond, all are 0
+        factor, p = np.exp(np.where(edge, size, 0)), np.where(edge, p, 0.5)
         return np.where(edge, factor * p**wins * (1 - p) ** losses, inside)
 
     return Distribution(name, parameters, logpmf=logpmf, pmf=pmf, **cdfs)
@@ -189,8 +193,7 @@ def _discrete(name: str, terms: Function, **cdfs: Function) -> Any:
 def _poisson(k: Value, mu: Value, loc: Value) -> tuple[Value, ...]:
     k = nan_where(~(mu >= 0), _count(k - loc))
     outside = (k < 0) | (k > np.floor(k))
-    k = np.where(outside, 0, k)
-    return outside, -mu - ufuncs.gammaln(k + 1), mu, k, 0
+    return outside, mu, np.where(outside, 0, k), 0
 
 
 def _poisson_cdf(k: Any, mu: Any, loc: Any = 0) -> Any:
@@ -204,11 +207,29 @@ def _binomial(k: Value, n: Value, p: Value, loc: Value) -> tuple[Value, ...]:
     invalid = ~((n >= 0) & (n == np.floor(n)) & (p >= 0) & (p <= 1))
     k, p = nan_where(invalid, k), nan_where(invalid, p)
     outside = (k < 0) | (k > n) | (k > np.floor(k))
-    wins, losses = np.where(outside, 0, k), np.where(outside, 0, n - k)
-    log_ways = -np.log1p(wins + losses) - ufuncs.betaln(wins + 1, losses + 1)
-    return outside, log_ways, p, wins, losses
+    return outside, p, np.where(outside, 0, k), np.where(outside, 0, n - k)
 
 
-poisson = _discrete("poisson", _poisson, cdf=_poisson_cdf)
-binom = _discrete("binom", _binomial)
-bernoulli = _discrete("bernoulli", lambda k, p, loc: _binomial(k, 1.0, p, loc))
+def _binomial_log_mass(p: Value, wins: Value, losses: Value) -> Value:
+    # In SciPy's order, for at large counts the rounding of these terms shows.
+    orders = ufuncs.gammaln(wins + 1) + ufuncs.gammaln(losses + 1)
+    log_ways = ufuncs.gammaln(wins + losses + 1) - orders
+    return log_ways + ufuncs.xlogy(wins, p) + ufuncs.xlog1py(losses, -p)
+
+
+def _log_ways(_p: Value, wins: Value, losses: Value) -> Value:
+    """Exact also at large counts."""
+    return -np.log1p(wins + losses) - ufuncs.betaln(wins + 1, losses + 1)
+
+
+poisson = _discrete(
+    "poisson",
+    _poisson,
+    lambda mu, k, _: ufuncs.xlogy(k, mu) - ufuncs.gammaln(k + 1) - mu,
+    lambda mu, k, _: -mu - ufuncs.gammaln(k + 1),
+    cdf=_poisson_cdf,
+)
+binom = _discrete("binom", _binomial, _binomial_log_mass, _log_ways)
+bernoulli = _discrete(
+    "bernoulli", lambda k, p, loc: _binomial(k, 1.0, p, loc), _binomial_log_mass, _log_ways
+)
