@@ -75,7 +75,7 @@ def along_last_axes(op: Op, batch: Batch, x: Batched, *settings: Any) -> Value:
 
 @batches("inv", "det", "slogdet", "cholesky", "qr", "pinv", "solve", "solve_triangular", "expm")
 @batches("eigenvalues", "eigenvectors", "singular_values", "singular_vectors")
-@batches("cofactors", "cofactors_along")
+@batches("cofactors", "cofactors_along", "shifted_solve")
 def on_matrices(op: Op, batch: Batch, /, *operands: Value, **settings: Any) -> Value:
     _only_if(all(x.ndim >= 2 for x in operands if batch.maps(x)))
     return elementwise(op, batch, *operands, **settings)

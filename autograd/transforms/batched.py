@@ -22,6 +22,7 @@ from ..ops.table import Elementwise
 from ..ops.unused import Moving
 from ..tensor import Tensor
 from ..tree import is_atom, leaves, tree_map
+from .compound import Compound
 
 # How operations run on a whole batch, by their name or their class. All others loop over it.
 RULES: dict[Any, Function] = {}
@@ -252,12 +253,15 @@ class Batched(Operators[Any], ArrayMethods[Any]):
     def _on_all_samples(self, op: Op, operands: Sequence[Value], settings: Settings) -> Value:
         batch = self._batch
         kind = Elementwise if isinstance(op, Elementwise) else type(op)
-        if rule := RULES.get(kind) or RULES.get(op.name):
-            try:
+        try:
+            if own_rule := getattr(op, "on_batch", None):
+                return tree_map(batch.hide, own_rule(batch, *operands, **settings))
+            if rule := RULES.get(kind) or RULES.get(op.name):
                 return rule(op, batch, *operands, **settings)
-            except Exception:  # it does not apply, or the call is wrong
-                pass  # then the loop will raise too, and speak of one sample's shapes and axes
-        return batch.each(lambda *args: apply(op, *args, **settings), operands, {})
+        except Exception:  # it does not apply, or the call is wrong
+            pass  # then the loop will raise too, and speak of one sample's shapes and axes
+        one = op if isinstance(op, Compound) else functools.partial(apply, op)
+        return batch.each(functools.partial(one, **settings), operands, {})
 
     def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
         if function is np.array:  # how `to_array` asks for a copy

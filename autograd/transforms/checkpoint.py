@@ -1,202 +1,133 @@
-"""`checkpoint`: one node in place of a function's graph, which the walk builds again when due."""
+"""`checkpoint`: one operation in place of a function's graph, built anew for the walk back."""
 
-from __future__ import annotations
-
-import copy
-import functools
-import zlib
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..core import Function, Node, Value, Variable, walk
-from ..messages.places import definition
+from ..core import Node, Value
 from ..mode import MODE, using
-from ..ndarray.lineage import lineage_of
-from ..ndarray.views import Handle
-from ..ops.copies import snapshot
-from ..ops.pullback import ancestors
-from ..ops.unused import Masking, Partial, identity
-from ..tensor import Tensor, wrap
-from ..tree import is_atom, leaves, outline, tree_map
-from .batched import batches_of, innermost
-from .journal import Journal
-from .linearize import is_outside
-from .trees import flatten
+from ..ops.buffers import Version
+from ..tensor import Tensor
+from ..tree import leaves
+from ..wrappers import transform
+from .batched import innermost
+from .compound import Compound, joint_node, pick_from
+from .recipe import Recipe
+from .recorder import Recorder
 
 F = TypeVar("F", bound=Callable[..., Any])
-_PRINTABLE = (np.generic, np.dtype, int, float, complex, str)
-_UNSEEN = using(watcher=None, tracer=None, walking=False, exits=None)
+NODE = 500  # bytes of Python objects, about
+_UNWATCHED = using(watcher=None)
 
 
+@transform
 def checkpoint(f: F) -> F:
-    """`f`, keeping only its arguments and results. The backward pass runs it again.
+    """`f`, without keeping its intermediate values. The backward pass computes them again.
 
-    The second run sees the tensors and `Dropout`'s draws as the first did, and changes nothing. If
-    it goes differently all the same, the backward pass raises.
+    It replays the operations that `f` applied, so `f` itself runs once, side effects and all.
+
+    >>> twice = ag.checkpoint(lambda x: np.sin(np.sin(x)))
+    >>> ag.grad(twice)(0.0)
+    array(1.)
     """
 
-    @functools.wraps(f, updated=())
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def checkpointed(*args: Any, **kwargs: Any) -> Any:
         mode = MODE.get()
         if not mode.recording or mode.tracer or mode.watcher:  # the tools want every operation
             return f(*args, **kwargs)
-        kept = _twins((args, kwargs), snapshot)
-        as_now = {"recording": True, "differentiating": mode.differentiating, "batch": mode.batch}
-
-        def run_with(journal: Journal, arguments: Any) -> tuple[Any, Run]:
-            journal.note_generators(arguments)
-            with using(**as_now, journal=journal):
-                result = f(*arguments[0], **arguments[1])
-                return result, Run(_lasting(result, journal), journal.start)
-
-        def rerun() -> Run:
-            with first.rewound() as second:
-                return run_with(second, _twins(kept, np.copy))[1]
-
-        first = Journal(mode.journal)
-        result, run = run_with(first, (args, kwargs))
-        first.close()
-        if run.ends:
-            _replace_graph(run, Checkpoint(run, rerun, definition(f)))
+        recorder = Recorder()
+        result = recorder.run(f, *args, **kwargs)
+        tensors = [innermost(y) for y in leaves(result) if isinstance(y, Tensor)]
+        _fold(recorder, [y._node for y in tensors])
+        for y in tensors:
+            if y._node.number > recorder.start:
+                _let_go_of_base(y)
         return result
 
-    return cast(F, call)
+    return cast(F, checkpointed)
 
 
-def _twins(tree: Any, copy_array: Function) -> Any:
-    """Copies of the arguments, which are the same as each other, or views, where those are."""
-    twins: dict[int, Any] = {}
-
-    def twin(x: Any) -> Any:
-        if id(x) not in twins:
-            twins[id(x)] = of_handle(x) if isinstance(x, Handle) else x
-            if type(x) is np.ndarray:
-                twins[id(x)] = copy_array(x)
-        return twins[id(x)]
-
-    def of_handle(x: Handle) -> Handle:
-        x._refresh()
-        root, steps, *_ = lineage_of(x)
-        new: Handle = twin(root) if steps else x._alias()
-        if not steps:
-            new._shared, new._is_private = copy.copy(x._shared), False
-        for step in steps:  # the views on the way are never read
-            parent, new = new, x._alias()
-            new._link(parent, step)
-        return new
-
-    return tree_map(twin, tree)
-
-
-def _lasting(result: Any, journal: Journal) -> list[Tensor]:
-    """The tensors through which a run's graph outlives it: its results, and what it wrote into."""
-    results = [y for y in leaves(result) if isinstance(y, Handle)]
-    roots = [lineage_of(y).root for y in results]
-    handles = [*results, *(x for x, _ in journal.changed() if isinstance(x, Handle))]
-    for y, root in zip(results, roots, strict=True):
-        y._refresh()
-        if journal.is_from_outside(root) or sum(other is root for other in roots) > 1:
-            handles.append(root)
-        elif y._view:  # nobody else can reach the array that it views, so that may go
-            y._view = None
-    handles = [x for x in handles if not x._is_outdated() and x._tracked]
-    # Under vmap, what all samples share has another kind of gradient. It keeps its own graph.
-    batches = max(map(batches_of, handles), key=len, default=[])
-    tensors = {id(innermost(x)): innermost(x) for x in handles if batches_of(x) == batches}
-    return [x for x in tensors.values() if x._node.op and x._node.number > journal.start]
-
-
-def _replace_graph(run: Run, op: Checkpoint) -> None:
-    """The same tensors stay in the user's hands, so aliases and views do too."""
-    joint = op(*[wrap(value, node, True) for node, value in run.sources.items()])
-    for x, piece in zip(run.ends, run.unflatten(joint), strict=True):
-        if type(x._value) is np.ndarray and x._value.base is not None and not x._view:
-            x._value = np.copy(x._value)  # lets go of a larger array
-        node = piece._node
-        node.name, node.owner = x._node.name, x._node.owner
-        node.out = node.out if x._lent else x._value  # the same numbers, kept once
-        x._node = node
-
-
-class Run:
-    """One run's graph: the tensors that it ends in as one vector, and all that went into them."""
-
-    def __init__(self, ends: list[Tensor], start: int) -> None:
-        self.ends = ends
-        whole, self.unflatten = flatten([x._alias() for x in ends] or wrap(np.zeros(0)))
-        self.value, self.last = whole._read(), whole._node
-        behind = ancestors([self.last], newer_than=start)
-        outside = {node for node in behind if is_outside(node, start)}
-        self.nodes = set(behind) - outside
-        self.sources: dict[Node, Value] = {}  # the nodes from outside, with their values
-        self.users: list[Node] = []  # the nodes that draw on those
-        # Equal results are not enough: any mask times 0 is 0, but each has its own gradient.
-        facts = [self.value]
-        for node in filter(self.nodes.__contains__, behind):
-            facts += [node.op and node.op.name, getattr(node.op, "checksum", 0), node.settings]
-            for value, parent in zip(node.values, node.inputs, strict=True):
-                if parent in outside:
-                    self.sources[parent] = value
-                    self.users.append(node)
-                elif parent not in self.nodes:
-                    facts.append(value)
-        self.checksum = _checksum([*facts, *self.sources.values()])
-
-
-def _checksum(facts: list[Any]) -> int:
-    sums: dict[int, int] = {}  # one array is often used many times
-
-    def described(x: Any) -> Any:
-        if type(x) is not np.ndarray:
-            return x if isinstance(x, _PRINTABLE) else None
-        if id(x) not in sums:
-            sums[id(x)] = zlib.crc32(x.tobytes())
-        return sums[id(x)]
-
-    return hash(repr(outline(described, facts, is_atom)))
-
-
-class Checkpoint(Masking):
+class Checkpoint(Compound):
     reverse_only = True  # turned around, its rule would keep all the graphs that it builds
 
-    def __init__(self, first: Run, rerun: Callable[[], Run], place: str) -> None:
-        value = first.value
-        super().__init__(lambda *sources: value, name="checkpoint")
-        self.sources, self.checksum = first.sources, first.checksum
-        self.rerun, self.place = rerun, place
-        self.waiting: tuple[Value, dict[int, Value]] = None, {}
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__("checkpoint")
+        self.recipe = recipe
 
-    def pull_back(self, g: Value, node: Node, i: int) -> Value:
-        return self.pull_back_used(g, np.True_, node, i)
+    def compute(self, *values: Value) -> list[Value]:
+        return self.recipe(*values)
 
-    def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
-        """The walk asks for one operand at a time, and one rerun serves them all."""
-        of, parts = self.waiting
-        if of is not g or i not in parts:
-            seed = g if used is np.True_ else Partial(node.out, g, used)
-            parts = self._parts(seed, recorded=isinstance(node.out, Variable))
-        part = parts.pop(i)
-        self.waiting = g if parts else None, parts
-        return part
+    def backward(self, gradients: Any, results: Any, operands: Any, wanted: Any) -> Any:
+        return _UNWATCHED.run(self.recipe.pull_back, gradients, operands, wanted)
 
-    def _parts(self, g: Value, recorded: bool) -> dict[int, Value]:
-        # One source may depend on another. So the walk stops short of them, at nodes of its own.
-        stops = {
-            node: Node(identity, value, (value,), {}, (node,), (0,))
-            for node, value in self.sources.items()
-        }
-        with np.errstate(all="ignore"):  # the first run has given the warnings
-            run = _UNSEEN.run(self.rerun)
-        if run.checksum != self.checksum or list(run.sources) != list(self.sources):
-            raise RuntimeError(
-                f"The function at {self.place} went differently when checkpoint ran it again, so "
-                "its gradient would be wrong. Pass it as arguments whatever changes before the "
-                "backward pass, such as a loop's variables or a np.random.Generator."
-            )
-        for node in run.users:  # nobody else has seen this graph
-            node.inputs = [stops.get(parent, parent) for parent in node.inputs]
-        ends = set(stops.values())
-        found = walk([(run.last, g)], ends, run.nodes | ends, wrap if recorded else None)
-        return dict(enumerate(found[stop] for stop in stops.values()))
+
+def _fold(recorder: Recorder, results: list[Node]) -> None:
+    """Put one operation in place of the run's nodes, unless they are better left as they are."""
+    recorder.add_steps([*results, *recorder.nodes_alive()])
+    sources = recorder.sources
+    is_retained = any(node.owner for node in recorder.places)  # `retain_grad` wants its gradient
+    has_new_parameter = any(x._node.number > recorder.start for x in sources)
+    if is_retained or has_new_parameter or not _saves_memory(recorder):
+        return
+    ends = _ends(recorder.places)
+    op = Checkpoint(recorder.recipe(list(ends.values())))
+    values, inputs = [x._value for x in sources], [x._node for x in sources]
+    joint = joint_node(op, values, inputs, tuple(range(len(sources))))
+    joint.number = recorder.start  # after its sources, and before its results
+    pick_from(joint, list(ends))
+
+
+def _ends(places: dict[Node, int]) -> dict[Node, int]:
+    """Take the graph apart, and see which nodes are still held by a tensor.
+
+    Those are the results, and whatever the function wrote into or stored. `places` is emptied.
+    """
+    parted = [(weakref.ref(node), place, _part(node, places)) for node, place in places.items()]
+    places.clear()
+    ends = {}
+    for reference, place, parents in parted:
+        if node := reference():
+            node.inputs = [parents[i]() if i in parents else x for i, x in enumerate(node.inputs)]
+            # If its operands are all alive, it stays as it is. So a `vjp` from inside still works.
+            if any(node.inputs[i] is None for i in node.edges):
+                ends[node] = place
+    return ends
+
+
+def _part(node: Node, inner: dict[Node, int]) -> dict[int, weakref.ref[Node]]:
+    """Have `node` let go of the inner nodes behind it, and give weak references to them."""
+    parents = {i: weakref.ref(x) for i, x in enumerate(node.inputs) if x in inner}
+    node.inputs = [None if x in inner else x for x in node.inputs]
+    node.call = node.layer = None
+    return parents
+
+
+def _saves_memory(recorder: Recorder) -> bool:
+    """It may not: the rules of a linear step keep nothing, and filling a row keeps only rows."""
+    in_graph = _sizes(x for node in recorder.places for x in (node.out, *node.values))
+    computed = [x._value for x in recorder.sources if x._node.edges]  # leaves live on anyway
+    in_recipe = _sizes([*recorder.constants, *computed])
+    saved = NODE * len(recorder.places) + sum(in_graph.values()) - sum(in_recipe.values())
+    # An array that is being filled must be put together as it was, for each replay.
+    return saved > sum(x.nbytes for x in computed if type(x) is Version)
+
+
+def _sizes(values: Iterable[Value]) -> dict[int, int]:
+    """The bytes of each buffer that these values keep alive."""
+    buffers = [_buffer(x) for x in values if type(x) is np.ndarray]
+    return {id(x): x.nbytes for x in buffers}
+
+
+def _buffer(array: Value) -> Value:
+    return array.base if type(array.base) is np.ndarray else array
+
+
+def _let_go_of_base(y: Tensor) -> None:
+    """A result such as `states[-1]` would keep all the states."""
+    value = y._value
+    if type(value) is np.ndarray and _buffer(value).nbytes > 2 * value.nbytes:
+        y._value = value.copy("K")
+        if y._node.out is value:
+            y._node.out = y._value

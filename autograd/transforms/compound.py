@@ -10,6 +10,8 @@ import numpy as np
 
 from ..core import Box, Node, Op, Value, Variable
 from ..mode import MODE
+from ..ops.calls import Argument, Call
+from ..ops.copies import keep
 from ..ops.operands import as_operand, is_float, is_mapped
 from ..ops.unused import Masking, Partial
 from ..tensor import Tensor, wrap
@@ -48,7 +50,7 @@ class Compound(Op):
             return max(mapped, key=lambda x: x._level)._apply(self, operands, {})
         if not any(isinstance(x, Tensor) for x in operands):
             return self.forward(*operands)
-        values = [x._read() if isinstance(x, Tensor) else Tensor._keep(x) for x in operands]
+        values = [x._read() if isinstance(x, Tensor) else keep(x) for x in operands]
         values = [x if isinstance(x, Box) or hasattr(x, "shape") else as_operand(x) for x in values]
         results = self.forward(*values)
         mode = MODE.get()
@@ -69,18 +71,20 @@ def joint_node(op: Compound, values: Any, inputs: Any, edges: Any, results: Any 
     return Node(op, _EMPTY, tuple(values), {"results": results, "wanted": edges}, inputs, edges)
 
 
-def pick_from(joint: Node, position: int, node: Node) -> Node:
-    """Make `node` stand for a result of the joint node."""
-    node.op, node.values, node.settings = pick, (_EMPTY, position), {}
-    node.inputs, node.edges = (joint, None), (0,)
-    return node
+def pick_from(joint: Node, nodes: list[Node]) -> None:
+    """Make those nodes stand for the joint node's results. A picture shows each as the call."""
+    pairs = zip(joint.inputs, joint.values, strict=True)
+    seen = tuple(Argument(node, value) if node else value for node, value in pairs)
+    call = Call(joint.op.name, seen, {}, joint.number)
+    for position, node in enumerate(nodes):
+        node.op, node.values, node.settings = pick, (_EMPTY, position), {}
+        node.inputs, node.edges, node.call = (joint, None), (0,), call
 
 
 def _picked(joint: Node, results: list[Value]) -> list[Value]:
-    return [
-        wrap(value, pick_from(joint, i, Node(out=value)), True) if is_float(value) else wrap(value)
-        for i, value in enumerate(results)
-    ]
+    nodes = [Node(out=value) for value in results]
+    pick_from(joint, nodes)
+    return [wrap(node.out, node, True) if is_float(node.out) else wrap(node.out) for node in nodes]
 
 
 class _Gradients(Partial):
@@ -89,7 +93,8 @@ class _Gradients(Partial):
     def __init__(self, by_position: dict[int, Value]) -> None:
         super().__init__(_EMPTY)
         self.by_position = by_position
-        self.parts: dict[int, Value] | None = None
+        self._node: Node | None = None
+        self._parts: dict[int, Value] = {}
 
     def __add__(self, other: Value) -> Partial:
         mine = self.by_position
@@ -99,20 +104,22 @@ class _Gradients(Partial):
 
     def pull_back(self, g: Value, node: Node, i: int) -> Value:
         """The walk asks for one operand at a time, and one backward call serves them all."""
-        if self.parts is None:
+        if node is not self._node:
             results, wanted = node.settings["results"], node.settings["wanted"]
-            if isinstance(node.out, Variable):  # the walk is recorded
+            if results and isinstance(node.out, Variable):  # the walk is recorded
                 results = _picked(node.out._node, results)
-            self.parts = node.op.backward(self.by_position, results, list(node.values), wanted)
-        return self.parts.pop(i) if i in self.parts else Partial(node.values[i])
+            self._parts = node.op.backward(self.by_position, results, list(node.values), wanted)
+            self._node = node
+        return self._parts.pop(i, None)
 
 
 class _Picking(Masking):
-    def pull_back(self, g: Value, node: Node, i: int) -> Value:
-        return _Gradients({node.values[1]: g})
-
     def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
         return self.pull_back(Partial(g, g, used), node, i)
 
 
-pick = _Picking(lambda results, position: results[position], name="result")
+pick = _Picking(
+    lambda results, position: results[position],
+    lambda g, _out, joint, position: _Gradients({position: g}),
+    name="result",
+)

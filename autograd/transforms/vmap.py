@@ -1,6 +1,5 @@
 """`vmap`: a function of one sample as a function of a batch."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from ..ops.operands import as_operand
 from ..ops.pullback import unshared
 from ..tensor import Tensor
 from ..tree import leaves, tree_map
+from ..wrappers import transform
 from . import batch_rules  # noqa: F401 (importing them fills the table)
 from .batched import SHARED_WRITE, Batch, Batched
 
@@ -24,6 +24,7 @@ _OWN_COPY = (
 )
 
 
+@transform
 def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
     """`f` for every sample along an axis of its arguments at once, with the results stacked.
 
@@ -31,7 +32,6 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
     argument whole. Keyword arguments are mapped along axis 0. `out_axes` places the results' axis.
     """
 
-    @functools.wraps(f, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
         batch = Batch()
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 import autograd as ag
 from autograd.transforms.compound import Compound
-from autograd.transforms.recipe import record
+from autograd.transforms.recorder import record
 from autograd.tree import leaves, rebuild
 
 X = np.array([0.3, -0.8, 1.1])
@@ -98,3 +98,31 @@ def test_an_impure_primitive_is_not_run_again():
 def test_a_mapped_value_is_refused():
     with pytest.raises(TypeError, match="mapped values"):
         ag.vmap(lambda x: record(np.sin, x)[0])(X)
+
+
+@pytest.mark.parametrize("has_rule", [False, True])
+def test_under_vmap_it_uses_its_own_rule_or_loops(has_rule):
+    shapes = []
+
+    class Powers(Compound):
+        def compute(self, x):
+            shapes.append(x.shape)
+            return [x**2, x**3]
+
+        def backward(self, gradients, results, operands, wanted):
+            return {0: sum(g * (i + 2) * operands[0] ** (i + 1) for i, g in gradients.items())}
+
+        def on_batch(self, batch, x):
+            if not has_rule:
+                raise NotImplementedError
+            return self(batch.expose(x))
+
+    slopes = ag.vmap(ag.grad(lambda x: sum(Powers("powers")(x))))(X)
+    assert_allclose(slopes, 2 * X + 3 * X**2)
+    assert shapes == ([(3,)] if has_rule else [()] * 3)
+
+
+def test_inside_grad_a_recipe_has_the_large_arrays_that_no_rule_reads():
+    x, shifts = np.ones(5000), np.arange(6.0)[:, None] * np.ones(5000)
+    f = as_operation(lambda x: np.sin(sum(shifts, x * 2)))
+    assert_allclose(ag.grad(lambda x: f(x + 1).sum())(x), 2 * np.cos(19))
