@@ -1,6 +1,5 @@
 """Places in the user's code, for error messages."""
 
-import contextlib
 import inspect
 import itertools
 import linecache
@@ -59,12 +58,17 @@ def definition(function: Any) -> str:
     return _place(code.co_filename, code.co_firstlineno) if code else repr(function)
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    try:
+        return inspect.signature(function, **_UNEVALUATED)
+    except (ValueError, TypeError):  # a built-in may have none
+        return inspect.signature(lambda *args, **kwargs: None)
+
+
 def parameter_names(function: Any, rest: str = "x") -> Iterator[str]:
     """What it calls each positional argument, and then `rest` for any others."""
-    names = []
-    with contextlib.suppress(ValueError, TypeError):  # a built-in may have no signature
-        parameters = inspect.signature(function, **_UNEVALUATED).parameters.values()
-        names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    parameters = signature_of(function).parameters.values()
+    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
     return itertools.chain(names, itertools.repeat(rest))
 
 

@@ -64,7 +64,8 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
 
     def reshape(self: Any, *shape: like.Shape, order: str = "C", copy: bool | None = None) -> R:
         """The same entries in another shape, where one length may be -1."""
-        result = np.reshape(self, shape[0] if len(shape) == 1 else shape, order=order)  # type: ignore[call-overload]
+        options = {} if copy or copy is None else {"copy": False}  # which NumPy 2.0 lacks
+        result = np.reshape(self, shape[0] if len(shape) == 1 else shape, order=order, **options)  # type: ignore[call-overload]
         return result.copy() if copy else result  # type: ignore[no-any-return]
 
     def transpose(self: Any, *axes: like.Shape | None) -> R:
@@ -122,22 +123,22 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
 
     sum: like.Total[R] = _method(np.sum)
     prod: like.Total[R] = _method(np.prod)
-    mean: like.Total[R] = _method(np.mean)
+    mean: like.Mean[R] = _method(np.mean)
     max: like.Extreme[R] = _method(np.max)
     min: like.Extreme[R] = _method(np.min)
-    var: like.Method[R] = _method(np.var)
-    std: like.Method[R] = _method(np.std)
-    cumsum: like.Method[R] = _method(np.cumsum)
-    cumprod: like.Method[R] = _method(np.cumprod)
-    trace: like.Method[R] = _method(np.trace)
-    diagonal: like.Method[R] = _method(np.diagonal)
+    var: like.Spread[R] = _method(np.var)
+    std: like.Spread[R] = _method(np.std)
+    cumsum: like.Running[R] = _method(np.cumsum)
+    cumprod: like.Running[R] = _method(np.cumprod)
+    trace: like.Trace[R] = _method(np.trace)
+    diagonal: like.Diagonal[R] = _method(np.diagonal)
     dot: like.Binary[R] = _method(np.dot)
-    round: like.Method[R] = _method(np.round)
-    ravel: like.Method[R] = _method(np.ravel)
-    squeeze: like.Method[R] = _method(np.squeeze)
-    swapaxes: like.Method[R] = _method(np.swapaxes)
-    repeat: like.Method[R] = _method(np.repeat)
-    take: like.Method[R] = _method(np.take)
+    round: like.Round[R] = _method(np.round)
+    ravel: like.Ravel[R] = _method(np.ravel)
+    squeeze: like.Squeeze[R] = _method(np.squeeze)
+    swapaxes: like.Swap[R] = _method(np.swapaxes)
+    repeat: like.Repeat[R] = _method(np.repeat)
+    take: like.Take[R] = _method(np.take)
     exp: like.Unary[R] = _method(np.exp)
     expm1: like.Unary[R] = _method(np.expm1)
     log: like.Unary[R] = _method(np.log)
@@ -152,14 +153,14 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
     abs: like.Unary[R] = _method(np.abs)
 
     # These give plain arrays, which carry no gradient.
-    argmax: like.Extreme[Any] = _method(np.argmax)
-    argmin: like.Extreme[Any] = _method(np.argmin)
-    argsort: like.Method[Any] = _method(np.argsort)
-    any: like.Extreme[Any] = _method(np.any)
-    all: like.Extreme[Any] = _method(np.all)
+    argmax: like.Place[Any] = _method(np.argmax)
+    argmin: like.Place[Any] = _method(np.argmin)
+    argsort: like.Sort[Any] = _method(np.argsort)
+    any: like.Truth[Any] = _method(np.any)
+    all: like.Truth[Any] = _method(np.all)
     nonzero: like.Unary[Any] = _method(np.nonzero)
 
-    __round__: like.Method[R] = _method(np.round)
+    __round__: like.Round[R] = _method(np.round)
 
     def __len__(self) -> int:
         if not self.shape:

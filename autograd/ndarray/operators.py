@@ -40,6 +40,17 @@ def _by_numpy(ufunc: np.ufunc) -> Any:
     return lambda self, other: _through_numpy(ufunc, self, other)
 
 
+def _comparing(ufunc: np.ufunc) -> Any:
+    def method(self: Any, other: Any) -> Any:
+        if type(other) in _PLAIN or isinstance(other, Operators):
+            return NUMPY[ufunc](self, other)
+        if ufunc in (np.equal, np.not_equal) and isinstance(other, str | bytes):
+            return np.full(self.shape, ufunc is np.not_equal)[()]  # as in `lr == "auto"`
+        return _through_numpy(ufunc, self, other)
+
+    return method
+
+
 def _reflected(op: Op) -> Any:
     def method(self: Any, other: Any) -> Any:
         """`op(other, self)`, as in `2 * x`."""
@@ -116,12 +127,12 @@ class Operators(Handle, Generic[R]):
     __imatmul__: Binary[R] = _in_place(matmul)
 
     # These give plain arrays, which carry no gradient.
-    __lt__: Binary[Any] = _by_numpy(np.less)
-    __le__: Binary[Any] = _by_numpy(np.less_equal)
-    __gt__: Binary[Any] = _by_numpy(np.greater)
-    __ge__: Binary[Any] = _by_numpy(np.greater_equal)
-    __eq__: Binary[Any] = _by_numpy(np.equal)
-    __ne__: Binary[Any] = _by_numpy(np.not_equal)
+    __lt__: Binary[Any] = _comparing(np.less)
+    __le__: Binary[Any] = _comparing(np.less_equal)
+    __gt__: Binary[Any] = _comparing(np.greater)
+    __ge__: Binary[Any] = _comparing(np.greater_equal)
+    __eq__: Binary[Any] = _comparing(np.equal)
+    __ne__: Binary[Any] = _comparing(np.not_equal)
     __and__: Binary[Any] = _by_numpy(np.bitwise_and)
     __or__: Binary[Any] = _by_numpy(np.bitwise_or)
     __xor__: Binary[Any] = _by_numpy(np.bitwise_xor)

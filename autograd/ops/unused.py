@@ -142,6 +142,8 @@ class Partial(Lazy):
             return Partial(node.values[i])
         with np.errstate(all="ignore"):
             part = dense(op.pull_back(array, node, i))
+        if part is None:
+            return None
         return masked(node.values[i], part if part is array else np.where(used, part, 0), used)
 
 

@@ -13,6 +13,7 @@ from ..core import Function, Value
 from ..ops.operands import cast
 from ..ops.table import NUMPY, Elementwise, implements, rule
 from ..ops.unused import Dropping
+from .kinks import past_kink
 from .masks import Choosing, where_nonzero
 
 LN2, LN10 = math.log(2), math.log(10)  # Python floats, which leave float32 as it is
@@ -45,8 +46,8 @@ divide = rule(
 negative = rule(np.negative, lambda g, _out, _x: -g, forward=operator.neg)
 rule(np.positive, lambda g, _out, _x: g)
 rule(np.conjugate, lambda g, _out, _x: conj(g))
-rule(np.absolute, lambda g, _out, x: g * conj(np.sign(x)))
-rule(np.fabs, lambda g, _out, x: g * np.sign(x))
+rule(np.absolute, lambda g, _out, x: past_kink(g * conj(np.sign(x)), g, x, lambda: x == 0))
+rule(np.fabs, lambda g, _out, x: past_kink(g * np.sign(x), g, x, lambda: x == 0))
 real = Elementwise(np.real, lambda g, _out, _z: g)
 imag = Elementwise(np.imag, lambda g, _out, _z: g * -1j)  # `1j * g` may be a bare complex
 rule(np.reciprocal, lambda g, out, _x: -g * out * out)
@@ -87,13 +88,23 @@ rule(
     lambda g, _out, y, x: g * (x / np.hypot(x, y)) / np.hypot(x, y),
     lambda g, _out, y, x: -g * (y / np.hypot(x, y)) / np.hypot(x, y),
 )
-# Over infinity, derivatives of every order are 0 at the kink.
-rule(np.hypot, *symmetric(lambda g, out, x, _y: g * (x / np.where(out == 0, np.inf, out))))
+
+
+def _hypot_vjp(g: Value, out: Value, x: Value, _y: Value) -> Value:
+    slope = x / np.where(out == 0, np.inf, out)  # at the kink, 0 with derivatives of 0
+    return past_kink(g * slope, g, x, lambda: out == 0)
+
+
+rule(np.hypot, *symmetric(_hypot_vjp))
 
 remainder = rule(np.remainder, lambda g, _out, _x, _y: g, lambda g, _out, x, y: -g * (x // y))
 rule(np.fmod, lambda g, _out, _x, _y: g, lambda g, out, x, y: -g * np.rint((x - out) / y))
 rule(np.ldexp, lambda g, _out, _x, n: np.ldexp(g, n), None)
-rule(np.copysign, lambda g, out, x, _y: g * np.sign(x) * np.sign(out), zero)
+rule(
+    np.copysign,
+    lambda g, out, x, _y: past_kink(g * np.sign(x) * np.sign(out), g, x, lambda: x == 0),
+    zero,
+)
 rule(np.nextafter, lambda g, _out, _x, _y: g, zero)
 rule(np.heaviside, zero, lambda g, _out, x, _at_zero: np.where(x == 0, g, 0))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import operator
 import sys
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Function, Node, Op, Value
-from ..messages.places import is_users
+from ..messages.places import is_users, parameter_names, signature_of
 from ..mode import MODE, using
 from ..ndarray.views import Handle
 from ..ops.copies import freeze
@@ -36,10 +37,14 @@ class Primitive(Op):
                 f"{self.name} has no rule for operand {i}, which requires a gradient. Detach it, "
                 "or give ag.primitive one rule for each operand (None where there is no gradient)."
             )
-        if type(g) is not np.ndarray and is_mapped(g):
-            part = self._for_a_batch(g, node, i)
-        else:
-            part = self.vjps[i](g, node.out, *node.values, **node.settings)
+        try:
+            if type(g) is not np.ndarray and is_mapped(g):
+                part = self._for_a_batch(g, node, i)
+            else:
+                part = self.vjps[i](g, node.out, *node.values, **node.settings)
+        except TypeError:
+            self._check_signature(node, i)
+            raise
         shape = node.values[i].shape
         if part.shape != shape and not _broadcasts(shape, part.shape):
             raise ValueError(
@@ -47,6 +52,16 @@ class Primitive(Op):
                 f"{shape}. Return that shape, or one that it broadcasts to."
             )
         return part
+
+    def _check_signature(self, node: Node, i: int) -> None:
+        try:
+            signature_of(self.vjps[i]).bind("g", "out", *node.values, **node.settings)
+        except TypeError as error:
+            operands = itertools.islice(parameter_names(self.formula), len(node.values))
+            raise TypeError(
+                f"The rule of {self.name} for operand {i} must take the gradient, the result and "
+                f"all arguments: ({', '.join(['g', 'out', *operands, *node.settings])})."
+            ) from error
 
     def _for_a_batch(self, g: Value, node: Node, i: int) -> Value:
         """Under `vmap` a pure rule takes all samples at once if it can, and else one by one."""
@@ -122,7 +137,7 @@ def primitive(
                 return using(batch=None).run(operation, *args, **kwargs)
         for arg in args:
             if takes_over(arg):
-                for operand in args:
+                for operand in args if op.reverse_only else ():  # ours have converted them
                     check_plain(operand)
                 result = op(*args, **kwargs)
                 if getattr(result, "_tracked", False) and not is_float(result):  # as a threshold's

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -92,3 +93,12 @@ def test_ctrl_c_at_any_line_leaves_no_mode_behind(wrap):
         assert type(W.data) is np.ndarray
         line += 1
     assert line > 10
+
+
+def test_a_thread_that_starts_inside_no_grad_records():
+    w, seen = ag.Tensor(1.0, requires_grad=True), []
+    thread = threading.Thread(target=lambda: seen.append((w * 2).requires_grad))
+    with ag.no_grad():  # which the thread inherits on a free-threaded Python
+        thread.start()
+        thread.join()
+    assert seen == [True]

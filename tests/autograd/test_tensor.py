@@ -281,3 +281,15 @@ def test_indexing_in_a_loop_makes_one_whole_gradient_and_not_one_for_each_index(
     peak = peak_bytes(y.backward)
     assert x.grad.sum() == 100
     assert peak < 1.5 * x.grad.nbytes  # adding whole arrays up would hold two or three at once
+
+
+@pytest.mark.parametrize("other", ["auto", b"auto", None])
+@pytest.mark.parametrize("data", [0.1, [0.1, 0.2]])
+def test_it_equals_no_text(data, other):
+    assert_array_equal(leaf(data) == other, np.array(data) == other, strict=True)
+    assert_array_equal(leaf(data) != other, np.array(data) != other, strict=True)
+
+
+def test_a_python_number_in_an_outer_product_acts_as_in_the_installed_numpy():
+    x = np.ones(2, np.float32)
+    assert np.multiply.outer(2.0, leaf(x)).dtype == np.multiply.outer(2.0, x).dtype

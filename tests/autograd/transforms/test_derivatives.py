@@ -194,3 +194,15 @@ def test_flatten_goes_both_ways():
 def test_a_value_in_place_of_the_function_is_refused_at_once():
     with pytest.raises(TypeError, match="function itself"):
         ag.grad(np.sin(2.0))
+
+
+@pytest.mark.parametrize("pure", [False, True])
+def test_a_rule_that_lacks_a_parameter_is_told_the_signature(pure):
+    cube = ag.primitive(lambda z: z**3, lambda g, z: 3 * g * z**2, pure=pure)
+    with pytest.raises(TypeError, match=r"\(g, out, z\)"):
+        ag.grad(cube)(2.0)
+
+
+def test_a_rule_may_differentiate():
+    cube = ag.primitive(lambda x: x**3, lambda g, out, x: ag.jacobian(lambda x: x**3)(x).T @ g)
+    assert ag.gradcheck(cube, np.array([0.5, 2.0]))
