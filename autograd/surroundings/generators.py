@@ -1,0 +1,56 @@
+"""Random generators, NumPy's and Python's, under one interface."""
+
+import random
+from typing import Any
+
+import numpy as np
+
+
+def is_generator(kind: type) -> bool:
+    """A `SystemRandom` is none, for it has no state."""
+    numpys = np.random.Generator, np.random.RandomState, np.random.BitGenerator  # loaded only now
+    is_seeded = issubclass(kind, (random.Random, *numpys))
+    return is_seeded and not issubclass(kind, random.SystemRandom)
+
+
+def global_generators() -> dict[str, Any]:
+    """Those behind `np.random.normal` and `random.gauss`."""
+    functions: dict[str, Any] = {"np.random": np.random.normal, "random": random.gauss}
+    return {name: function.__self__ for name, function in functions.items()}
+
+
+def state_of(generator: Any) -> Any:
+    """All that decides a generator's next numbers.
+
+    >>> rng = np.random.default_rng(0)
+    >>> state_of(rng) == state_of(np.random.default_rng(0))
+    True
+    """
+    if isinstance(generator, random.Random):
+        return generator.getstate()
+    if isinstance(generator, np.random.RandomState):
+        return generator.get_state(legacy=False)
+    return getattr(generator, "bit_generator", generator).state
+
+
+def set_state(generator: Any, state: Any) -> None:
+    """Take a generator back to a `state_of` it.
+
+    >>> rng = np.random.default_rng(0)
+    >>> state, first = state_of(rng), rng.random()
+    >>> set_state(rng, state)
+    >>> rng.random() == first
+    True
+    """
+    if isinstance(generator, random.Random):
+        generator.setstate(state)
+    elif isinstance(generator, np.random.RandomState):
+        generator.set_state(state)
+    else:
+        getattr(generator, "bit_generator", generator).state = state
+
+
+def children_of(generator: Any) -> int:
+    """How many others it has spawned, which its state does not show."""
+    bits = getattr(generator, "bit_generator", generator)
+    return getattr(getattr(bits, "seed_seq", None), "n_children_spawned", 0)

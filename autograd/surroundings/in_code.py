@@ -1,0 +1,176 @@
+"""What a walk finds in functions, classes and modules."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import sys
+from types import FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from ..messages.places import package
+from .contents import Cache
+from .generators import global_generators
+from .names import names_in
+from .owners import Owner, library, owner, owner_of_class, owner_of_code
+from .places import Field, Global, Keys, read_field
+
+if TYPE_CHECKING:
+    from .walk import Walk
+
+_CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
+
+
+def function(walk: Walk, f: FunctionType) -> None:
+    if owner_of_code(f.__globals__) is not Owner.USER:
+        _librarys_function(walk, f)
+        return
+    walk.watch(Keys, f)
+    walk.offer(f, vars(f))
+    if walk.ran is None or f.__code__ in walk.ran:
+        walk.watch(Field, f, "__code__")  # which a notebook's autoreload replaces
+        walk.watch(Field, f, "__defaults__")
+        _closure(walk, f)
+        _globals(walk, f)
+
+
+def _librarys_function(walk: Walk, f: FunctionType) -> None:
+    """`nn.relu` leads nowhere, but the function that `grad(f)` returns leads to `f`."""
+    home = f.__globals__["__name__"]
+    _may_draw(walk, f, home)
+    is_exported = getattr(sys.modules.get(f.__module__), "__dict__", {}).get(f.__name__) is f
+    if is_exported and owner(f.__module__) is not Owner.USER:
+        return
+    walk.offer(f, vars(f))
+    if package(home) == "autograd" and not walk.everything:  # we never rebind these cells
+        for name, each in zip(f.__code__.co_freevars, f.__closure__ or (), strict=True):
+            walk.follow(f, read_field(each, "cell_contents"), name)
+    elif f.__closure__:
+        _closure(walk, f)
+        walk.names.update(f.__code__.co_names)  # the step of `nn.fit` calls a user's optimizer
+
+
+def _closure(walk: Walk, f: FunctionType) -> None:
+    for name, each in zip(f.__code__.co_freevars, f.__closure__ or (), strict=True):
+        walk.follow(f, each, name)
+    walk.follow(f, f.__defaults__, f"{f.__name__}.__defaults__")
+    walk.follow(f, f.__kwdefaults__, f"{f.__name__}.__kwdefaults__")
+
+
+def cell(walk: Walk, x: Any) -> None:
+    walk.watch(Field, x, "cell_contents")
+    walk.follow(x, read_field(x, "cell_contents"))
+
+
+def _globals(walk: Walk, f: FunctionType) -> None:
+    names, scope = names_in(f.__code__), f.__globals__
+    walk.code |= names.code
+    walk.names |= names.attributes
+    walk.by_string |= names.by_string
+    every = [name for name in scope if name[:1] != "_"] if "globals" in names.variables else []
+    for name in (*names.variables, *every):
+        walk.watch(Global, scope, name)
+        walk.follow(f, scope.get(name), name)
+    for name in names.imports:
+        _imported(walk, f, name)
+
+
+def _imported(walk: Walk, f: FunctionType, name: str) -> None:
+    """The modules that an `import` inside the function may mean by that name."""
+    here = f.__globals__.get("__package__") or ""
+    parents = [here.rsplit(".", up)[0] for up in range(here.count(".") + 1)] if here else []
+    relative = [f"{parent}.{name}".rstrip(".") for parent in parents]
+    for full in (name, package(name), *relative):
+        if full in sys.modules:
+            walk.watch(Global, sys.modules, full)
+            walk.follow(f, sys.modules[full], full)
+
+
+def method(walk: Walk, x: Any) -> None:
+    walk.follow(x, getattr(x, "__func__", None))
+    walk.follow(x, x.__self__, "self")
+
+
+def operation(walk: Walk, op: Any) -> None:
+    for part in (op.forward, *op.vjps.values()):
+        walk.follow(op, part, op.name)
+
+
+def cache(walk: Walk, f: Any) -> None:
+    """It holds the function, and results that the caller may write into."""
+    if owner(getattr(f, "__module__", None)) is Owner.USER:
+        walk.watch(Cache, f)
+        for part in gc.get_referents(f):
+            for item in list(part.values()) if type(part) is dict else [part]:
+                walk.follow(f, item)
+
+
+def extension(walk: Walk, x: Any) -> None:
+    """A function or an object that NumPy or SciPy has written in C."""
+    _may_draw(walk, x, getattr(x, "__module__", None))
+
+
+def module(walk: Walk, x: ModuleType) -> None:
+    name = vars(x).get("__name__")
+    whose = owner(name)
+    _may_draw(walk, x, name)
+    if whose is Owner.USER:
+        walk.watch(Keys, x)
+    if whose is not Owner.TRUSTED:
+        public = [key for key in vars(x) if key[:2] != "__"]
+        walk.offer(x, public, by_string=whose is Owner.USER)
+    elif name in ("numpy", "autograd.numpy", "autograd"):  # the ways to the global generator
+        walk.offer(x, ["random", "numpy"])
+
+
+def _may_draw(walk: Walk, x: Any, home: Any) -> None:
+    if _uses_global_generators(home) and not walk.everything:
+        for name, generator in global_generators().items():
+            walk.follow(x, generator, name)
+
+
+@functools.lru_cache(1024)
+def _uses_global_generators(home: str | None) -> bool:
+    """Other libraries draw from them too, if they are given none."""
+    if home == "random" or str(home).startswith("numpy.random"):
+        return True
+    return library(home) == "scipy" or owner(home) is Owner.FOREIGN
+
+
+def named_class(walk: Walk, cls: type) -> None:
+    """A class that the code names may be called, where one that only has instances is not."""
+    _bases(walk, cls, cls)
+    for base, _ in _users_bases(cls):
+        walk.attributes(base, _CONSTRUCTORS & vars(base).keys())
+
+
+def instance(walk: Walk, x: Any) -> None:
+    if not issubclass(type(x), type):
+        walk.watch(Field, x, "__class__")
+    _bases(walk, x, type(x))
+
+
+def _bases(walk: Walk, x: Any, cls: type) -> None:
+    for base, inherited_calls in _users_bases(cls):
+        if base is not x:
+            walk.holders[id(base)].append(id(x))
+        members = vars(base)
+        walk.attributes(base, inherited_calls & members.keys())
+        if base not in walk.classes:
+            walk.classes.add(base)
+            walk.note(None, base, base.__name__)
+            walk.watch(Keys, base)
+            special = {name for name in members if name[:2] == "__" == name[-2:]}
+            walk.offer(base, members.keys() - special)
+            walk.attributes(
+                base, [key for key in special - _CONSTRUCTORS if callable(members[key])]
+            )
+
+
+@functools.lru_cache(1024)
+def _users_bases(cls: type) -> list[tuple[type, set[str]]]:
+    """Each with the names that a library's bases spell, as `Module.__call__` does `forward`."""
+    users = [base for base in cls.__mro__ if owner_of_class(base) is Owner.USER]
+    members = [x for base in cls.__mro__ if base not in users for x in vars(base).values()]
+    names = {name for x in members if type(x) is FunctionType for name in x.__code__.co_names}
+    return [(base, {name for name in names if name[:2] != "__"}) for base in users]

@@ -1,0 +1,125 @@
+"""Listening to one call: which of the user's code it runs, and what it asks of the outside world.
+
+The clock, the environment and files are no Python objects that a walk could watch, but a function
+has to call something to get at them. So this is a profiler.
+"""
+
+import contextlib
+import gc
+import random
+import sys
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+from ..messages.places import user_line
+from .owners import OURS, Owner, is_outside, library, owner_of_code
+
+_NUMERICAL = OURS | {"numpy", "scipy"}  # what these call is their own affair
+_SEED = random.Random.seed.__code__
+
+
+class Listener:
+    """`outside` has each call to the outside in words, and `entropy` those for a fresh seed.
+
+    `on_outside` hears of such a call just before the user's code makes it, and may raise.
+
+    >>> import time
+    >>> listener = Listener()
+    >>> _ = listener.run(lambda: time.time())
+    >>> listener.outside[0].split(",")[0]
+    'calls time.time'
+    """
+
+    def __init__(self, on_outside: Callable[[str], None] | None = None) -> None:
+        self.ran: set[CodeType] = set()
+        self.outside: list[str] = []
+        self.entropy: list[str] = []
+        self._on_outside = on_outside
+        self._pauses = 0
+
+    def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        other: Any = sys.getprofile()
+        gc.callbacks[:] = [self._collection_starts, *gc.callbacks, self._collection_stops]
+        sys.setprofile(self._hear)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            sys.setprofile(other if callable(other) else None)
+            if hasattr(other, "enable"):  # cProfile, before Python 3.12
+                other.enable()
+            gc.callbacks.remove(self._collection_starts)
+            gc.callbacks.remove(self._collection_stops)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self._pauses += 1
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+
+    # The collector runs strangers' finalisers and callbacks in the middle of the call.
+
+    def _collection_starts(self, phase: str, _: Any) -> None:
+        self._pauses += phase == "start" and sys.getprofile() == self._hear
+
+    def _collection_stops(self, phase: str, _: Any) -> None:
+        self._pauses -= phase == "stop" and sys.getprofile() == self._hear
+
+    def _hear(self, frame: FrameType, event: str, builtin: Any) -> None:
+        if event == "c_call":
+            if not self._pauses:
+                self._hear_builtin(frame, builtin)
+        elif event == "call" and not self._pauses:
+            whose = owner_of_code(frame.f_globals)
+            if whose is Owner.USER:
+                self.ran.add(frame.f_code)
+            elif whose is Owner.FOREIGN and _is_for_the_user(frame.f_back):
+                self._note(
+                    f"{frame.f_globals['__name__']}.{frame.f_code.co_qualname}", frame.f_back
+                )
+            elif frame.f_code is _SEED and frame.f_locals["a"] is None:
+                self._note_entropy(frame)
+
+    def _hear_builtin(self, caller: FrameType, builtin: Any) -> None:
+        name = builtin.__name__
+        if name == "urandom":
+            self._note_entropy(caller)
+        elif owner_of_code(caller.f_globals) is Owner.USER:
+            if is_outside(builtin):
+                prefix = (
+                    "" if builtin.__module__ in (None, "builtins") else f"{builtin.__module__}."
+                )
+                self._note(prefix + builtin.__qualname__, caller)
+        elif name in ("open", "fromfile") and _library(caller) in ("numpy", "scipy"):
+            self._note(name, caller)
+
+    def _note(self, callee: str, caller: Any) -> None:
+        self.outside.append(f"calls {callee}, at {_users_line(caller)}")
+        if self._on_outside and owner_of_code(caller.f_globals) is Owner.USER:
+            self._on_outside(self.outside[-1])
+
+    def _note_entropy(self, frame: FrameType) -> None:
+        self.entropy.append(f"draws from a new random generator, at {_users_line(frame)}")
+        self.outside.append(self.entropy[-1])
+
+
+def _is_for_the_user(frame: FrameType | None) -> bool:
+    """Is it the user's, or one of Python's helpers that the user called, such as `Mapping.get`?"""
+    while frame:
+        whose = owner_of_code(frame.f_globals)
+        if whose is not Owner.TRUSTED or _library(frame) in _NUMERICAL:
+            return whose is Owner.USER
+        frame = frame.f_back
+    return False
+
+
+def _users_line(frame: FrameType) -> str:
+    while frame.f_back and owner_of_code(frame.f_globals) is not Owner.USER:
+        frame = frame.f_back
+    return user_line((frame.f_code.co_filename, frame.f_lineno))
+
+
+def _library(frame: FrameType) -> str:
+    return library(frame.f_globals.get("__name__"))

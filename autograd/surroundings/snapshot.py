@@ -1,0 +1,144 @@
+"""What a function's surroundings held at one moment, and what has changed since."""
+
+import contextlib
+import copy
+import functools
+from collections.abc import Callable, Container, Iterator
+from types import CodeType
+from typing import Any, Self
+
+from .contents import Contents, Draws, Numbers
+from .listener import Listener
+from .places import Change, Place
+from .walk import Walk
+
+# Code that spells one of these may ask the system for a seed.
+_SEEDING = {"default_rng", "RandomState", "SeedSequence", "Generator", "Random", "SystemRandom"}
+_SEEDING |= {"urandom", "secrets", "uuid4"}
+
+
+class Surroundings:
+    """A snapshot of all that `roots` can reach. Tensors are in `boxes`, and are not looked into.
+
+    >>> visits = np.zeros(2)
+    >>> def visit(i):
+    ...     visits[i] += 1
+    >>> around = Surroundings(visit)
+    >>> visit(0)
+    >>> [str(change) for change in around.changes()]
+    ['writes into the array `visits`']
+    >>> around.undo()
+    >>> around.holds()
+    True
+    """
+
+    def __init__(self, *roots: Any) -> None:
+        self._roots = roots
+        self._heard: list[Change] = []
+        self._take(Walk(*roots), {})
+
+    def _take(self, walk: Walk, known: dict[Any, Place]) -> None:
+        self.walk, self.boxes = walk, walk.boxes
+        self._places = {
+            key: known.get(key) or key[0](holder, key[2]) for key, holder in walk.places.items()
+        }
+        self._draws = [place for place in self._places.values() if type(place) is Draws]
+
+    def narrowed(self, ran: Container[CodeType]) -> Self:
+        """The part of this snapshot that matters to a call which ran just that code."""
+        part = copy.copy(self)
+        vars(part).pop("quick_test", None)
+        part._take(Walk(*self._roots, ran=ran), self._places)
+        return part
+
+    @property
+    def generators(self) -> list[Any]:
+        return [place.holder for place in self._draws]
+
+    @property
+    def arrays(self) -> list[Any]:
+        return [place.holder for place in self._places.values() if type(place) is Numbers]
+
+    @property
+    def iterators(self) -> list[str]:
+        """In words, the iterators and open files, whose advance can be neither seen nor undone."""
+        return [self._described(x) for x in self.walk.iterators]
+
+    @property
+    def hidden(self) -> list[str]:
+        """In words, the other things that may change unseen, such as another library's tensors."""
+        return [self._described(x) for x in self.walk.hidden]
+
+    def _described(self, x: Any) -> str:
+        return f"the {type(x).__name__} `{self.walk.name_of(x)}`"
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly the bytes that could be compared in the time of one test."""
+        items = sum(len(p.before) for p in self._places.values() if isinstance(p, Contents))
+        arrays = sum(len(p.before[1]) for p in self._places.values() if type(p) is Numbers)
+        return arrays + 256 * (items + len(self._places))
+
+    # What has changed
+
+    def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call `function`. If it could seed a generator of its own, listen whether it does."""
+        if _SEEDING.isdisjoint(self.walk.names) and not self.walk.hidden:
+            return function(*args, **kwargs)
+        listener = Listener()
+        result = listener.run(function, *args, **kwargs)
+        self._heard += [Change("draw", words, None, lambda: None) for words in listener.entropy[:1]]
+        return result
+
+    def changes(self) -> list[Change]:
+        changed = [place for place in self._places.values() if not place.holds()]
+        return self._heard + [self._change(place) for place in changed]
+
+    def _change(self, place: Place) -> Change:
+        name = place.name(self.walk.name_of(place.holder))
+        return Change(place.kind, place.words.format(f"`{name}`"), place.holder, place.restore)
+
+    def undo(self) -> None:
+        for place in self._places.values():
+            if type(place) is Draws or not place.holds():
+                place.restore()
+        self._heard.clear()
+
+    @contextlib.contextmanager
+    def allowing_draws(self) -> Iterator[None]:
+        """What is drawn in this block counts as no change, though `undo` still takes it back."""
+        untouched = [place for place in self._draws if place.holds()]
+        try:
+            yield
+        finally:
+            for place in untouched:
+                place.before = place.read()
+
+    def holds(self) -> bool:
+        """Is all as it was? A generator's state does not count, for only a draw reads it."""
+        return self.quick_test()
+
+    @functools.cached_property
+    def quick_test(self) -> Callable[[], bool]:
+        """`holds` as straight-line code, which takes a tenth of the time of a loop."""
+        scope: dict[str, Any] = {}
+
+        def spell(x: Any) -> str:
+            scope[name := f"x{len(scope)}"] = x
+            return name
+
+        places = [place for place in self._places.values() if type(place) is not Draws]
+        places.sort(key=lambda place: type(place) is Numbers)  # the costly ones last
+        tests = [place.test(spell) for place in places]
+        exec(_test_code(" and ".join(tests) or "True"), scope)
+        return scope.pop("holds")  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(64)
+def _test_code(test: str) -> CodeType:
+    source = f"""def holds():
+    try:
+        return {test}
+    except (LookupError, AttributeError, ValueError):  # something has been deleted
+        return False"""
+    return compile(source, "<surroundings>", "exec")
