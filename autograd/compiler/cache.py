@@ -76,7 +76,7 @@ class Compiled:
 
     def _trace(self, key: Any, given: Arguments, args: Any, kwargs: Any, first: Any) -> Any:
         """A real call. It makes a program, or confirms the one that the `first` call made."""
-        recording = Recording(self._f, args, kwargs, given)
+        recording = Recording(self._f, args, kwargs, given, self._native)
         if recording.obstacle:
             self._keep(key, Eager(recording.obstacle), given, first)
             return eagerly(self._f, args, kwargs)

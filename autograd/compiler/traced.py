@@ -47,7 +47,7 @@ def concrete(x: Any) -> Any:
     """The array behind a stand-in. While it is being filled, that is a version."""
     if type(x) is not Traced:
         return x
-    if x.tracer.is_open and MODE.get().tracer is not x.tracer:
+    if x.tracer.is_open and x.tracer not in getattr(MODE.get().tracer, "nest", ()):
         x.tracer.give_up("another thread or a primitive's closure uses a traced value")
     if x._view:
         x._refresh()
@@ -240,6 +240,8 @@ class Traced(Handle):
     def _check_writable(self) -> None:
         if self._is_locked:
             refuse_write()
+        if self.tracer.is_open and self.tracer is not (inner := MODE.get().tracer):
+            raise inner.give_up("it writes into an array from outside")
         if self.form == "strided" and self._shared:
             raise self.tracer.give_up("it writes into an array that is in neither C nor F order")
 
