@@ -142,25 +142,29 @@ def _vector_norm(x: Value, ord: Any) -> Value:
     if isinstance(ord, str):
         raise ValueError(f"Vectors have no norm {ord!r}. Use a number.")
     if ord is None or ord == 2:
-        return root(np.sum(squared_size(x), -1))
+        return root(lambda x: np.sum(squared_size(x), -1), x)
     if ord == 0:
         return np.sum(np.where(False, abs(x), x != 0), -1)  # in the graph, with slope 0
     if ord == 1 or (ord == np.inf and not x.shape[-1]):
         return np.sum(abs(x), -1)
     if abs(ord) == np.inf:
         return (np.max if ord > 0 else np.min)(abs(x), -1)
-    ord = float(ord)
-    if ord < 1:  # a cusp at each 0, where the gradient is 0 as at a kink
-        powers = np.where(x == 0, 0 if ord > 0 else np.inf, nonzero(abs(x)) ** ord)
-    else:  # an even power is smooth at 0, which `abs` would hide
-        powers = abs(x) ** ord if ord % 2 else squared_size(x) ** (ord / 2)
-    return root(np.sum(powers, -1), ord)
+    return root(lambda x: np.sum(_powers(x, float(ord)), -1), x, float(ord))
+
+
+def _powers(x: Value, ord: float) -> Value:
+    if ord > 0 and ord % 2 == 0:  # an even power is smooth at 0, which `abs` would hide
+        return squared_size(x) ** (ord / 2)
+    if 1 < ord < 2:
+        return abs(x) ** ord
+    # At 0 it is flat to second order, or has a cusp, where the gradient is 0 as at a kink.
+    return np.where(x == 0, 0 if ord > 0 else np.inf, nonzero(abs(x)) ** ord)
 
 
 def _matrix_norm(x: Value, ord: Any) -> Value:
     """Over the last two axes."""
     if ord in (None, "fro", "f"):
-        return root(np.sum(squared_size(x), (-2, -1)))
+        return root(lambda x: np.sum(squared_size(x), (-2, -1)), x)
     if ord == "nuc":
         return _vector_norm(linalg.svdvals(x), 1)
     if ord not in (1, -1, 2, -2, np.inf, -np.inf):

@@ -10,6 +10,7 @@ from ..ops.copies import freeze
 from ..ops.operands import as_operand, cast, is_float
 from ..ops.table import implements, implements_each
 from ..rules.elementwise import conj, is_complex, nonzero
+from ..rules.kinks import with_kink_at_zero
 from ..rules.reduce import axes_of, count, merged_last, only, promoted
 from ..rules.steps import on_values, with_value
 
@@ -23,10 +24,12 @@ def _inexact(dtype: Any) -> Any:
     return dtype
 
 
-def root(total: Value, order: float = 2) -> Value:
-    """The root of a sum of powers, with gradient 0 at its kink, where the sum is 0."""
+def root(total_of: Function, x: Value, order: float = 2) -> Value:
+    """The root of a sum of powers of `x`, with gradient 0 at its kink, where the sum is 0."""
+    total = total_of(x)
     safe, at_zero = nonzero(total), 0 if order > 0 else np.inf
-    return np.where(total == 0, at_zero, np.sqrt(safe) if order == 2 else safe ** (1 / order))
+    result = np.where(total == 0, at_zero, np.sqrt(safe) if order == 2 else safe ** (1 / order))
+    return with_kink_at_zero(result, total_of, x)
 
 
 def squared_size(x: Value) -> Value:
@@ -230,10 +233,13 @@ def nanvar(a: Value, axis: Any = None, *, where: Any = True, **options: Any) -> 
     return np.var(a, axis, where=present & enough, **options)
 
 
-def _deviation(variance: Function, *args: Any, **kwargs: Any) -> Value:
-    square = variance(*args, **kwargs)
-    _inexact(square.dtype)
-    return root(square)
+def _deviation(variance: Function, a: Value, *args: Any, **kwargs: Any) -> Value:
+    def square(a: Value) -> Value:
+        result = variance(a, *args, **kwargs)
+        _inexact(result.dtype)
+        return result
+
+    return root(square, a)
 
 
 def _nan_extreme(pick: Function, worst: float, a: Value, axis: Any = None, **options: Any) -> Any:

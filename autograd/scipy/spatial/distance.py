@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import distance
 
-from ...rules.elementwise import nonzero
+from ...composites.statistics import root
 from .._bridge import doubles, instead_of, require
 
 __all__ = distance.__all__
@@ -32,7 +32,6 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean", *, out: Any = None, **kwa
             f"The shapes are {a.shape}, {b.shape} and {w.shape}."
         )
     require(~(w < 0), "cdist needs weights of 0 or more.")
-    squares = np.square(a[:, None] - b) @ w
     if metric.lower() in _SQUARED:
-        return squares
-    return np.where(squares == 0, 0, np.sqrt(nonzero(squares)))  # the root has no slope at 0
+        return np.square(a[:, None] - b) @ w
+    return root(lambda gaps: np.square(gaps) @ w, a[:, None] - b)

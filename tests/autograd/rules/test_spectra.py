@@ -6,6 +6,7 @@ from numpy import linalg
 from numpy.testing import assert_allclose
 
 import autograd as ag
+from autograd.composites.statistics import squared_size
 
 
 def random(rng, shape, dtype):
@@ -100,7 +101,7 @@ def test_the_ground_state_of_three_spins():
     [lambda a: linalg.eigh(a)[1][:, -1], lambda a: linalg.svd(a[:, :3], False)[0][:, 0], top],
 )
 def test_the_hessian_when_compiled_and_mapped(vector):
-    hessian = ag.hessian(lambda a: np.sum(abs(vector(a)) ** 2 * np.arange(4)))
+    hessian = ag.hessian(lambda a: np.sum(squared_size(vector(a)) * np.arange(4)))
     stack = np.stack([MARKOV, 2 * MARKOV, np.diag([3.0, 1, 1, 1])])
     expected = np.stack([hessian(a) for a in stack])
     assert np.isfinite(expected).all()
