@@ -64,10 +64,6 @@ class Module(Holder):
             self._is_layer = bool(self._name_parameters()) and len(self._modules()) == 1
             self._named = True
         retracing.follow()
-        if journal := MODE.get().journal:  # so that `checkpoint` updates a running mean only once
-            arrays = [x for x in vars(self).values() if type(x) is np.ndarray and x.flags.writeable]
-            for x in (self, *arrays):
-                journal.note(x)
         if (watcher := MODE.get().watcher) and isinstance(watcher, Onlooker):  # nn.draw
             return watcher.run_layer(self, self.forward, args, kwargs)  # type: ignore[no-any-return]
         if self._is_layer:  # pictures show it as one box

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor, primitive
-from autograd._shared import is_complex
+from autograd._shared import is_complex, note_origin
 
 from ..checks.probabilities import ORDER
 from ..checks.targets import as_labels, checked_labels, labels_for
@@ -47,7 +47,7 @@ def fused(
                 real = loss(wide.real, target.real, reduction)
                 return real + loss(wide.imag, target.imag, reduction)
             if target.dtype != wide.dtype and not target.requires_grad:
-                target = Tensor(target, dtype=wide.dtype, name=target.name)
+                target = note_origin(Tensor(target, dtype=wide.dtype, name=target.name), target)
         if reduction == "none" and not per_row:
             value = entries(wide, target)  # so that a mask can drop a missing target
         else:

@@ -37,7 +37,8 @@ class History:
         >>> [line.get_label() for line in figure.axes[0].lines]
         ['slow', 'fast']
         """
-        panels = _new_panels(2 if self.val_accuracy else 1) if ax is None else np.ravel(ax)
+        n = 2 if self.val_accuracy else 1
+        panels = np.ravel(new_figure(4.5 * n, 3.2).subplots(1, n) if ax is None else ax)
         color = _curve(panels[0], "loss", self.train_loss, label or "training")
         validation = f"{label}, validation" if label else "validation"
         if self.val_loss:
@@ -60,13 +61,14 @@ def _curve(axes: Any, quantity: str, values: list[float], label: str, **style: A
     return line.get_color()
 
 
-def _new_panels(n: int) -> Any:
+def new_figure(width: float, height: float) -> Any:
+    """An empty matplotlib figure of so many inches."""
     try:
         from matplotlib import pyplot
     except ImportError:
-        raise ImportError("History.plot needs matplotlib: `pip install matplotlib`.") from None
-    figure, _ = pyplot.subplots(1, n, figsize=(4.5 * n, 3.2), layout="tight")
+        raise ImportError("A plot needs matplotlib: `pip install matplotlib`.") from None
+    figure = pyplot.figure(figsize=(width, height), layout="constrained")
     # Jupyter would show it as the cell's result, and again as an open figure. So when it is
     # asked for its HTML, which it has none of, it closes.
     figure._repr_html_ = functools.partial(pyplot.close, figure)
-    return figure.axes
+    return figure
