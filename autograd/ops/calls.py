@@ -94,7 +94,9 @@ def note_origin(copy: V, data: Any) -> V:
     """Have pictures show one box for `data`, however many tensors the library makes of it."""
     # While an object lives, all weak references to it are one, so this tells equal arrays apart.
     if isinstance(copy, Variable) and not MODE.get().batch:
-        copy._node.layer = Origin(weakref.ref(data) if type(data).__weakrefoffset__ else None)
+        earlier = data._node.layer if isinstance(data, Variable) else None
+        reference = weakref.ref(data) if type(data).__weakrefoffset__ else None
+        copy._node.layer = earlier if isinstance(earlier, Origin) else Origin(reference)
     return copy
 
 

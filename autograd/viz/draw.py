@@ -1,5 +1,6 @@
 """`draw`: the computation behind a tensor, or that of a function, as a picture."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, overload
 
@@ -18,6 +19,7 @@ from ..tree import is_numbers, leaves, paths, rebuild, tree_map
 from .describe import Description
 from .drawing import Drawing, Player
 from .style import styled
+from .undoing import left_as_it_is
 
 Drawable = Tensor | Sequence[Tensor] | Mapping[Any, Tensor] | Callable[..., Any]
 
@@ -68,14 +70,16 @@ def draw(  # type: ignore[misc]
 
 def _outputs_of(f: Function, args: tuple[Any, ...]) -> Any:
     """`f(*args)`, recorded as inside `grad`. Each number and array of floats is a named input."""
+    is_model = hasattr(f, "state_dict")
 
     def record(args: Any) -> Any:
         names = [name for branch in map(paths, args, parameter_names(f)) for name in branch]
         inputs = list(map(_input, leaves(args), names))
-        if hasattr(f, "state_dict"):  # a model's arguments are data
+        if is_model:  # whose arguments are data
             inputs = list(map(note_origin, inputs, leaves(args)))
         as_inside_grad = using(recording=True, differentiating=True, trim=keep_all)
-        return as_inside_grad.run(f, *rebuild(args, inputs))
+        with left_as_it_is(f) if is_model else contextlib.nullcontext():
+            return as_inside_grad.run(f, *rebuild(args, inputs))
 
     try:
         result = record(tree_map(lambda x: float(x) if type(x) is int else x, args))

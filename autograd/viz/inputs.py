@@ -37,17 +37,22 @@ def _merged_copies(steps: list[Step], known: ByValue[Step]) -> dict[Node, Step]:
     """For each tensor that a layer or a loss has made of some data, the first that was made."""
     merged = {}
     for step in steps:
-        origin = step.node.layer
-        step.is_data = isinstance(origin, Origin)
-        if step.is_data and not (step.tracked or step.is_output):
+        step.is_data = isinstance(step.node.layer, Origin)
+        if (step.is_data or step.node.owner) and not (step.tracked or step.is_output):
             equal = known.find(step.value)
-            first = next((x for x in equal if x.node.layer.reference is origin.reference), None)
+            first = next((x for x in equal if _origin(x) is _origin(step)), None)
             if first:
+                first.is_data = True
                 merged[step.node] = first
                 first.nodes = [*first.nodes, step.node]
             else:
                 known.add(step.value, step)
     return merged
+
+
+def _origin(step: Step) -> object:
+    """A weak reference to the user's array or tensor."""
+    return step.node.layer.reference if step.node.layer else step.node.owner
 
 
 def _plain_inputs(steps: list[Step], known: ByValue[Step]) -> dict[int, Step]:
@@ -68,7 +73,7 @@ def _plain_inputs(steps: list[Step], known: ByValue[Step]) -> dict[int, Step]:
 
     def needs_a_box(step: Step) -> bool:
         is_written_out = not term(step.value).text.startswith("array")
-        if step.node.layer or uses[step] > 1 or not is_written_out:
+        if step.node.owner or uses[step] > 1 or not is_written_out:
             return True
         return any(start < step.node.number <= end for start, end in layers)  # which hides it
 

@@ -33,14 +33,13 @@ def _best_cut(
 ) -> int:
     """Cut the repeats apart where the fewest values pass: there the user's loop begins again."""
 
-    def cost(offset: int) -> tuple[int, int, bool]:
+    def cost(offset: int) -> tuple[int, bool]:
         before = set(stretch[offset : offset + period])
         after = stretch[offset + period : offset + 2 * period]
         passing = {x for item in after for x in sources(item) if x in before}
-        return len(passing), -((len(stretch) - offset) // period), stretch[offset] not in openers
+        return len(passing), stretch[offset] not in openers
 
-    offsets = range(min(period, len(stretch) - 2 * period + 1))  # those that leave two repeats
-    return min(offsets, key=cost)
+    return min(range(len(stretch) % period + 1), key=cost)  # a later cut would lose a repeat
 
 
 def _stretches(kinds: Sequence[Hashable], fewest: int) -> list[tuple[int, int, int]]:

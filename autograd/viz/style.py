@@ -22,7 +22,7 @@ def new_graph(below: str, kinds: Container[str], key: str = "") -> Any:
         edge_attr={"color": _FAINT, "fontname": FONT, "fontsize": "12", "arrowsize": "0.7"},
     )
     shown = [kind for kind in _KINDS if kind in kinds]
-    cells = [f'<td bgcolor="{COLOURS[kind]}">&nbsp;{kind}&nbsp;</td>' for kind in shown]
+    cells = [f'<td bgcolor="{COLOURS[kind]}" cellpadding="4">{kind}</td>' for kind in shown]
     cells += [f"<td>{font(key, 'gradient')}</td>"] if key else []
     label = table([f"<td>{below}</td>", f"<td>{table([''.join(cells)])}</td>"])
     graph.attr(label=f"<{label}>", fontname=FONT, fontsize="12", pad="0.15")

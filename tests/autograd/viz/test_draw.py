@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import leaf
 from packaging.requirements import Requirement
 from pictures import read, rendered, texts
 
@@ -21,16 +22,12 @@ def described(y, seed=None, max_nodes=40, flows=False):
         return Description(y, seed, max_nodes).picture(flows)
 
 
-def leaf(value, name):
-    return ag.Tensor(value, requires_grad=True, name=name)
-
-
 def summary(picture):
     return [(b.kind, b.name, b.formula, *b.value, *b.grad) for b in picture.boxes]
 
 
 def test_each_operation_has_one_box_with_its_value_and_gradient():
-    a, x = leaf(3.0, "a"), ag.Tensor(7.0, name="x")
+    a, x = leaf(3.0, name="a"), ag.Tensor(7.0, name="x")
     picture = described((2 - a * a / x).named("y"), flows=True)
     assert summary(picture) == [
         ("parameter", "a", "", "3", "-0.8571"),
@@ -44,7 +41,7 @@ def test_each_operation_has_one_box_with_its_value_and_gradient():
 
 
 def test_a_composite_is_one_box_and_a_large_array_a_range():
-    picture = described(np.std(leaf(np.arange(100.0), "x"), ddof=1))
+    picture = described(np.std(leaf(np.arange(100.0), name="x"), ddof=1))
     assert [box.formula for box in picture.boxes] == ["", "std(x, ddof=1)"]
     box = picture.boxes[0]
     assert (box.notes, box.value, box.grad) == (["shape (100,)"], ["0 … 99"], ["norm 0.1005"])
@@ -63,16 +60,16 @@ def test_the_picture_outlasts_backward_and_an_optimizer_step():
 
 
 def test_a_non_scalar_output_needs_a_seed_for_gradients():
-    y = leaf([1.0, 2.0], "x") ** 2
+    y = leaf([1.0, 2.0], name="x") ** 2
     assert [described(y, seed).boxes[0].grad for seed in (None, [1, 10])] == [[], ["[2, 40]"]]
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_red_is_for_the_first_non_finite_value():
-    y = np.sin(np.log(leaf(1.0, "x") - 2))
+    y = np.sin(np.log(leaf(1.0, name="x") - 2))
     assert [box.formula for box in described(y).boxes if box.alarm] == ["log(v1)"]
     assert red_boxes(y) == [["v2 = log(v1)", "first non-finite value"]]
-    assert red_boxes(leaf(1.0, "x") * 2) == []
+    assert red_boxes(leaf(1.0, name="x") * 2) == []
 
 
 def red_boxes(y, **options):
@@ -81,20 +78,20 @@ def red_boxes(y, **options):
 
 
 def test_where_all_values_are_finite_red_is_for_the_first_such_gradient():
-    root = np.sqrt((leaf(0.0, "x") * 3).named("tripled"))
+    root = np.sqrt((leaf(0.0, name="x") * 3).named("tripled"))
     assert red_boxes(root) == [["tripled = x × 3", "first non-finite gradient"]]
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_the_red_box_survives_when_its_neighbours_are_left_out():
-    y = np.sqrt(leaf(-4.0, "x")).named("root")
+    y = np.sqrt(leaf(-4.0, name="x")).named("root")
     y = np.exp(np.cos(abs(np.tan(np.sin(y) + 1)) * 2))
     assert red_boxes(y, max_nodes=3) == [["root = sqrt(x)", "first non-finite value"]]
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_red_block_says_which_repeat_overflowed():
-    y = leaf(10.0, "x")
+    y = leaf(10.0, name="x")
     for _ in range(50):
         y = np.square(y)  # 10 ** 256 is finite, and its square is not
     (block,) = [box for box in described(y).boxes if box.repeats]
@@ -102,7 +99,7 @@ def test_a_red_block_says_which_repeat_overflowed():
 
 
 def test_the_steps_show_a_gradient_waiting_for_its_last_part():
-    w = leaf(2.0, "w")
+    w = leaf(2.0, name="w")
     y = w * 5 + w
     assert [frame.boxes[0].grad for frame in Description(y, None, 40).walk()] == [
         ["?"],
@@ -129,13 +126,13 @@ def test_a_folded_loop_shows_its_recurrence():
     assert described(states).boxes[-1].formula == "stack([v2₁, …, v2], 1)"
     assert re.search(r"(n\d+) -> \1 ", ag.draw(states).source)
 
-    k, x, v = leaf(2.0, "k"), leaf(1.0, "x0"), leaf(0.0, "v0")
+    k, x, v = leaf(2.0, name="k"), leaf(1.0, name="x0"), leaf(0.0, name="v0")
     for _ in range(30):
         v = (v - k * x / 100).named("v")
         x = (x + (v - 1) * 0.01).named("x")
     assert recurrences(x) == [["vₜ₊₁ = vₜ − k × xₜ / 100", "xₜ₊₁ = xₜ + (vₜ₊₁ − 1) × 0.01"]]
 
-    a, b = leaf(1.0, "a"), leaf(1.0, "b")
+    a, b = leaf(1.0, name="a"), leaf(1.0, name="b")
     for t in range(60):
         a, b = b, (a + b).named("f") if t else a + b
     assert recurrences(b) == [["fₜ₊₁ = fₜ₋₁ + fₜ"]]
@@ -143,16 +140,16 @@ def test_a_folded_loop_shows_its_recurrence():
 
 def test_a_loop_that_fills_an_array_is_cut_at_its_write():
     u = ag.Tensor(np.zeros(41), name="u")
-    u[0] = leaf(0.2, "start")
+    u[0] = leaf(0.2, name="start")
     for i in range(40):
         u[i + 1] = np.cos(u[i])
     assert recurrences(u) == [["uₜ₊₁ = uₜ with [t + 1] = cos(uₜ[t])"]]
 
 
 def test_a_view_that_was_written_into_is_taken_again():
-    u = (leaf([1.0, 2.0, 3.0], "x") * 1).named("u")
+    u = (leaf([1.0, 2.0, 3.0], name="x") * 1).named("u")
     view = u[:2]
-    u[0] = leaf(5.0, "a")
+    u[0] = leaf(5.0, name="a")
     formulas = [box.formula for box in described(view.sum()).boxes]
     assert formulas[-3:] == ["u with [0] = a", "u#2[:2]", "sum(v1)"]
 
@@ -163,7 +160,7 @@ def test_a_deep_network_folds_by_its_layers():
 
 
 def test_repeats_that_are_wired_differently_claim_no_recurrence():
-    values = [leaf(1.0, "x")]
+    values = [leaf(1.0, name="x")]
     for pick in np.random.default_rng(0).random(60):
         values.append(values[-1] + values[int(pick * len(values))])
     (block,) = [box for box in described(values[-1]).boxes if box.repeats]
@@ -172,7 +169,7 @@ def test_repeats_that_are_wired_differently_claim_no_recurrence():
 
 def test_a_large_filled_array_is_not_copied_for_each_write():
     u = ag.Tensor(np.zeros((200, 128)))
-    u[0] = leaf(np.ones(128), "start")
+    u[0] = leaf(np.ones(128), name="start")
     for i in range(199):
         u[i + 1] = u[i] * 0.99
     tracemalloc.start()
@@ -184,7 +181,7 @@ def test_a_large_filled_array_is_not_copied_for_each_write():
 
 def test_the_half_adder_is_its_gates():
     gate = nn.Perceptron([-2, -2], 3)
-    p, q = leaf(1.0, "p"), leaf(1.0, "q")
+    p, q = leaf(1.0, name="p"), leaf(1.0, name="q")
     middle = gate(np.stack([p, q]))
     left, right = gate(np.stack([p, middle])), gate(np.stack([q, middle]))
     outputs = {"sum": gate(np.stack([left, right])), "carry": gate(np.stack([middle, middle]))}
@@ -217,7 +214,7 @@ def test_a_layer_stays_open_if_there_is_something_to_see_inside():
     def formulas(y):
         return [box.formula or box.name for box in described(y).boxes]
 
-    x, layer = leaf(3.0, "x"), Scale()
+    x, layer = leaf(3.0, name="x"), Scale()
     assert formulas(layer(x)) == ["x", "Scale(x)"]
     assert formulas(layer(x) + layer.factor) == ["x", "factor", "Scale(x)", "v1 + factor"]
     assert "log(v1)" in formulas(layer(x) + layer.inner)
@@ -227,7 +224,7 @@ def test_a_layer_stays_open_if_there_is_something_to_see_inside():
 
 
 def test_several_outputs_have_gradients_only_with_seeds():
-    x = leaf(3.0, "x")
+    x = leaf(3.0, name="x")
     y = x * x
     outputs = (y, y * 2)
     assert [box.kind for box in described(outputs).boxes] == ["parameter", "output", "output"]
@@ -244,7 +241,7 @@ def test_several_outputs_have_gradients_only_with_seeds():
 
 
 def test_complex_gradients_are_those_of_backward():
-    z = leaf(1 + 2j, "z")
+    z = leaf(1 + 2j, name="z")
     square = (z * z).retain_grad()
     loss = np.real(square * 3j)
     loss.backward()
@@ -252,32 +249,32 @@ def test_complex_gradients_are_those_of_backward():
     assert (z.grad, square.grad) == (-12 - 6j, -3j)
     assert [box.grad for box in picture.boxes[:2]] == [["-12-6j"], ["0-3j"]]
     assert picture.arrows[0].flow == ["-6-3j"]
-    (box,) = described(leaf(np.arange(9) * 1j, "z")).boxes
+    (box,) = described(leaf(np.arange(9) * 1j, name="z")).boxes
     assert (box.value, box.grad) == (["abs 0 … 8"], [])
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_unused_entries_are_counted_and_raise_no_alarm():
-    x = leaf([0.0, 1.0, 2.0], "x")
+    x = leaf([0.0, 1.0, 2.0], name="x")
     boxes = described(np.where(x > 0, np.log(x), 0).sum()).boxes
     assert boxes[1].notes == ["shape (3,)", "2 of 3 entries used"]
     assert (boxes[0].grad, [box for box in boxes if box.alarm]) == (["[0, 1, 0.5]"], [])
 
 
 def test_a_matrix_has_its_columns_lined_up():
-    x = leaf([[1.5, -20], [100, 3]], "x")
+    x = leaf([[1.5, -20], [100, 3]], name="x")
     assert described(x).boxes[0].value == ["[1.5, -20]", "[100,   3]"]
     assert 'face="Courier">[1.5,&nbsp;-20' in ag.draw(x).source
 
 
 def test_drawing_inside_compile_is_refused():
     with pytest.raises(TypeError, match="inside vmap or compile"):
-        ag.compile(lambda x: ag.draw(leaf(1.0, "w") * x))(np.ones(2))
+        ag.compile(lambda x: ag.draw(leaf(1.0, name="w") * x))(np.ones(2))
 
 
 @pytest.mark.slow
 def test_past_the_budget_the_picture_says_what_it_left_out():
-    y = leaf(0.5, "x")
+    y = leaf(0.5, name="x")
     for k in np.random.default_rng(0).integers(0, 5, 3000):
         y = (np.sin, np.cos, np.tanh, np.arctan, np.negative)[k](y)
     boxes = described(y, max_nodes=12).boxes
@@ -298,13 +295,13 @@ def renderer(request, monkeypatch):
 
 
 def test_names_appear_as_typed(renderer):
-    graph = ag.draw([np.sin(leaf(1.0, name)) for name in NAMES])
+    graph = ag.draw([np.sin(leaf(1.0, name=name)) for name in NAMES])
     for drawing in (graph, nn.draw(nn.Linear(len(NAMES), 1), input_names=NAMES)):
         assert set(NAMES) <= set(texts(drawing))
 
 
 def test_nothing_moves_from_step_to_step(renderer):
-    W, x = leaf([[1.5, -20], [0.25, 1]], "WWWWWWWWWW"), leaf([0.01, 0.02], "重み")
+    W, x = leaf([[1.5, -20], [0.25, 1]], name="WWWWWWWWWW"), leaf([0.01, 0.02], name="重み")
     y = np.sum(np.tanh(W @ x) * x) + np.sum(W * W)
     layouts = set()
     for drawing in ag.draw(y, steps=True):
@@ -317,7 +314,7 @@ def test_nothing_moves_from_step_to_step(renderer):
 
 def test_every_format(renderer, tmp_path):
     starts = {"svg": b"<?xml", "PNG": b"\x89PNG", "pdf": b"%PDF", "dot": b"digraph"}
-    for drawing in (ag.draw(leaf(1.0, "x") * 2), nn.draw(nn.MLP([2, 2]))):
+    for drawing in (ag.draw(leaf(1.0, name="x") * 2), nn.draw(nn.MLP([2, 2]))):
         for suffix, start in starts.items():
             drawing.save(tmp_path / f"a.{suffix}")
             assert (tmp_path / f"a.{suffix}").read_bytes().startswith(start)
@@ -340,7 +337,7 @@ def test_the_wheel_draws_what_the_dot_on_path_cannot(tmp_path, monkeypatch):
 def test_without_any_graphviz_it_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
-    drawing = ag.draw(leaf(1.0, "x") * 2)
+    drawing = ag.draw(leaf(1.0, name="x") * 2)
     drawing.save(tmp_path / "a.dot")
     with pytest.raises(RuntimeError, match=r"no dot on PATH.*Install Graphviz"):
         drawing.save(tmp_path / "a.svg")
@@ -367,7 +364,7 @@ def test_pygraphviz_is_required_only_where_it_has_a_wheel(system, machine, has_w
 
 def test_the_player_is_one_page_in_which_names_are_text(renderer, tmp_path):
     name = "</svg><script>{x}&lt;"
-    steps = ag.draw(np.sin(leaf(1.0, name)) * 2, steps=True)
+    steps = ag.draw(np.sin(leaf(1.0, name=name)) * 2, steps=True)
     assert isinstance(steps, list)
     steps.save(tmp_path / "walk.html")
     page = (tmp_path / "walk.html").read_text("utf-8")
@@ -380,20 +377,20 @@ def test_the_player_is_one_page_in_which_names_are_text(renderer, tmp_path):
 
 
 def test_a_recurrence_counts_down_and_in_strides():
-    x, y = leaf(np.ones(70), "x"), leaf(1.0, "y")
+    x, y = leaf(np.ones(70), name="x"), leaf(1.0, name="y")
     for t in range(30):
         y = (y * x[29 - t] + x[2 * t + 1]).named("y")
     assert recurrences(y) == [["yₜ₊₁ = yₜ × x[29 − t] + x[2t + 1]"]]
 
 
 def test_an_unbuffered_add_reads_as_one():
-    u = (leaf([1.0, 2.0], "x") * 1).named("u")
-    np.add.at(u, [0, 0], leaf(5.0, "a"))
+    u = (leaf([1.0, 2.0], name="x") * 1).named("u")
+    np.add.at(u, [0, 0], leaf(5.0, name="a"))
     assert described(u).boxes[-1].formula == "u with [[0, 0]] += a"
 
 
 def test_edges_carry_numbers_only_when_asked():
-    y = leaf(3.0, "w") * ag.Tensor(7.0, name="x")
+    y = leaf(3.0, name="w") * ag.Tensor(7.0, name="x")
     assert [edge.lines for edge in read(ag.draw(y)).edges] == [[], []]
     assert [edge.lines for edge in read(ag.draw(y, backward=True)).edges] == [["7"], []]
 
