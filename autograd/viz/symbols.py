@@ -20,12 +20,21 @@ _SILENT = {"astype", "real", "copy", "reshape", "broadcast_to", "sum"}
 _SILENT |= {"with_value", "undefined_where"}
 
 
+def _comparing(ufunc: np.ufunc) -> Any:
+    """A tensor's comparison gives a plain array at once, which would have no formula."""
+    return lambda self, other: ufunc(self, other)
+
+
 class Symbol(Operators["Symbol"], ArrayMethods["Symbol"]):
     """An array and its formula. It has the numbers too, so a rule can branch as it really did."""
 
     _level = TENSOR + 0.5  # above a tensor, and no batch
     _alias = copy.copy
     _is_scalar = staticmethod(lambda: True)  # so it has no views
+    __lt__, __le__ = _comparing(np.less), _comparing(np.less_equal)
+    __gt__, __ge__ = _comparing(np.greater), _comparing(np.greater_equal)
+    __eq__, __ne__ = _comparing(np.equal), _comparing(np.not_equal)
+    __hash__ = object.__hash__
 
     def __init__(self, value: Value, formula: Term, shapes: str = "") -> None:
         self._value = np.broadcast_to(value, np.shape(value))  # read-only: the graph shares it
