@@ -37,6 +37,7 @@ from .viz import (
     style as style,
     typeset as typeset,
 )
+from .viz.undoing import left_as_it_is as left_as_it_is
 
 replace_value = Tensor._replace_value  # `assign`, without its checks and its copy
 
