@@ -39,7 +39,8 @@ def emit(plan: Plan, inputs: list[Var], title: str) -> tuple[str, Function, floa
     function = writer.namespace.pop(name)
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)  # for tracebacks
     weakref.finalize(function, linecache.cache.pop, file, None)
-    writer.namespace.update({loop: machine_code(text) for text, loop in writer.loops.items()})
+    for text, loop in writer.loops.items():
+        writer.namespace[loop] = machine_code(f"def loop{text}")
     function = _with_infinities(function) if plan.uses_floats else function
     return source, function, head.count("\n") + 2 + writer.harmless_lines
 

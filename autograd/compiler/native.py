@@ -4,14 +4,18 @@ NumPy passes over memory once for each operation. The loop takes one entry throu
 """
 
 import ast
+import contextlib
 import functools
+import hashlib
 import math
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .formulas import FLOAT, conversion, exact_formula, literal
 from .program import Var
-from .scalars import BOOL, FLOAT, exact_formula
 from .schedule import Run
 
 
@@ -24,12 +28,36 @@ def import_numba() -> Any:
 
 
 @functools.lru_cache(maxsize=1024)
-def machine_code(source: str) -> Any:
-    """The loop of this text. It is compiled at its first call, and shared by all programs."""
-    namespace = {"np": np, "math": math}
-    exec(f"def loop{source}", namespace)
+def machine_code(source: str, lasting: bool = False) -> Any:
+    """The function `loop` of this text. It is compiled at its first call, and shared by all.
+
+    If `lasting`, it is kept on disk for later processes. Then the text must tell all its types.
+    """
+    file = _saved(source) if lasting else None
     # Without fastmath nothing is reordered or fused, so every bit is as NumPy would have it.
-    return import_numba().njit(namespace["loop"], error_model="numpy")
+    jit = functools.partial(import_numba().njit, error_model="numpy")
+    namespace = {"__name__": __name__, "np": np, "math": math, "jit": jit}
+    exec(compile(source, file or "<loop>", "exec"), namespace)
+    return jit(namespace["loop"], cache=bool(file))
+
+
+def _saved(source: str) -> str | None:
+    """Numba keeps machine code beside a source file. It is named for its text, so never stale."""
+    with contextlib.suppress(OSError, RuntimeError):  # there may be no home, or no room in it
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "plaingrad")
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        file = folder / f"loop_{hashlib.sha256(source.encode()).hexdigest()[:32]}.py"
+        if not file.exists():
+            file.write_text(source)
+        return str(file)
+    return None
+
+
+def nest(ranges: dict[int, Any], body: list[str]) -> list[str]:
+    """The lines of `body` inside a loop for each axis, over as many entries as `ranges` says."""
+    for axis, length in reversed(ranges.items()):
+        body = [f"for i{axis} in range({length}):", *[f" {line}" for line in body]]
+    return body
 
 
 class Loop:
@@ -60,11 +88,9 @@ class Loop:
 
     def _function(self, body: list[str], whole: Var) -> str:
         axes = [axis for axis, n in enumerate(self.shape) if n != 1]
-        lines = [f"for i{axis} in range({self._parameter(whole)}.shape[{axis}]):" for axis in axes]
-        lines = [" " * depth + line for depth, line in enumerate(lines, 1)]
-        lines += [" " * (len(axes) + 1) + line for line in body]
+        lines = nest({axis: f"{self._parameter(whole)}.shape[{axis}]" for axis in axes}, body)
         header = f"def loop({', '.join(self._parameters.values())}):"
-        return ast.unparse(ast.parse("\n".join([header, *lines]))).removeprefix("def loop")
+        return ast.unparse(ast.parse("\n ".join([header, *lines]))).removeprefix("def loop")
 
     def _parameter(self, x: Any) -> str:
         key = x if isinstance(x, Var) else object()  # so that equal numbers make no other form
@@ -80,12 +106,10 @@ class Loop:
 
     def _operand(self, x: Any, dtype: Any) -> str:
         if not self.shape and not isinstance(x, Var):
-            return f"({x!r})".replace("inf", "math.inf").replace("nan", "math.nan")
+            return literal(x)
         if isinstance(x, Var) and (x in self._values or x.shape or not self.shape):
             text = self._values.get(x) or (self._entry(x) if x.shape else self._parameter(x))
             given = x.dtype
         else:  # a single number arrives as a Python float
             text, given = self._parameter(x), FLOAT
-        if given == dtype:
-            return text
-        return f"({text} != 0)" if dtype == BOOL else f"np.{dtype.name}({text})"
+        return text if given == dtype else conversion(dtype).format(text)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .formulas import Formula, exact_formula
 from .program import WRITES, Var
-from .scalars import FEWEST, Formula, exact_formula, on_floats
+from .scalars import FEWEST, on_floats
 from .simplify import may_raise
 
 BLOCK_BYTES = 1 << 17  # a few arrays of this size fit in a core's own cache
@@ -15,6 +16,7 @@ SMALL_BYTES = 1 << 14  # below this, writing into an old buffer saves under 5%
 LONGEST_LINE = 4  # calls in one expression
 LONGEST_LOOP = 5000  # steps; Numba needs about 2 ms for each
 WIDEST_LOOP = 64  # operands; with more, passing them costs what the loop saves
+DEEPEST_LOOP = 16  # axes; each gets a block, and Python nests only 20
 AUGMENTED = (operator.add, operator.sub, operator.mul, operator.truediv)
 
 
@@ -32,11 +34,15 @@ class Run(NamedTuple):
 
 
 class Plan:
-    """`replaces` tells which output, if any, is the new value of an input."""
+    """`replaces` tells which output, if any, is the new value of an input.
+
+    An input that is `fresh` belongs to the program, which may overwrite it at any time.
+    """
 
     def __init__(self, steps: list[Var], outputs: Any, replaces: dict[Var, int], native: bool):
         is_small = all(step.nbytes < BLOCK_BYTES for step in steps)
-        floats = on_floats(steps, outputs) if is_small else None
+        can_run_twice = not any(x.fresh and not x.function for y in steps for x in y.operands)
+        floats = on_floats(steps, outputs) if is_small and can_run_twice else None
         if floats:
             (steps, outputs), replaces = floats, {}
         self.uses_floats = bool(floats)
@@ -103,7 +109,7 @@ def _chain_key(step: Var, native: bool) -> Any:
         return "native", ()
     if not step.shape or step.form != "C" or step.strict:
         return None
-    if native and exact_formula(step):
+    if native and len(step.shape) <= DEEPEST_LOOP and exact_formula(step):
         return "native", step.shape
     if step.nbytes > 2 * BLOCK_BYTES and step.is_elementwise:
         return "blocks", step.shape, step.errstate

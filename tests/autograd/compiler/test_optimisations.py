@@ -269,3 +269,10 @@ def test_steps_that_make_the_same_call_share_its_description():
 
 def test_a_line_that_frees_nothing_is_written_without_looking_for_it():
     assert calls(lambda: source(lambda x: [x + i for i in range(9)], SMALL))["results"] == 0
+
+
+def test_an_array_may_have_more_axes_than_python_nests_loops():
+    pytest.importorskip("numba")
+    f = ag.compile(lambda x: (x * x + 1.5) * 2, native=True)
+    state = np.ones((2,) * 22, np.float32)
+    assert [f(state).flat[-1] for _ in range(3)] == [5, 5, 5]
