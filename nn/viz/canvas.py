@@ -8,10 +8,11 @@ import numpy as np
 from autograd._shared import typeset
 
 from . import labels as write
-from .describe import Column, Weight
+from .describe import Column, Weight, is_recurrent
 
 _COLOURS = typeset.COLOURS
 _MOST_LABELLED, _MOST_COLUMNS, _MOST_BARS = 20, 6, 24
+_MOST_FOLDED_BARS, _BAR_PITCH = 6, 0.7
 _RADIUS = 0.33
 _NEURON: Any = {"shape": "circle", "fixedsize": "shape", "style": "filled"}
 _NEURON |= {"width": 2 * _RADIUS, "height": 2 * _RADIUS, "color": _COLOURS["line"]}
@@ -28,17 +29,31 @@ def folded(columns: list[Column]) -> list[Column]:
     return [*columns[:3], fold, *columns[-2:]]
 
 
+def unrolled(columns: list[Column], steps: int) -> list[Column]:
+    """An RNN's first steps, with one column for the rest. A lone output's step stays."""
+    n = columns[-1].number
+    if n <= steps:
+        return columns
+    has_one_output = sum(c.role == "output" for c in columns) == 1
+    first, last = (max(steps, 2), n - 1) if has_one_output else (steps + 1, n)
+    block = typeset.counted(last - first + 1, "more<br/>step")
+    fold = [Column("fold", 0, first, [], block=block)] if first <= last else []
+    before = [c for c in columns if c.number < first]
+    return [*before, *fold, *(c for c in columns if c.number > last)]
+
+
 class Canvas:
     """The `drawn` ones among some `columns`. Positions are in inches, with y pointing up."""
 
     def __init__(self, columns: list[Column], drawn: list[Column], most: int, labels: str) -> None:
         self.columns, self.labels = columns, labels
-        self.is_recurrent = columns[-1].role != "output"
+        self.is_recurrent = is_recurrent(columns)
         self.rows = {c: [] if c.block else c.rows(most) for c in drawn}
         self.shown = {c: [row[0] for row in self.rows[c] if len(row) == 1] for c in drawn}
         self.weights = {c: self.weights_into(c) for c in drawn}
         self.all_weights = [w for c in drawn for w in self.weights[c]]
-        is_busy = len(self.all_weights) > _MOST_LABELLED or any(c.role == "fold" for c in drawn)
+        hides_layers = not self.is_recurrent and any(c.role == "fold" for c in drawn)
+        is_busy = len(self.all_weights) > _MOST_LABELLED or hides_layers
         has_room = [c for c in drawn if 0 < len(self.weights[c]) <= _MOST_LABELLED]
         self.labelled = [] if labels == "none" or (labels == "auto" and is_busy) else has_room
 
@@ -95,21 +110,25 @@ class Canvas:
             pitch = max(pitch, 1.3) + 0.3 * (most_labels > 9) + 0.4 * has_grads + 0.9 * has_vectors
         heights = {c: len(rows) * pitch or write.IMAGE for c, rows in self.rows.items()}
         below = [c for c in heights if self.is_recurrent and c.role == "input"]
-        top = max(heights[c] for c in heights if c not in below) / 2
+        outputs = [c for c in heights if c.role == "output"]
+        above = outputs if below and len(outputs) > 1 else []
+        top = max(heights[c] for c in heights if c not in below + above) / 2
         spacing = max(4.0 if below else 2.3, top * 3.4 / len(heights))
         if most_labels:
             spacing = (4.6 if most_labels > 9 or below else 3.4) + 0.15 * most_labels * has_grads
-        for k, column in enumerate(self.rows):
-            self.right = x = stretch * spacing * (k / 2 if below else k)
-            centre = -top - 0.5 - heights[column] / 2 if column in below else 0
+        self.xs = self.places(stretch * spacing, above)
+        for column, x in self.xs.items():
+            side = (column in above) - (column in below)
+            centre = side * (top + 0.5 + heights[column] / 2)
             caption = column.caption
             if self.labels == "symbols" and column.sources:
                 caption = [*caption[:2], write.equation(column)]
             gap = 0.5 + notes / 2 * self.is_recurrent
-            caption_y = centre - heights[column] / 2 - gap if column in below else top + gap
+            caption_y = centre + side * (heights[column] / 2 + gap) if side else top + gap
             self.node(typeset.stacked(caption), x, caption_y, 15, {})
             if column.role == "fold":
                 look = {"shape": "box", "style": "dashed,rounded", "height": round(1.6 * top, 2)}
+                look["width"] = self.fold_width()
                 self.node(column.block, x, centre, 14, look, column.id())
             elif column.block:
                 look = {"width": write.IMAGE, "height": write.IMAGE}
@@ -120,6 +139,30 @@ class Canvas:
                     self.neuron(column, row[0], x, y)
                 else:
                     self.node(f"⋮ {len(row):,} more", x, y, 13, _ON_WHITE)
+
+    def places(self, spacing: float, above: list[Column]) -> dict[Column, float]:
+        """Each column's x. An RNN's inputs and outputs stand half-way between its states."""
+        if not self.is_recurrent:
+            return {column: k * spacing for k, column in enumerate(self.rows)}
+        xs, state = {}, -spacing / 2
+        for column in self.rows:
+            if column.role == "fold":
+                xs[column] = state + spacing / 2 + (1 + self.fold_width()) / 2
+                state += self.fold_width() + 0.5
+            elif column.role == "hidden":
+                xs[column] = state = state + spacing
+            else:
+                xs[column] = state + spacing * (0.5 if column.role == "input" or above else 0.7)
+        return xs
+
+    def folded_steps(self) -> list[Column]:
+        """The few of an RNN's folded states that have a bar."""
+        states = [c for c in self.columns if c.role == "hidden" and c not in self.rows]
+        has_bars = self.is_recurrent and self.columns[0].grads is not None
+        return write.spread(states, _MOST_FOLDED_BARS) if has_bars else []
+
+    def fold_width(self) -> float:
+        return round(_BAR_PITCH * len(self.folded_steps()), 2)
 
     def notes(self, column: Column, i: int) -> list[str]:
         """The lines under a neuron: its gradient, and its bias."""
@@ -169,11 +212,13 @@ class Canvas:
             if self.labels == "symbols":  # a diagram of any such network, whatever its weights
                 look = {"color": _COLOURS["line"]}
             self.graph.edge(w.source.id(w.j), w.target.id(w.i), **look)
-        for source, column in pairwise(self.rows):
-            if source.block or column.role == "fold":
-                ends = [[c.id(i) for i in self.shown[c]] or [c.id()] for c in (source, column)]
-                for tail, head in product(*ends):
-                    self.graph.edge(tail, head, color=_COLOURS["line"], style="dashed")
+        trunk = [c for c in self.rows if not self.is_recurrent or c.role in ("hidden", "fold")]
+        dashed = [(a, b) for a, b in pairwise(trunk) if "fold" in (a.role, b.role)]
+        dashed += [(a, b) for a, b in pairwise(self.rows) if a.block and a.role == "input"]
+        for pair in dashed:
+            ends = [[c.id(i) for i in self.shown[c]] or [c.id()] for c in pair]
+            for tail, head in product(*ends):
+                self.graph.edge(tail, head, color=_COLOURS["line"], style="dashed")
 
     def weight_labels(self, weights: list[Weight]) -> None:
         """Write each weight on its edge, where other edges and nodes leave it the most room."""
@@ -193,30 +238,36 @@ class Canvas:
             self.node(label, x, y, points, _ON_WHITE)
 
     def strength(self, size: Any) -> float:
-        """Where a gradient lies between the weakest layer's and the strongest's, by logarithms."""
-        logs = np.log10([np.linalg.norm(column.grads) for column in self.columns])
-        high = logs.max(where=np.isfinite(logs), initial=-300)
-        low = logs.min(where=np.isfinite(logs), initial=high - 2) - 0.5
-        return float(np.clip(np.nan_to_num((np.log10(size) - low) / (high - low)), 0, 1))
+        return write.strength(size, [np.linalg.norm(column.grads) for column in self.columns])
+
+    def bar_places(self) -> dict[Column, float]:
+        """An RNN's bars stand under their steps, or under the fold that holds them."""
+        if not self.is_recurrent:
+            layers, right = write.spread(self.columns, _MOST_BARS), max(self.xs.values())
+            left = min(0, (right - _BAR_PITCH * len(layers)) / 2)
+            return dict(zip(layers, np.linspace(left, right - left, len(layers)), strict=True))
+        places = {c: x for c, x in self.xs.items() if c.role == "hidden"}
+        for x in [x for c, x in self.xs.items() if c.role == "fold"]:
+            left = x - self.fold_width() / 2
+            places |= {c: left + (k + 0.5) * _BAR_PITCH for k, c in enumerate(self.folded_steps())}
+        return places
 
     def bars(self) -> None:
         """A bar for the gradient of each layer, also of those that are folded away."""
-        layers = [c for c in self.columns if c.sources or not self.is_recurrent]
-        if len(layers) < 4:  # too few to show a trend
+        places = self.bar_places()
+        if len(places) < 4:  # too few to show a trend
             return
-        chosen = np.linspace(0, len(layers) - 1, min(len(layers), _MOST_BARS)).round().astype(int)
-        left = min(0, self.right / 2 - 0.35 * len(chosen))
         floor = min(y - size[1] / 2 for (_, y), size in self.boxes.values()) - 1.9
-        for k, x in zip(chosen, np.linspace(left, self.right - left, len(chosen)), strict=True):
-            norm = np.linalg.norm(layers[k].grads)
+        for column, x in places.items():
+            norm = np.linalg.norm(column.grads)
             height = round(0.02 + self.strength(norm), 3)
             look = {"shape": "box", "style": "filled", "color": _COLOURS["gradient"]}
             self.node("", x, floor + height / 2, 1, look | {"width": 0.35, "height": height})
             self.node(write.numbers(norm), x, floor + height + 0.13, 12, {})
-            self.node(write.neuron_symbol(layers[k]), x, floor - 0.18, 14, {})
+            self.node(write.neuron_symbol(column), x, floor - 0.18, 14, {})
         place = "step" if self.is_recurrent else "layer"
         title = f"← the gradient flows back: its norm at each {place}, on a log scale"
-        self.node(typeset.font(title, "gradient"), self.right / 2, floor + 1.55, 14, {})
+        self.node(typeset.font(title, "gradient"), max(self.xs.values()) / 2, floor + 1.55, 14, {})
 
     def legend(self, loss: float | None) -> None:
         parts = []

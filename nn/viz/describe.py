@@ -1,9 +1,10 @@
 """A network as columns of neurons, with their values and gradients on one sample."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from autograd import Tensor, grad, no_grad, value_and_grad
 from autograd._shared import typeset
 
-from ..activations import name_of, step
+from ..activations import log_softmax, name_of, sigmoid, softmax, step, tanh
 from ..layers import RNN, Dropout, Linear, Perceptron
 from ..module import Module
 from ..networks import MLP, Sequential
@@ -66,6 +67,10 @@ class Column:
         return is_relu and self.values is not None and bool(self.values[i] == 0)
 
 
+def is_recurrent(columns: list[Column]) -> bool:
+    return columns[0].number == 1  # steps count from 1, and the input of other models is layer 0
+
+
 class Weight(NamedTuple):
     """From neuron `j` of the `source` to neuron `i` of the `target`."""
 
@@ -74,6 +79,10 @@ class Weight(NamedTuple):
     target: Column
     i: int
     value: Any  # an entry for each of the inputs that share a node
+
+
+class NoNeurons(TypeError):
+    """Neurons cannot show this model or this input, for the reason given."""
 
 
 def _flattened(part: Any) -> list[Any]:
@@ -85,31 +94,30 @@ def _flattened(part: Any) -> list[Any]:
         return [x for layer in part.layers for x in _flattened(layer)]
     if isinstance(part, Perceptron):
         return [part, partial(step, at_zero=0)]
-    if isinstance(part, Module) and not isinstance(part, Linear | Dropout):
-        raise _cannot_draw(type(part).__name__ + " inside another model" * isinstance(part, RNN))
+    if isinstance(part, Module) and not isinstance(part, Linear | Dropout | RNN):
+        inside = [x for x in part._modules()[1:] if not isinstance(x, Dropout)]
+        if {*map(type, inside)} != {RNN, Linear}:
+            raise NoNeurons(f"{type(part).__name__} is no plain row of layers")
+        return sorted(inside, key=lambda x: isinstance(x, Linear))
     return [] if isinstance(part, Dropout) else [part]
-
-
-def _cannot_draw(what: str) -> TypeError:
-    return TypeError(
-        f"nn.draw cannot draw {what}. It draws an MLP, a Perceptron, an RNN on its own, or a "
-        "Sequential of Linear layers and activations. ag.draw(model(x)) draws any computation."
-    )
 
 
 def _array(x: Any, dtype: Any = None) -> Any:
     x = x.detach() if isinstance(x, Tensor) else Tensor(x)
     if x.dtype.kind == "c":
-        raise _cannot_draw("complex numbers")
+        raise NoNeurons("it has complex numbers")
     return np.asarray(x, dtype)
 
 
 @no_grad()
 def describe(model: Any, x: Any, group: int, steps: int) -> list[Column]:
     """The columns of `model`, each after those that feed it."""
-    is_rnn = isinstance(model, RNN)
-    columns = _unrolled(model, x, group, steps) if is_rnn else _layers(model, x, group)
-    _check(model, columns, measure=lambda f, x: f(x))
+    parts = _flattened(model)
+    if parts and isinstance(parts[0], RNN):
+        columns = _recurrent(model, parts, x, group, steps)
+    else:
+        columns = _layers(parts, x, group)
+        _check(model, columns, measure=lambda f, x: f(x))
     if x is not None:
         for column, values in _run(columns, _samples(columns)[0]).items():
             column.values = _array(values).ravel() if column.sources else column.values
@@ -121,7 +129,7 @@ def _inputs(weight: Tensor, group: int, x: Any, number: int, title: str) -> Colu
     if group < 1 or n % group:
         raise ValueError(f"{n} inputs do not form nodes of {group}. Give a group that divides {n}.")
     if x is not None and (x := _array(x, weight.dtype)).size != n:
-        raise ValueError(f"x must be one sample of {n} values, not of shape {x.shape}. Pass X[0].")
+        raise NoNeurons(f"x has shape {x.shape}, and is not one sample of {n} values, as X[0] is")
     size = typeset.counted(n // group, "node") + (f" of {group}" if group > 1 else "")
     values = None if x is None else x.reshape(-1, group)
     return Column("input", n // group, number, [title, size], group, values=values)
@@ -129,7 +137,7 @@ def _inputs(weight: Tensor, group: int, x: Any, number: int, title: str) -> Colu
 
 def _neurons(title: str, number: int, layer: Any, sources: Any, functions: Any) -> Column:
     width = len(np.atleast_2d(_array(sources[0][1])))
-    column = Column("output" if title == "output" else "hidden", width, number, [title])
+    column = Column("output" if title.startswith("output") else "hidden", width, number, [title])
     column.sources = [(c, _array(w).reshape(width, c.width, c.group)) for c, w in sources]
     column.bias = None if layer.bias is None else _array(layer.bias).ravel()
     column.parameters, column.functions = layer.parameters(), functions
@@ -138,26 +146,58 @@ def _neurons(title: str, number: int, layer: Any, sources: Any, functions: Any) 
     return column
 
 
-def _layers(model: Any, x: Any, group: int) -> list[Column]:
-    parts = _flattened(model)
+def _layers(parts: list[Any], x: Any, group: int) -> list[Column]:
     starts = [i for i, part in enumerate(parts) if isinstance(part, Module)]
-    if starts[:1] != [0]:
-        raise _cannot_draw(f"what begins with {name_of(parts[0]) if parts else 'nothing'}")
+    if starts[:1] != [0] or any(isinstance(part, RNN) for part in parts):
+        raise NoNeurons("it is no plain row of linear layers, each with its activation")
     columns = [_inputs(parts[0].weight, group, x, 0, "input")]
     for k, (start, end) in enumerate(pairwise([*starts, len(parts)]), 1):
         layer, last = parts[start], columns[-1]
         if layer.weight.shape[-1] != last.width * last.group:
-            raise _cannot_draw(f"{layer!r} after a layer of width {last.width}")
+            raise NoNeurons(f"{layer!r} follows a layer of width {last.width}")
         title = "output" if k == len(starts) else f"hidden {k}" if len(starts) > 2 else "hidden"
         columns.append(_neurons(title, k, layer, [(last, layer.weight)], parts[start + 1 : end]))
     return columns
+
+
+def _recurrent(model: Module, parts: list[Any], x: Any, group: int, steps: int) -> list[Column]:
+    """An RNN, alone or with an output layer. We try the usual ways to join them."""
+    rnn, *rest = parts
+    heads = [part for part in rest if isinstance(part, Module)]
+    states = _unrolled(rnn, x, group, steps)
+    ways: Iterable[list[Column]] = [] if heads else [states]
+    if len(heads) == 1 and isinstance(heads[0], Linear):
+        listed = rest[rest.index(heads[0]) + 1 :]
+        usual: list[list[Any]] = [[], [sigmoid], [softmax], [log_softmax], [tanh]]
+        endings = [listed] if listed else usual
+        readers = [states[1::2], states[-1:]]  # of every step, or of the last
+        ways = (_with_outputs(states, heads[0], *way) for way in product(readers, endings))
+    for columns in ways:
+        with suppress(NoNeurons):
+            _check(model, columns, measure=lambda f, x: f(x))
+            return columns
+    raise NoNeurons(f"{type(model).__name__} is more than an RNN with one output layer")
+
+
+def _with_outputs(
+    states: list[Column], head: Linear, read: list[Column], functions: list[Any]
+) -> list[Column]:
+    if head.weight.shape[1] != read[0].width:
+        raise NoNeurons(f"{head!r} does not take one state of the RNN")
+    outputs = []
+    for state in read:
+        title = f"output, step {state.number}" if len(read) > 1 else "output"
+        outputs.append(_neurons(title, state.number, head, [(state, head.weight)], functions))
+    for column in outputs[1:]:
+        column.caption[-1] = "the same parameters"
+    return sorted([*states, *outputs], key=lambda column: column.number)
 
 
 def _unrolled(rnn: RNN, x: Any, group: int, steps: int) -> list[Column]:
     if x is not None:
         x, n_in = _array(x), rnn.weight_ih.shape[1]
         if x.shape[-1:] != (n_in,) or x.shape[:-2] not in ((), (1,)) or x.ndim < 2 or not x.size:
-            raise ValueError(f"x must be one sequence, of shape (time, {n_in}), not {x.shape}.")
+            raise NoNeurons(f"x has shape {x.shape}, and is not one sequence, (time, {n_in})")
     sequence = [None] * steps if x is None else x.reshape(-1, n_in)
     columns: list[Column] = []
     for t, sample in enumerate(sequence, 1):
@@ -192,16 +232,17 @@ def _run(columns: list[Column], x: Any, nudges: Any = None) -> dict[Column, Any]
         for function in column.functions:
             total = function(total)
             if np.size(total) != column.width:
-                raise _cannot_draw(f"{name_of(function)}, which changes a layer's width")
+                raise NoNeurons(f"{name_of(function)} changes a layer's width")
         outputs[column] = np.reshape(total, (1, -1)) + after
     return outputs
 
 
 def _prediction(model: Module, outputs: dict[Column, Any]) -> Any:
-    neurons = [values for column, values in outputs.items() if column.sources]
-    if isinstance(model, RNN):
+    *_, last = outputs
+    neurons = [values for column, values in outputs.items() if column.role == last.role]
+    if len(neurons) > 1 or last.role == "hidden":  # one for each step
         return np.stack(neurons, 1)
-    return neurons[-1][0] if isinstance(model, Perceptron) else neurons[-1]
+    return neurons[0][0] if isinstance(model, Perceptron) else neurons[0]
 
 
 def _check(model: Module, columns: list[Column], measure: Callable[[Any, Any], Any]) -> None:
@@ -210,12 +251,15 @@ def _check(model: Module, columns: list[Column], measure: Callable[[Any, Any], A
     def results(f: Callable[[Any], Any]) -> Any:
         return np.array([_array(measure(f, x), float).ravel() for x in _samples(columns)])
 
-    shown = results(lambda x: _prediction(model, _run(columns, x)))
-    with evaluating(model):
-        own = results(lambda x: model(x[None] if isinstance(model, RNN) else x))
+    try:
+        shown = results(lambda x: _prediction(model, _run(columns, x)))
+        with evaluating(model):
+            own = results(lambda x: model(x[None] if is_recurrent(columns) else x))
+    except (TypeError, ValueError, IndexError) as error:  # it wants other inputs, or gives more
+        raise NoNeurons(str(error).rstrip(".")) from None
     round_off = 1e-3 * abs(own[np.isfinite(own)]).max(initial=0)
     if shown.shape != own.shape or not np.allclose(shown, own, 0, round_off, equal_nan=True):
-        raise _cannot_draw(f"{type(model).__name__}, which computes more than its layers show")
+        raise NoNeurons(f"{type(model).__name__} computes more than its layers show")
 
 
 def backpropagate(model: Module, columns: list[Column], target: Any, loss: Any) -> float:

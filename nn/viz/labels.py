@@ -30,6 +30,19 @@ def gradient(values: Any) -> str:
     return typeset.font(f"∇ {numbers(values)}", "gradient")
 
 
+def strength(size: Any, sizes: Any) -> float:
+    """Where a gradient lies between the weakest and the strongest, by logarithms."""
+    logs = np.log10(sizes)
+    high = logs.max(where=np.isfinite(logs), initial=-300)
+    low = logs.min(where=np.isfinite(logs), initial=high - 2) - 0.5
+    return float(np.clip(np.nan_to_num((np.log10(size) - low) / (high - low)), 0, 1))
+
+
+def spread(items: list[Any], most: int) -> list[Any]:
+    """At most so many of the items, at even steps from the first to the last."""
+    return [items[round(k)] for k in np.linspace(0, len(items) - 1, min(len(items), most))]
+
+
 def symbol(letter: str, *neurons: int, layer: int | str = "") -> str:
     """Such as w₂₁⁽¹⁾. Neurons count from 1, as on a blackboard."""
     comma = "," if any(i >= 9 for i in neurons) else ""
@@ -38,7 +51,8 @@ def symbol(letter: str, *neurons: int, layer: int | str = "") -> str:
 
 
 def neuron_symbol(column: Column, *neurons: int) -> str:
-    layer = "" if column.role == "output" else column.number
+    is_only_output = column.role == "output" and column.sources[0][0].number < column.number
+    layer = "" if is_only_output else column.number
     return symbol(_LETTERS[column.role], *neurons, layer=layer)
 
 
@@ -46,9 +60,9 @@ def parameter_symbols(column: Column, *neurons: int) -> list[str]:
     """The weights from each source, and then the bias. An RNN's are the same at every step."""
     is_recurrent = column.sources[0][0].number == column.number
     layer = "" if is_recurrent else column.number
-    letters = ("wu" if neurons else "WU")[: len(column.sources)]
-    weights = [symbol(letter, *neurons, layer=layer) for letter in letters]
-    return [*weights, symbol("b", *neurons[:1], layer=layer)]
+    letters, bias = ("v", "c") if is_recurrent and column.role == "output" else ("wu", "b")
+    weights = [symbol(x if neurons else x.upper(), *neurons, layer=layer) for x in letters]
+    return [*weights[: len(column.sources)], symbol(bias, *neurons[:1], layer=layer)]
 
 
 def weight(w: Weight, as_symbol: bool) -> str:

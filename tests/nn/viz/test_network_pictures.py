@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from pictures import overlaps, read, texts
+from pictures import architecture, overlaps, read, texts
 
 import autograd as ag
 import nn
@@ -229,31 +229,31 @@ def skipping(self, x):
         with_first_layer(Residual(2, 2)),
     ],
 )
-def test_a_model_that_computes_more_than_its_layers_is_refused(model, x):
-    with pytest.raises(TypeError, match=r"cannot draw.*ag\.draw\(model\(x\)\)"):
-        nn.draw(model, x)
+def test_a_model_that_computes_more_than_its_layers_shows_no_neurons(model, x):
+    with pytest.raises(TypeError, match="cannot show this model's neurons"):
+        nn.draw(model, x, labels="values")
     assert model.training
+    assert architecture(nn.draw(model, [[1, 2]])).boxes[-1] == "output"
 
 
 def test_a_difference_on_the_sample_alone_is_noticed():
     clipped = subclass(nn.Linear, __call__=lambda self, x: self.forward(np.minimum(x, 100)))
     assert "<b>" in nn.draw(clipped(1, 1, rng=0), [99]).source
-    with pytest.raises(TypeError, match="Mine, which computes more"):
-        nn.draw(clipped(1, 1, rng=0), [300])
+    assert "minimum" in nn.draw(clipped(1, 1, rng=0), [300]).source
 
 
 def test_a_changed_rnn_is_refused():
     backwards = subclass(nn.RNN, __call__=lambda self, x: self.forward(x[:, ::-1]))
-    with pytest.raises(TypeError, match="Mine, which computes more"):
+    with pytest.raises(TypeError, match="Mine is more than an RNN"):
         nn.draw(backwards(1, 2, rng=0))
 
 
-def test_gradients_that_are_not_the_models_are_refused():
+def test_gradients_that_are_not_the_models_are_not_shown():
     frozen = subclass(nn.MLP, features=lambda self, x: nn.MLP.features(self, x).detach())
     model = frozen([2, 3, 2], "tanh", "softmax", rng=0)
     assert read(nn.draw(model, [1, 2])).nodes["output2_0"].lines == [short(model([1, 2]).data[0])]
-    with pytest.raises(TypeError, match="Mine, which computes more"):
-        nn.draw(model, [1, 2], target=[1, 0], loss=nn.mse_loss)
+    boxes = architecture(nn.draw(model, [1, 2], target=[1, 0], loss=nn.mse_loss)).boxes
+    assert boxes[1] == "layers.0 | Linear | 9 parameters | ∇ 0"
 
 
 @pytest.mark.parametrize(
@@ -301,15 +301,15 @@ def test_an_image_is_shown_pixel_by_pixel():
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        (Residual(2, 2), {}, r"cannot draw Residual.*ag\.draw"),
-        (nn.Sequential(nn.RNN(1, 2), nn.Linear(2, 1)), {}, "RNN inside"),
+        (Residual(2, 2), {}, r"Residual computes more.*nn\.draw\(model, x\)"),
+        (nn.Sequential(nn.RNN(1, 2), nn.RNN(2, 1)), {}, "more than an RNN"),
         (nn.Sequential(nn.Linear(2, 2), np.sum), {}, "changes a layer's width"),
-        (nn.Linear(2, 1), {"x": np.ones((5, 2))}, "one sample"),
+        (nn.Linear(2, 1), {"x": np.ones((5, 2)), "group": 2}, "one sample"),
         (nn.Linear(2, 1), {"input_names": ["a"]}, "2 input nodes but 1 names"),
-        (nn.Linear(1, 1), {"x": [1j]}, "complex"),
-        (nn.Sequential(nn.tanh, nn.Linear(1, 1)), {}, "begins with tanh"),
+        (nn.Linear(1, 1), {"x": [1j], "labels": "values"}, "complex"),
+        (nn.Sequential(nn.tanh, nn.Linear(1, 1)), {}, "no plain row"),
         (nn.Sequential(nn.Linear(1, 2), nn.Linear(3, 1)), {}, "width 2"),
-        (nn.RNN(2, 2), {"x": np.ones((2, 3, 2))}, "one sequence"),
+        (nn.RNN(2, 2), {"x": np.ones((2, 3, 2)), "labels": "none"}, "one sequence"),
         (nn.Linear(4, 1), {"group": 3}, "divides"),
         (ag.Tensor(1.0), {}, r"ag\.draw\(loss\)"),
         (nn.Linear(2, 1), {"labels": "names"}, "symbols"),
@@ -340,3 +340,39 @@ def test_the_bars_stand_on_one_line_below_the_norms_that_they_show():
     assert feet == pytest.approx([feet[0]] * 5, abs=0.002)
     nn.mse_loss(model(x), [9]).backward()
     assert nodes[bars[0] + 1].lines == [short(np.linalg.norm(x.grad))]
+
+
+class Tagger(nn.Module):
+    def __init__(self):
+        self.out, self.rnn = nn.Linear(2, 1, rng=1), nn.RNN(1, 2, rng=0)
+
+    def forward(self, x):
+        return nn.sigmoid(self.out(self.rnn(x)))
+
+
+def classifier():
+    return nn.Sequential(nn.RNN(1, 2, rng=0), lambda h: h[:, -1], nn.Linear(2, 1, rng=1))
+
+
+@pytest.mark.parametrize(("model", "steps"), [(Tagger(), [1, 2, 3]), (classifier(), [6])])
+def test_an_rnn_with_an_output_layer_is_unrolled(quick_renderer, model, steps):
+    x = np.linspace(-1, 1, 6)[:, None]
+    y = model(x[None])
+    drawing = nn.draw(model, x, target=np.zeros(y.shape[1:]), loss=nn.mse_loss)
+    picture = read(drawing)
+    shown = {name: node.lines for name, node in picture.nodes.items() if "output" in name}
+    values = [[short(value)] for value in y.data.ravel()]
+    assert shown == {f"output{t}_0": value for t, value in zip(steps, values, strict=False)}
+    assert (f"hidden{steps[-1]}_1", f"output{steps[-1]}_0") in [x.ends for x in picture.edges]
+    assert overlaps(drawing) == []
+
+
+@pytest.mark.parametrize("length", [4, 50])
+def test_an_rnns_bars_stand_under_their_steps_or_under_the_fold(length):
+    x = np.ones((length, 1))
+    picture = read(nn.draw(classifier(), x, target=[1], loss=nn.mse_loss))
+    across = {node.lines[0]: place(node)[0] for node in picture.nodes.values() if node.lines}
+    for t, bar in ((1, "h⁽¹⁾"), (2, "h⁽²⁾"), (length, "h⁽⁴⁾" if length == 4 else "h⁽⁵⁰⁾")):
+        assert across[bar] == place(picture.nodes[f"hidden{t}_0"])[0]
+    fold = picture.nodes["fold3_0"]
+    assert abs(across["h⁽³⁾"] - place(fold)[0]) < float(fold.width) / 2

@@ -1,0 +1,41 @@
+"""What the units of any model's first hidden layer compute, found by watching a pass."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..module import Module
+from ..training.evaluate import evaluating
+from .architecture import Pass
+from .parts import Part
+
+
+class Units(NamedTuple):
+    """Each has a row for each sample, and a column for each unit."""
+
+    sums: Any  # before the activation
+    outputs: Any
+
+
+def first_hidden_layer(model: Module, X: Any) -> Units:
+    """It begins at the first weight matrix, and ends where the next one reads its outputs."""
+    with evaluating(model):
+        operations = Pass(model, [X]).root.leaves()
+    weighted = [part for part in operations if _has_a_matrix(part)]
+    if len(weighted) < 2:
+        raise ValueError(
+            f"hidden=True needs a hidden layer, but this {type(model).__name__} does not use one "
+            "weight matrix after another. Leave hidden= out."
+        )
+    sums = outputs = weighted[0].makes[0]
+    for part in operations[operations.index(weighted[0]) + 1 : operations.index(weighted[1])]:
+        if outputs in part.reads and part.makes and part.makes[0].shape == sums.shape:
+            is_bias = outputs is sums and part.parameters
+            outputs = part.makes[0]
+            sums = outputs if is_bias else sums
+    return Units(*(np.reshape(wire.value, (len(X), -1)) for wire in (sums, outputs)))
+
+
+def _has_a_matrix(part: Part) -> bool:
+    is_product = part.signature and part.signature[0] not in ("add", "subtract")
+    return bool(is_product) and any(p.ndim > 1 for p in part.parameters.values())
