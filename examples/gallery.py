@@ -1,14 +1,19 @@
 """Draw the pictures in docs/gallery: python examples/gallery.py MNIST_FOLDER"""
 
+import contextlib
+import re
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
+from architectures import drawings as architectures
 
 import autograd as ag
 import nn
 
-OUT = Path(__file__).parents[1] / "docs" / "gallery"
+OUT = Path(__file__).resolve().parents[1] / "docs" / "gallery"
 
 
 def loss(w, b):
@@ -60,6 +65,20 @@ def xor_network():
     return nn.draw(model, [1, 0], input_names=["p", "q"], output_names=["p XOR q"])
 
 
+def unrolled_classifier():
+    model = nn.Sequential(nn.RNN(1, 3, rng=0), lambda h: h[:, -1], nn.Linear(3, 2, rng=0))
+    return nn.draw(model, np.cos(np.arange(12))[:, None], target=1, loss=nn.cross_entropy)
+
+
+def copy_from_page(page, files):
+    """Run the code of a page of the manual, and keep some of the files that it saves."""
+    blocks = re.findall(r"```python\n(.*?)```", (OUT.parent / page).read_text("utf-8"), re.S)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        exec("".join(blocks), {"__name__": "__main__"})
+        for saved, name in files.items():
+            shutil.copyfile(f"{saved}.png", OUT / f"{name}.png")
+
+
 def main(folder):
     (X, y), _ = nn.mnist(folder)
     model = nn.MLP([784, 128, 10], rng=0)
@@ -76,13 +95,18 @@ def main(folder):
         "mnist_loss": ag.draw(nn.cross_entropy(model(X[:32]), y[:32]).named("loss")),
         "rnn": ag.draw(recurrent_loss()),
         "xor": xor_network(),
+        "unrolled": unrolled_classifier(),
         "symbols": nn.draw(nn.MLP([2, 3, 1], rng=0), labels="symbols"),
         "vanishing": nn.draw(deep, [1, 0], target=[1], loss=nn.mse_loss),
         "mnist_network": nn.draw(model, X[0], output_names=range(10), image_shape=(28, 28)),
     }
+    drawings |= {name: x for name, x in architectures().items() if name != "resnet"}
     OUT.mkdir(exist_ok=True)
     for name, drawing in drawings.items():
         drawing.save(OUT / f"{name}.png")
+    copy_from_page("pictures.md", {"learned": "predictions"})
+    saved = {"line": "line", "step_2": "rule", "network": "network", "circle": "circle"}
+    copy_from_page("tutorial.md", {file: f"tutorial_{name}" for file, name in saved.items()})
 
 
 if __name__ == "__main__":
