@@ -20,7 +20,7 @@ from .tools.selection import Selection, select
 from .train import fit
 from .training.evaluate import predict
 from .training.history import History
-from .viz import draw
+from .viz import draw, plot_predictions
 
 # A pickle names a class or a function by the module that held it when the pickle was written.
 for _old in ("checkpoint", "evaluate", "history", "idx", "selection", "stateless", "targets"):
@@ -37,3 +37,4 @@ __all__ += ["binary_cross_entropy_with_logits", "cross_entropy", "nll_loss"]
 __all__ += ["accuracy", "mse_loss", "one_hot", "quadratic_loss"]
 __all__ += ["SGD", "Adam", "History", "batches", "fit", "predict", "split"]
 __all__ += ["Selection", "draw", "functional_call", "load", "mnist", "read_idx", "save", "select"]
+__all__ += ["plot_predictions"]
