@@ -72,6 +72,11 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         """Add this tensor's gradient to `.grad` of every leaf behind it.
 
         `seed` weighs this tensor's entries; it is needed when there is more than one.
+
+        >>> x = ag.Tensor([1.0, 2.0], requires_grad=True)
+        >>> (x * x).backward([1, 10])
+        >>> x.grad
+        array([ 2., 40.])
         """
         value = self._read()
         if not self._tracked:
@@ -120,7 +125,13 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         self.grad = None
 
     def retain_grad(self) -> Self:
-        """Have `backward` fill `.grad` of this tensor although it is not a leaf."""
+        """Have `backward` fill `.grad` of this tensor although it is not a leaf.
+
+        >>> h = (2 * ag.Tensor(3.0, requires_grad=True)).retain_grad()
+        >>> (h * h).backward()
+        >>> h.grad
+        array(12.)
+        """
         self._retains_grad = True
         if self._node.op:
             self._node.owner = weakref.ref(self)
@@ -141,7 +152,11 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         self._set_tracked(bool(tracked))
 
     def detach(self) -> Tensor:
-        """The same values, outside the graph."""
+        """The same values, outside the graph.
+
+        >>> ag.Tensor(3.0, requires_grad=True).detach()
+        Tensor(3.)
+        """
         detached = wrap(self._read())
         detached._update()
         return detached
@@ -156,7 +171,11 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         self._node.name = name
 
     def named(self, name: str) -> Self:
-        """Set the name, and give the tensor back."""
+        """Set the name, and give the tensor back.
+
+        >>> (2 * ag.Tensor(3.0)).named("h")
+        Tensor(6., name='h')
+        """
         self.name = name
         return self
 

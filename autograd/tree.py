@@ -85,6 +85,9 @@ def tree_map(f: Callable[..., Any], tree: Any, *others: Any, is_leaf: IsLeaf = N
     """`tree` with `f` applied to each leaf, and to the matching parts of `others`.
 
     `None` is an empty tree. `is_leaf` can tell a container that should be passed to `f` whole.
+
+    >>> ag.tree_map(lambda p, g: p - 0.5 * g, {"w": [2.0, 4.0]}, {"w": [2.0, 2.0]})
+    {'w': [1.0, 3.0]}
     """
     kind: Any = type(tree)
     if not _is_container(kind) or (is_leaf and is_leaf(tree)):

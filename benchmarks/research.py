@@ -141,7 +141,6 @@ def checkpointing(name, blocked):
 
 
 if __name__ == "__main__":
-    np.empty(30 << 20, np.uint8)  # as training does, so that the allocator keeps large blocks
     table(
         ["Time, as a share of PyTorch's", "PyTorch, ms", "eager", "compiled", "`jax.jit`"],
         (race(name, job) for name, job in JOBS.items()),

@@ -39,7 +39,7 @@ def peak_bytes(build, data):
 
 
 def main(contender, workload):
-    np.empty(30 << 20, np.uint8)  # as our optimizers do: every contender gets the same allocator
+    np.empty(30 << 20, np.uint8)  # as importing autograd does, so that all allocate alike
     kind, make_data = WORKLOADS[workload]
     build = getattr(importlib.import_module(f"contenders.{contender}"), kind, None)
     if build is None:

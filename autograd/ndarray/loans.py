@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..core import Function, Value
 from ..messages.exits import note_exit, refusal
-from ..mode import MODE, about_to_change
+from ..mode import MODE
 from ..ops.buffers import Version
 from ..ops.copies import same_bits, snapshot
 from ..ops.operands import needs_gradient, to_array, value_of
@@ -83,7 +83,6 @@ class Lending(Handle):
             return taken(root._lend(), lineage.steps)
         if not live._lent:
             self._refresh()
-            about_to_change(self)
             self._last_seen = live._value if self._shared else None
             live._value = to_array(live._value)
             live._lent = True

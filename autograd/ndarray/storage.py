@@ -16,7 +16,7 @@ import numpy as np
 
 from ..core import Node, Op, Value, Variable, ancestors
 from ..messages.exits import refusal
-from ..mode import MODE, about_to_change, no_grad
+from ..mode import MODE, no_grad
 from ..ops.buffers import Version, settled
 from ..ops.copies import keep
 from ..ops.graph import is_left_over
@@ -121,7 +121,6 @@ class Storage(Variable, Lending):
         if self._view and lineage_of(self).steps:
             no_grad().run(self.__setitem__, ..., value)
             return
-        about_to_change(self)
         live = self._live("assigned")
         if self._shared:
             value = _laid_out_like(live._value, value)

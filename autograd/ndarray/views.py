@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core import Box, Function, Op, Value
 from ..messages.exits import refusal
-from ..mode import MODE, about_to_change, using
+from ..mode import MODE, using
 from ..ops import buffers
 from ..ops.buffers import is_basic
 from ..ops.copies import freeze, is_frozen
@@ -163,7 +163,6 @@ class Handle(Box):
             raise refusal(TypeError(_USED_UP))
         if self._view and self._is_outdated():
             lineage = lineage_of(self).certain() if self._shared.writes else lineage_of(self)
-            about_to_change(self)
             if lineage.steps or self._view.origin:
                 lineage = lineage if lineage.steps else self._view.origin or lineage
                 self._become(self._as_it_was_taken(lineage.read))
@@ -202,7 +201,6 @@ class Handle(Box):
                 "This array is the same for the whole batch, so it cannot hold a mapped value. "
                 "Make it inside the mapped function, after `import autograd.numpy as np`."
             )
-        about_to_change(self)
         root._take_on(new)
         if self._shared and root._holds_an_array:
             self._shared.is_filling = buffers.is_version(new)
@@ -212,7 +210,6 @@ class Handle(Box):
         mode = MODE.get()
         if mode.batch:
             mode.batch.check_write(self)
-        about_to_change(self)
         self._become(new)
         self._view = None  # if it was taken from another array, then as a copy
         self._count_write()

@@ -3,7 +3,6 @@
 import weakref
 
 from ..core import Node
-from ..mode import MODE
 
 _LEADS_TO: weakref.WeakKeyDictionary[Node, Node] = weakref.WeakKeyDictionary()
 _NOWHERE = Node()
@@ -18,9 +17,6 @@ def is_left_over(start: Node) -> bool:
 
     Those have owners. We remember what we found, or a long loop would search each time.
     """
-    journal = MODE.get().journal
-    if journal and journal.is_rerun:  # `checkpoint` is back inside a call that has returned
-        return False
     came_from: dict[Node, Node | None] = {start: None}
     stack = [start]
     while stack:

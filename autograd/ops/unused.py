@@ -30,6 +30,8 @@ class Masking(Op):
 class Moving(Masking):
     """It only moves, copies or adds up entries. So its own rule, run on a mask, moves the mask."""
 
+    is_linear = True  # unless the values decide what it moves, or it adds a constant
+
     def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
         part = super().pull_back(g, node, i)
         if isinstance(part, Partial):

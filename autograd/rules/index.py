@@ -72,7 +72,7 @@ _DROPPING = {np.take_along_axis, np.delete, np.repeat, np.resize}
 _DROPPING |= {np.diagonal, np.diag, np.tril, np.triu}
 
 
-def _mover(function: Function, **on_positions: Any) -> Op:
+def _mover(function: Function, **on_positions: Any) -> Moving:
     """The operation for a function that only moves, repeats and drops elements, or adds constants.
 
     Running it on the elements' positions shows where each went. They count from 1, so that 0
@@ -107,6 +107,7 @@ for _first, _functions in _MOVERS.items():
         implements(_function)(functools.partial(_move, _mover(_function), _first))
 
 _pad = _mover(np.pad, constant_values=0)
+_pad.is_linear = False
 
 
 @implements(np.pad)

@@ -89,6 +89,7 @@ _sum = Moving(_method("sum"), _sum_vjp, name="sum")
 _prod = Combining(_method("prod"), _prod_vjp, _sum_vjp, name="prod")
 _max = Dropping(_method("max"), _extreme_vjp, name="max")
 _min = Dropping(_method("min"), _extreme_vjp, name="min")
+_max.is_linear = _min.is_linear = False
 _logaddexp = Combining(
     lambda x, axes, keepdims: np.logaddexp.reduce(x, axes, keepdims=keepdims),
     _logaddexp_vjp,

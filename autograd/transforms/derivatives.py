@@ -22,7 +22,12 @@ Argnums = int | Sequence[int]
 
 
 def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
-    """`f(*args)`, and a function from that value's gradient to one gradient per argument."""
+    """`f(*args)`, and a function from that value's gradient to one gradient per argument.
+
+    >>> value, pullback = ag.vjp(np.multiply, 2.0, 5.0)
+    >>> pullback(1.0)
+    (array(5.), array(2.))
+    """
     return linearize(f, args)[:2]
 
 
@@ -53,6 +58,9 @@ def value_and_grad(
     """A function that gives `f`'s scalar value and its gradient, as SciPy's `jac=True` wants.
 
     With `has_aux`, `f` returns `(value, aux)`, and the result is `((value, aux), gradient)`.
+
+    >>> ag.value_and_grad(lambda x: x * x)(3.0)
+    (array(9.), array(6.))
     """
 
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -112,7 +120,11 @@ def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Functio
 
 @transform
 def elementwise_grad(f: Function, argnums: Argnums = 0) -> Function:
-    """The gradient of the sum of `f`'s outputs: each entry's slope, if `f` treats each alone."""
+    """The gradient of the sum of `f`'s outputs: each entry's slope, if `f` treats each alone.
+
+    >>> ag.elementwise_grad(np.square)(np.array([1.0, 2.0]))
+    array([2., 4.])
+    """
 
     def total(*args: Any, **kwargs: Any) -> Any:
         result = f(*args, **kwargs)
@@ -123,7 +135,11 @@ def elementwise_grad(f: Function, argnums: Argnums = 0) -> Function:
 
 
 def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
-    """`f(*args)` and its derivative in the direction `tangents`, one per argument."""
+    """`f(*args)` and its derivative in the direction `tangents`, one per argument.
+
+    >>> ag.jvp(np.multiply, (2.0, 5.0), (1.0, 0.0))
+    (array(10.), array(5.))
+    """
     if not isinstance(args, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError("jvp takes its arguments and tangents as tuples: jvp(f, (x,), (v,)).")
     value, pullback = vjp(f, *args)
@@ -137,7 +153,11 @@ def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any,
 
 @transform
 def hvp(f: Function) -> Function:
-    """A function `(x, v, *args)` that gives the Hessian at `x` times `v`: SciPy's `hessp=`."""
+    """A function `(x, v, *args)` that gives the Hessian at `x` times `v`: SciPy's `hessp=`.
+
+    >>> ag.hvp(lambda x: np.sum(x**3))(np.array([1.0, 2.0]), np.array([1.0, 1.0]))
+    array([ 6., 12.])
+    """
     gradient = grad(f)
 
     def hessian_times(x: Any, v: Any, *args: Any, **kwargs: Any) -> Any:

@@ -125,10 +125,7 @@ def primitive(
     op.reverse_only = not pure or any(map(is_users, filter(None, vjps)))
 
     def operation(*args: Any, **kwargs: Any) -> Any:
-        mode = MODE.get()
-        if mode.journal and may_draw:
-            mode.journal.note_generators((args, kwargs))
-        if batch := mode.batch:
+        if batch := MODE.get().batch:
             # Each sample has its own random numbers, as in a loop.
             at_once = not may_draw or (elementwise and any(map(batch.maps, args)))
             if not at_once or batch.is_tucked_into(args, kwargs):

@@ -15,12 +15,23 @@ T = TypeVar("T")
 
 
 def stop_gradient(x: T) -> T:
-    """The same values outside the graph, for a tensor, a plain array or a tree of them."""
+    """The same values outside the graph, for a tensor, a plain array or a tree of them.
+
+    >>> ag.grad(lambda x: x * ag.stop_gradient(x))(3.0)
+    array(3.)
+    """
     return tree_map(lambda y: y.detach() if isinstance(y, Tensor) else y, x)  # type: ignore[no-any-return]
 
 
 def flatten(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
-    """All the numbers of a tree as one vector, and the way back. Both can be differentiated."""
+    """All the numbers of a tree as one vector, and the way back. Both can be differentiated.
+
+    >>> vector, unflatten = ag.flatten({"w": np.array([1.0, 2.0]), "b": 3.0})
+    >>> vector
+    array([1., 2., 3.])
+    >>> unflatten(2 * vector)
+    {'w': array([2., 4.]), 'b': array(6.)}
+    """
     parts = [as_operand(float(x) if type(x) is int else x) for x in leaves(tree)]
     vector = np.concatenate([x.reshape(-1) for x in parts] or [np.zeros(0)])
     # The way back keeps these, and none of the tree's arrays or graphs.
