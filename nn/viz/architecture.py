@@ -21,7 +21,8 @@ from autograd._shared import (
 )
 
 from ..module import Module
-from .folding import chained, leave_out_the_middle, shortened
+from .crowding import close_known_blocks, join_operations, leave_out_the_middle
+from .folding import shortened
 from .layout import FEW_BOXES, Layout
 from .parts import Part, Wire
 from .tracing import Tracer, Weights
@@ -95,8 +96,10 @@ class Pass:
     def laid_out(self, depth: int | None) -> Layout:
         """The boxes, open to that depth, or else as far as fits a slide."""
         for level in range(_depth_of(self.root), 1, -1) if depth is None else ():
-            whole = self._boxes(level)
-            if len(whole.leaves()) <= _MOST_BOXES and Layout(whole).excess <= _TOLERATED:
+            if _fits(whole := self._boxes(level)):
+                return Layout(whole)
+            close_known_blocks(whole)
+            if _fits(whole):
                 return Layout(whole)
         return Layout(self._boxes(1 if depth is None else depth))
 
@@ -104,11 +107,15 @@ class Pass:
         parts = [*self.inputs, *(self.root.inside if depth else [self.root]), *self.outputs]
         whole = Part("block", [], inside=shortened(parts, depth, {}))
         if len(whole.leaves()) > FEW_BOXES:
-            chained(whole)
+            join_operations(whole)
         for block in whole.walk():
             if len(block.inside) > _MOST_BOXES:
                 leave_out_the_middle(block, _MOST_BOXES // 4)
         return whole
+
+
+def _fits(whole: Part) -> bool:
+    return len(whole.leaves()) <= _MOST_BOXES and Layout(whole).excess <= _TOLERATED
 
 
 def _depth_of(part: Part) -> int:

@@ -16,7 +16,7 @@ _TIGHT = {"width": "0", "height": "0"}
 _DOT = {"shape": "point", "width": "0.06", "color": _GREY}
 _LETTER = {"shape": "circle", "fixedsize": "true", "width": "0.34", "fontsize": "15"}
 _LETTER |= {"style": "filled", "color": _GREY, "fillcolor": _GREY, "fontcolor": "white"}
-_CARRIED = {"style": "dashed", "constraint": "false", "color": _BLUE, "penwidth": "1.6"}
+_CARRIED = {"style": "dashed", "color": _BLUE, "penwidth": "1.6"}
 
 
 class Blocks:
@@ -29,9 +29,8 @@ class Blocks:
         self.edges: dict[tuple[str, ...], dict[str, str]] = {}
         for (source, target), wires in layout.edges.items():
             self.connect(source, target, wires)
-        for target in self.rows:
-            for source in unique(layout.makers[wire] for wire in target.carried):
-                self.edges[self.ids[source], self.ids[target], ""] = _CARRIED
+        for source in unique(layout.makers[wire] for box in self.rows for wire in box.carried):
+            self.connect_to_the_next_repeat(source)
 
     def painted(self) -> Any:
         kinds = set(map(_kind, self.rows))
@@ -83,6 +82,22 @@ class Blocks:
             if block not in around and target in readers and len(readers) > 1:
                 stops.append(self.joint(source, tuple(readers), block, row, _DOT))
         self.add_edges([*stops, self.ids[target]], wires)
+
+    def connect_to_the_next_repeat(self, source: Part) -> None:
+        made = set(source.makes)
+        targets = [box for box in self.rows if made.intersection(box.carried)]
+        end = self.ids[targets[0]]
+        if len(targets) > 1:  # one edge goes back, and then it branches
+            folds = [x for x in self.layout.blocks if {source, *targets} <= set(x.leaves())]
+            end = self.joint(
+                source, "next", folds[-1], self.rows[targets[0]], _DOT | {"color": _BLUE}
+            )
+            self.edges |= {(end, self.ids[target]): _CARRIED for target in targets}
+        arrow = "none" if len(targets) > 1 else "normal"
+        self.edges[self.ids[source], end, ""] = _CARRIED | {
+            "constraint": "false",
+            "arrowhead": arrow,
+        }
 
     def joint(self, source: Part, role: object, block: Part, row: int, look: dict[str, str]) -> str:
         """A small node on the way from `source`. It is made once for each role and row."""

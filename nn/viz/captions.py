@@ -62,11 +62,12 @@ class Captions:
 
     def amount(self, part: Part) -> str:
         own = part.each[-1] if part.each else part.parameters
-        text = _count(own) + " each" * bool(part.repeats and own.keys() != part.parameters.keys())
-        if not _are_trained(own):
-            text += ", frozen"
-        is_shared = any(self.uses[key] > 1 for key in own) and not part.inside
-        return text + ", shared" * is_shared
+        text = _count(own)
+        if part.repeats and own.keys() != part.parameters.keys():
+            text += " each"
+        elif part.repeats or (not part.inside and any(self.uses[key] > 1 for key in own)):
+            text += ", shared"
+        return text if _are_trained(own) else f"{text}, frozen"
 
     def norm_at(self, nodes: Iterable[Any]) -> float:
         return math.hypot(*(self.run.sizes.get(node, 0) for node in nodes))

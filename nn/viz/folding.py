@@ -1,4 +1,4 @@
-"""Fewer boxes: deep blocks close, repeats fold into one, and operations in a row share a box."""
+"""Fewer boxes: deep blocks close, and repeats fold into one."""
 
 import re
 from dataclasses import replace
@@ -92,8 +92,8 @@ def _folded(run: list[Repeat]) -> Part | None:
         fold.manner = STEPS
     if _is_a_plain_row(repeats, passed) and (fold.manner != STEPS or len(repeats[0].reads) == 1):
         between = {wire for part in repeats for wire in part.reads}
-        for leaf in fold.leaves():  # it needs no edges back
-            leaf.carried = [wire for wire in leaf.carried if wire not in between]
+        for part in fold.walk():  # it needs no edges back
+            part.carried = [wire for wire in part.carried if wire not in between]
     return fold
 
 
@@ -137,33 +137,3 @@ def _spanning(texts: list[str] | tuple[str, ...]) -> str:
     if first[::2] != last[::2]:
         return f"{texts[0]} … {texts[-1]}"
     return "".join(a if a == b else f"{a}…{b}" for a, b in zip(first, last, strict=True))
-
-
-def leave_out_the_middle(block: Part, kept: int) -> None:
-    """Keep so many parts at each end."""
-    middle = block.inside[kept:-kept]
-    gap = holding("omitted", [f"{len(middle):,} boxes left out"], middle)
-    block.inside[kept:-kept] = [replace(gap, inside=[])]
-
-
-def chained(root: Part) -> None:
-    """Let each operation share the box of the one before, if nothing else comes or goes there."""
-    boxes = root.leaves()
-    makers = {wire: box for box in boxes for wire in box.makes}
-    readers: dict[Part | None, set[Part]] = {}
-    for box in boxes:
-        for wire in (*box.reads, *box.carried):
-            readers.setdefault(makers.get(wire), set()).add(box)
-    for block in list(root.walk()):
-        for box in list(block.inside):
-            before, *others = unique(map(makers.get, box.reads)) or [None]
-            if others or box.carried or before not in block.inside or readers[before] != {box}:
-                continue
-            are_plain = all(x.kind == "operation" and not x.repeats for x in (before, box))
-            if are_plain and len(before.lines) < 4:
-                box.lines, box.reads = before.lines + box.lines, before.reads
-                box.parameters, box.carried = parameters_of([before, box]), before.carried
-                box.each = [a | b for a, b in zip(before.each, box.each, strict=True)]
-                block.inside.remove(before)
-                for wire in box.reads:
-                    readers[makers.get(wire)] = readers[makers.get(wire)] - {before} | {box}

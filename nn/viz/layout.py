@@ -57,7 +57,8 @@ class Layout:
         """About how many points it takes, with the edge that leaves it."""
         shapes = [self.shape_on(*ends) for ends in self.edges if ends[0] is box]
         label = max((6.2 * len(text) + 16 for text in shapes if text), default=0)
-        return max(8 * max(map(len, box.lines)), 105 * bool(box.parameters)) + label + 28
+        least = (200 if box.repeats else 105) if box.parameters else 0
+        return max(8 * max(map(len, box.lines)), least) + label + 28
 
     def span(self, block: Part) -> range:
         ranks = [self.ranks[box] for box in block.leaves()]

@@ -42,6 +42,12 @@ class Part:
     each: list[Parameters] = field(default_factory=list)  # in a fold, those of each repeat
     carried: list[Wire] = field(default_factory=list)  # what it reads from the repeat before
 
+    @property
+    def has_a_matrix(self) -> bool:
+        """Does it apply weights, and not just add a bias or a table of positions?"""
+        is_a_sum = all(line.startswith(("+", "−")) or line.endswith("+") for line in self.lines)
+        return not is_a_sum and any(p.ndim > 1 for p in self.parameters.values())
+
     def walk(self) -> Iterator["Part"]:
         yield self
         for part in self.inside:

@@ -7,7 +7,6 @@ import numpy as np
 from ..module import Module
 from ..training.evaluate import evaluating
 from .architecture import Pass
-from .parts import Part
 
 
 class Units(NamedTuple):
@@ -21,7 +20,7 @@ def first_hidden_layer(model: Module, X: Any) -> Units:
     """It begins at the first weight matrix, and ends where the next one reads its outputs."""
     with evaluating(model):
         operations = Pass(model, [X]).root.leaves()
-    weighted = [part for part in operations if _has_a_matrix(part)]
+    weighted = [part for part in operations if part.has_a_matrix]
     if len(weighted) < 2:
         raise ValueError(
             f"hidden=True needs a hidden layer, but this {type(model).__name__} does not use one "
@@ -34,8 +33,3 @@ def first_hidden_layer(model: Module, X: Any) -> Units:
             outputs = part.makes[0]
             sums = outputs if is_bias else sums
     return Units(*(np.reshape(wire.value, (len(X), -1)) for wire in (sums, outputs)))
-
-
-def _has_a_matrix(part: Part) -> bool:
-    is_product = part.signature and part.signature[0] not in ("add", "subtract")
-    return bool(is_product) and any(p.ndim > 1 for p in part.parameters.values())

@@ -145,8 +145,28 @@ def test_a_loop_in_time_is_one_step_with_an_edge_back_and_the_states_gradient():
     first, last = model.states[0].retain_grad(), model.states[-1].retain_grad()
     loss.backward()
     ends = " | ".join(short(np.linalg.norm(h.grad)) for h in (first, last))
-    assert picture.blocks == [f"× 5 steps 21 parameters | ∇ of the state: {ends}"]
+    assert picture.blocks == [f"× 5 steps 21 parameters, shared | ∇ of the state: {ends}"]
     assert f"@ U | 9 parameters | ∇ {short(np.linalg.norm(U.grad))}" in picture.boxes
+
+
+def test_in_a_crowd_a_gate_is_one_box_but_two_layers_are_not():
+    def forward(self, x):
+        h = np.sin(x)
+        gates = [nn.sigmoid(x @ self.W[k] + h @ self.U[k] + self.b[k]) for k in "fi"]
+        return np.tanh(gates[0] * gates[1] @ self.A) @ self.B
+
+    W, U = ({k: nn.Parameter(X[:4]) for k in "fi"} for _ in range(2))
+    b, A, B = {k: nn.Parameter(X[0]) for k in "fi"}, nn.Parameter(X[:4]), nn.Parameter(X[:4])
+    picture = drawn(model_of(forward, W=W, U=U, b=b, A=A, B=B), X)
+    assert picture.boxes[2] == "· @ W.f + · @ U.f | + b.f | sigmoid | 36 parameters"
+    assert picture.boxes[-3:-1] == ["× | @ A | tanh | 16 parameters", "@ B | 16 parameters"]
+
+
+def test_where_room_is_short_only_the_first_block_of_a_class_is_open():
+    stages = [nn.MLP([4 + k, 9, 8, 7, 6, 5 + k], rng=0) for k in range(8)]
+    picture = drawn(nn.Sequential(*stages), X)
+    assert [block.split()[:2] for block in picture.blocks] == [["0:", "MLP"]]
+    assert picture.boxes[-2] == f"7: MLP | {stages[7].num_parameters()} parameters"
 
 
 def test_the_gradients_are_those_of_backward_and_are_seen_to_vanish():
