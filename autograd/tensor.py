@@ -64,7 +64,7 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         if requires_grad and dtype is None and are_python_ints:
             value = value.astype(float)
         self._hold(value, name)
-        self._was_an_array = type(data) is np.ndarray
+        self._was_an_array = type(data) is np.ndarray or type(self) is not Tensor  # a parameter
         if requires_grad:
             self.requires_grad = True
 

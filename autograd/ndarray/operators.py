@@ -69,6 +69,13 @@ def _in_place(op: Op) -> Any:
     return update
 
 
+def _bits_in_place(ufunc: np.ufunc) -> Any:
+    def update(self: Any, other: Any) -> Any:
+        return ufunc(self, other) if self._is_immutable() else ufunc(self, other, out=self)
+
+    return update
+
+
 class Operators(Handle, Generic[R]):
     _apply: Callable[..., R]  # a tensor's is `Variable._apply` in core.py
 
@@ -137,9 +144,12 @@ class Operators(Handle, Generic[R]):
     __or__: Binary[Any] = _by_numpy(np.bitwise_or)
     __xor__: Binary[Any] = _by_numpy(np.bitwise_xor)
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+    __iand__: Binary[Any] = _bits_in_place(np.bitwise_and)
+    __ior__: Binary[Any] = _bits_in_place(np.bitwise_or)
+    __ixor__: Binary[Any] = _bits_in_place(np.bitwise_xor)
     __invert__: Unary[Any] = _by_numpy(np.invert)
     __hash__ = object.__hash__
-    __pandas_priority__ = 5000  # `frame * tensor` comes to us
+    __pandas_priority__ = 5000  # `frame * tensor` comes to us, for the refusal in ops/foreign.py
 
     # NumPy calls these two in place of any function or ufunc that is given a box.
     __array_function__ = call_function

@@ -214,9 +214,13 @@ class Handle(Box):
         self._view = None  # if it was taken from another array, then as a copy
         self._count_write()
 
+    def _is_immutable(self) -> bool:
+        """Does it stand for a number, and not for a 0-d array?"""
+        return self._is_scalar() and not (self._was_an_array or self._shared)
+
     def _augmented(self, result: Any) -> Any:
-        """`self += x`, given `result = self + x`. As in NumPy, only a scalar stays as it is."""
-        if self._is_scalar() and not (self._was_an_array or self._view):
+        """`self += x`, given `result = self + x`. As in NumPy, only a number stays as it is."""
+        if self._is_immutable():
             return result
         _check_fits(result, self)
         if is_mapped(result) and result._level > self._level and not self._view:

@@ -22,6 +22,7 @@ from .table import Joint
 
 LARGE = 1024  # entries; a smaller array is not worth the time
 SPARED = 4  # constants; from these, a picture can compute the other arrays again
+_ARRAYS = (np.ndarray, Version)
 _Unread = dict[tuple[Sequence[int], int], list[int]]
 _UNREAD: weakref.WeakKeyDictionary[Op, _Unread] = weakref.WeakKeyDictionary()
 
@@ -67,12 +68,11 @@ class Trimmer:
         self._spared: set[int] = set()
 
     def trim(self, node: Node) -> None:
-        if not holds_much(node.out):
-            for i in node.edges:
-                if holds_much(node.values[i]):
-                    break
-            else:
-                return
+        for x in (node.out, *node.values):  # most nodes are small, and are done with here
+            if type(x) in _ARRAYS and (x.size >= LARGE or x.base is not None) and holds_much(x):
+                break
+        else:
+            return
         if MODE.get().watcher:  # the tools want everything
             return
         values = list(node.values)

@@ -85,7 +85,7 @@ def _einsum_vjp(
     return cast(part, g.dtype)
 
 
-def _contract(*operands: Value, terms: list[str], result: str, optimize: Any) -> Value:
+def contract(*operands: Value, terms: list[str], result: str, optimize: Any) -> Value:
     """`np.einsum`, through BLAS where that pays: 20 times as fast on a 3x3 convolution."""
     if len(operands) == 2:
         lengths = dict(zip("".join(terms), operands[0].shape + operands[1].shape, strict=True))
@@ -101,9 +101,9 @@ def _contract(*operands: Value, terms: list[str], result: str, optimize: Any) ->
     return np.einsum(f"{','.join(terms)}->{result}", *operands, optimize=optimize)
 
 
-_einsum: Op = Joint(_contract, _einsum_vjp, name="einsum")
+_einsum: Op = Joint(contract, _einsum_vjp, name="einsum")
 _einsum_of_one = Dropping(  # it transposes, sums and takes diagonals
-    _contract, lambda g, out, x, **settings: _einsum_vjp(0, g, out, [x], **settings), name="einsum"
+    contract, lambda g, _out, x, **settings: _einsum_vjp(0, g, _out, [x], **settings), name="einsum"
 )
 
 

@@ -96,6 +96,7 @@ _logaddexp = Combining(
     _sum_vjp,
     name="logaddexp.reduce",
 )
+REDUCTIONS = _sum, _prod, _max, _min, _logaddexp  # each takes (x, axes, keepdims)
 
 
 def as_dtype(a: Value, dtype: Any) -> Value:
@@ -187,5 +188,7 @@ def _running(function: Function, op: Op) -> None:
         return as_dtype(result, dtype)
 
 
-_running(np.cumsum, Moving(lambda x: np.cumsum(x, -1), _cumsum_vjp, name="cumsum"))
-_running(np.cumprod, Combining(lambda x: np.cumprod(x, -1), _cumprod_vjp, _cumsum_vjp, "cumprod"))
+cumsum = Moving(lambda x: np.cumsum(x, -1), _cumsum_vjp, name="cumsum")
+cumprod = Combining(lambda x: np.cumprod(x, -1), _cumprod_vjp, _cumsum_vjp, "cumprod")
+_running(np.cumsum, cumsum)
+_running(np.cumprod, cumprod)

@@ -1,5 +1,6 @@
 """Writing into tensors and their views has NumPy's meaning, or says why not."""
 
+import operator
 import warnings
 
 import numpy
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
 import autograd.numpy as np
+import nn
 from autograd.ops import buffers
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -297,6 +299,23 @@ def test_an_update_changes_a_0d_array_and_leaves_a_number(way):
         update(number, 1)
         update(array, 1)
         assert (number.item(), array.item()) == (2, 3)
+
+
+def test_an_update_reaches_a_frozen_parameter_and_the_view_of_a_number():
+    frozen, number = nn.Parameter(2.0, requires_grad=False), ag.Tensor(2.0)
+    view = number[None]
+    kick(frozen, 1)
+    kick(number, 1)
+    assert frozen.item() == view.item() == 3
+
+
+@pytest.mark.parametrize("update", [operator.iand, operator.ior, operator.ixor])
+@pytest.mark.parametrize("values", [[1, 2, 3], [True, False, True]])
+def test_an_update_of_bits_is_in_place(update, values):
+    ours, theirs = ag.Tensor(values), numpy.array(values)
+    update(ours, theirs[[1, 0, 0]])
+    update(theirs, theirs[[1, 0, 0]])
+    assert_array_equal(ours.data, theirs, strict=True)
 
 
 @pytest.mark.parametrize(("other", "error"), [(M, ValueError), (1j, TypeError)])

@@ -12,7 +12,7 @@ X = np.array([1.0, 3.0, 9.0])
 SERIES = pd.Series([1.0, 2.0, 4.0], index=[2, 0, 1])
 FRAME = pd.DataFrame(np.arange(9.0).reshape(3, 3), columns=list("cba"))
 BY_LABEL = ["x * a", "a * x", "x @ a", "a @ x", "np.add(a, x)", "np.maximum(x, a)", "(x > a) * x"]
-BY_LABEL += ["np.clip(a, 0, x)", "np.multiply.outer(x, a)"]
+BY_LABEL += ["np.clip(a, 0, x)", "np.multiply.outer(x, a)", "a * x[0]"]
 
 
 def total(source):
@@ -56,6 +56,12 @@ def test_where_numpy_drops_the_labels_so_do_we(source):
 def test_a_transform_does_not_strip_its_arguments_labels(transform):
     with pytest.raises(TypeError, match="to_numpy"):
         transform(lambda x: x.std())(SERIES)
+
+
+@pytest.mark.parametrize("source", ["a * x", "x * a", "a * x[0]", "a @ x"])
+def test_a_mapped_value_beside_labels_is_refused(source):
+    with pytest.raises(TypeError, match="to_numpy"):
+        ag.vmap(total(source), (0, None))(np.eye(3), SERIES)
 
 
 def test_a_primitive_does_not_strip_an_operands_labels():
