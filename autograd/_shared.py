@@ -22,6 +22,7 @@ from .ops.tracing import opaque as opaque
 from .ops.unused import Moving as Moving
 from .rules.elementwise import is_complex as is_complex, relu as relu, sigmoid as sigmoid
 from .rules.products import product as product
+from .surroundings import Walk as Walk, global_names as global_names
 from .tensor import Tensor
 from .tree import (
     is_atom as is_atom,
@@ -38,6 +39,7 @@ from .viz import (
     typeset as typeset,
 )
 from .viz.undoing import left_as_it_is as left_as_it_is
+from .wrappers import Transformed as Transformed
 
 replace_value = Tensor._replace_value  # `assign`, without its checks and its copy
 
