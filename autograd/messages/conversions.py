@@ -8,7 +8,7 @@ from types import FrameType
 
 import numpy as np
 
-from .exits import Exit as Exit, explain_zero as explain_zero
+from .exits import refusal
 from .places import package, user_frame
 
 PLAIN_TARGET = (
@@ -97,7 +97,7 @@ def refuse_if_scipy_asks() -> None:
     while frame.f_back and _module(frame).startswith(("autograd.ndarray.", "numpy.")):
         frame = frame.f_back
     if _module(frame).startswith("scipy."):
-        raise TypeError(library_advice())
+        raise refusal(TypeError(library_advice()))
 
 
 def _module(frame: FrameType) -> str:
