@@ -9,7 +9,8 @@ import scipy
 
 __all__ = scipy.__all__
 __dir__ = scipy.__dir__
-_OURS = ("fft", "linalg", "spatial", "spatial.distance", "special", "stats")
+_OURS = {"fft", "linalg", "spatial", "spatial.distance", "special", "stats"}
+_OURS |= {"integrate", "optimize", "sparse", "sparse.linalg"}
 
 
 def __getattr__(name: str) -> Any:

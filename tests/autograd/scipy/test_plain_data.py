@@ -15,7 +15,7 @@ import scipy.stats
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
-from autograd.scipy import fft, linalg, special, stats
+from autograd.scipy import fft, integrate, linalg, optimize, sparse, special, stats
 from autograd.scipy.spatial import distance
 
 DATA = np.random.default_rng(0).normal(size=30)
@@ -23,7 +23,7 @@ DATA = np.random.default_rng(0).normal(size=30)
 
 def replaced():
     """Each function or method of ours, by its name in SciPy, with SciPy's own."""
-    for module in (special, linalg, fft, distance, stats):
+    for module in (special, linalg, fft, distance, stats, optimize, integrate, sparse.linalg):
         place = module.__name__.removeprefix("autograd.scipy.")
         theirs = importlib.import_module(f"scipy.{place}")
         for name in sorted(set(vars(module)) & set(dir(theirs))):
@@ -38,7 +38,7 @@ def replaced():
 
 def test_the_manual_lists_what_we_replace():
     page = (Path(__file__).parents[3] / "docs/scipy.md").read_text("utf-8")
-    rows = re.findall(r"\| `(.*)` \| `(.*)` \|", page.split("## `autograd.scipy`")[1])
+    rows = re.findall(r"\| `(.*)` \| `(.*)` \|", page.split("\n## ")[2])
     listed = {
         f"{place}.{name}"
         for places, names in rows
@@ -57,9 +57,9 @@ def test_what_we_replace_has_scipys_signature_and_can_be_pickled():
 def test_every_form_of_import_gives_scipys_own_modules():
     code = """
 import sys
-import autograd.scipy.sparse.linalg
+import autograd.scipy.sparse.csgraph
 import autograd.scipy.linalg.lapack as lapack
-from autograd.scipy.optimize import minimize
+from autograd.scipy.optimize import curve_fit
 from autograd.scipy.spatial.transform import Rotation
 from autograd.scipy.spatial import KDTree, distance
 from autograd.scipy.stats.qmc import Sobol
@@ -68,8 +68,8 @@ from autograd.scipy.integrate import *
 from autograd.scipy import constants
 import scipy
 
-assert autograd.scipy.sparse.linalg is scipy.sparse.linalg and lapack is scipy.linalg.lapack
-assert minimize is scipy.optimize.minimize and quad is scipy.integrate.quad
+assert autograd.scipy.sparse.csgraph is scipy.sparse.csgraph and lapack is scipy.linalg.lapack
+assert curve_fit is scipy.optimize.curve_fit and quad is scipy.integrate.quad
 assert Rotation is scipy.spatial.transform.Rotation and KDTree is scipy.spatial.KDTree
 assert Sobol is scipy.stats.qmc.Sobol and mstats is scipy.stats.mstats
 assert constants is scipy.constants and distance.pdist is scipy.spatial.distance.pdist
