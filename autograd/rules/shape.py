@@ -12,19 +12,19 @@ from ..ops.operands import as_operand, cast, check_numeric, is_float, value_of
 from ..ops.table import implements
 from ..ops.unused import Joining, Moving, identity
 
-_in_c_order = Moving(lambda x: x.copy(), lambda g, _out, _x: g, name="copy")
+copy_op = Moving(lambda x: x.copy(), lambda g, _out, _x: g, name="copy")
 _as_array = Moving(np.copy, lambda g, _out, _x: g)
-_astype = Moving(
+astype_op = Moving(
     lambda x, dtype: x.astype(dtype), lambda g, _out, _x, dtype: g, None, name="astype"
 )
 _broadcast_to = Moving(np.broadcast_to, lambda g, _out, _x, shape: g, None)
-_reshape = Moving(
+reshape_op = Moving(
     lambda x, shape: x.reshape(shape),
     lambda g, _out, _x, shape: g.reshape(_x.shape),
     None,
     name="reshape",
 )
-_transpose = Moving(
+transpose_op = Moving(
     lambda x, axes: x.transpose(axes),
     lambda g, _out, _x, axes: g.transpose(tuple(axes.index(i) for i in range(len(axes)))),
     None,
@@ -40,9 +40,9 @@ def copy(a: Value, order: Any = "K") -> Value:
         return _as_array(a)  # even a scalar's copy is an array
     # The layout decides whether a later reshape is a view.
     if order in ("C", "c"):
-        return _in_c_order(a)
+        return copy_op(a)
     if order in ("F", "f"):
-        return transpose(_in_c_order(transpose(a)))
+        return transpose(copy_op(transpose(a)))
     return identity(a)  # values never change, so can be shared
 
 
@@ -52,7 +52,7 @@ def astype(x: Value, dtype: Any, *, copy: bool = True) -> Value:
     check_numeric(dtype)
     if dtype == x.dtype and not copy:
         return x
-    return _astype(x if is_float(dtype) else x.detach(), dtype)
+    return astype_op(x if is_float(dtype) else x.detach(), dtype)
 
 
 @implements(np.reshape)
@@ -63,16 +63,16 @@ def reshape(
     if copy is not None and not copy and isinstance(value := value_of(a), np.ndarray):
         np.reshape(value, shape, order, copy=False)  # NumPy raises if that cannot be a view
     if order in ("C", "c", None):
-        return _reshape(a, shape)
+        return reshape_op(a, shape)
     if order in ("F", "f"):
-        return _reshape(a.T, tuple(np.atleast_1d(shape).tolist())[::-1]).T
+        return reshape_op(a.T, tuple(np.atleast_1d(shape).tolist())[::-1]).T
     raise ValueError(f"order={order!r} depends on a layout that tensors lack. Use 'C' or 'F'.")
 
 
 @implements(np.transpose)
 def transpose(a: Value, axes: Any = None) -> Value:
     axes = range(a.ndim)[::-1] if axes is None else axes
-    return _transpose(a, normalize_axis_tuple(axes, a.ndim))
+    return transpose_op(a, normalize_axis_tuple(axes, a.ndim))
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
@@ -80,12 +80,12 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
     return (slice(None),) * axis + (index,)
 
 
-_concatenate = Joining(
+concatenate_op = Joining(
     lambda *parts, axis, ends: np.concatenate(parts, axis),
     lambda i, g, _out, _parts, axis, ends: g[along(axis, slice(ends[i], ends[i + 1]))],
     name="concatenate",
 )
-_stack = Joining(
+stack_op = Joining(
     lambda *parts, axis: np.stack(parts, axis),
     lambda i, g, _out, _parts, axis: g[along(axis, i)],
     name="stack",
@@ -116,7 +116,7 @@ def concatenate(
         parts, axis = [part.reshape(-1) for part in parts], 0
     axis = normalize_axis_index(axis, parts[0].ndim)
     lengths = [sum(part.shape[axis : axis + 1]) for part in parts]  # NumPy refuses a missing axis
-    return _concatenate(*parts, axis=axis, ends=(0, *itertools.accumulate(lengths)))
+    return concatenate_op(*parts, axis=axis, ends=(0, *itertools.accumulate(lengths)))
 
 
 @implements(np.stack)
@@ -124,7 +124,7 @@ def stack(
     arrays: Sequence[Value], axis: int = 0, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Value:
     parts = _as_parts(arrays, dtype, casting)
-    return _stack(*parts, axis=normalize_axis_index(axis, parts[0].ndim + 1))
+    return stack_op(*parts, axis=normalize_axis_index(axis, parts[0].ndim + 1))
 
 
 @implements(np.full_like)
