@@ -1,6 +1,5 @@
 """Knowing an array again. Each use of a plain array records a copy, so only its values tell."""
 
-from collections import defaultdict
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
@@ -12,31 +11,34 @@ T = TypeVar("T")
 
 
 class ByValue(Generic[T]):
-    """What is known about some arrays. A copy finds it too, even in another precision.
+    """A list for each array, which a copy finds too, even in another precision.
 
     >>> known = ByValue()
-    >>> known.add(np.array([0.1, 2]), "x")
-    >>> known.find(np.array([0.1, 2], np.float32)), known.find(np.array([0.1, 3]))
+    >>> known[np.array([0.1, 2])].append("x")
+    >>> known[np.array([0.1, 2], np.float32)], known[np.array([0.1, 3])]
     (['x'], [])
     """
 
     def __init__(self) -> None:
-        self._entries: dict[Hashable, list[tuple[Value, T]]] = defaultdict(list)
+        self._lists: dict[Hashable, list[T]] = {}
+        self._firsts: dict[Hashable, Value] = {}  # of those that are equal in single precision
 
-    def add(self, array: Value, item: T) -> None:
-        self._entries[_key(array)].append((array, item))
-
-    def find(self, array: Value) -> list[T]:
-        """The items of all equal arrays, oldest first."""
-        return [item for other, item in self._entries[_key(array)] if _are_equal(array, other)]
+    def __getitem__(self, array: Value) -> list[T]:
+        key = _key(array)
+        if key not in self._lists:
+            with np.errstate(all="ignore"):
+                first = self._firsts.setdefault(_key(np.real(array).astype(np.float32)), array)
+                is_a_copy = first.dtype != array.dtype and _are_equal(array, first)
+            self._lists[key] = self._lists[_key(first)] if is_a_copy else []
+        return self._lists[key]
 
 
 def _key(x: Value) -> Hashable:
-    return x.shape, hash(np.real(x).astype(np.float32).tobytes())
+    return x.shape, x.dtype, hash(np.asarray(x).tobytes())
 
 
 def _are_equal(x: Value, y: Value) -> bool:
     if x.dtype.kind == y.dtype.kind == "f":
         coarser = min(x.dtype, y.dtype)
         x, y = np.asarray(x, coarser), np.asarray(y, coarser)
-    return x is y or np.array_equal(x, y, equal_nan=True)
+    return np.array_equal(x, y, equal_nan=True)

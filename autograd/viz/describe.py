@@ -79,7 +79,7 @@ class Description:
         self.titles = {x: self.supply.new(x.steps[-1].name) for x in self.order if not x.omitted}
         titled = [x for x in self.steps if not (x.name and self.groups[x].omitted)]
         self.names = {x.node: named(self.titles.get(self.groups[x], "…")) for x in titled}
-        self.names |= {copy: self.names[x.node] for x in titled if x.is_data for copy in x.nodes}
+        self.names |= {copy: self.names[x.node] for x in titled for copy in x.copies}
 
     def _first_non_finite(self) -> tuple[Step | None, str]:
         # A large array that is being filled holds only what other steps have made.

@@ -1,5 +1,7 @@
 """One box for each of the user's plain arrays, however often it is used or a layer converts it."""
 
+import bisect
+import math
 from collections import Counter
 from typing import Any
 
@@ -35,50 +37,52 @@ def with_inputs(steps: list[Step]) -> list[Step]:
 
 def _merged_copies(steps: list[Step], known: ByValue[Step]) -> dict[Node, Step]:
     """For each tensor that a layer or a loss has made of some data, the first that was made."""
-    merged = {}
+    merged: dict[Node, Step] = {}
+    firsts: dict[tuple[int, int], Step] = {}
     for step in steps:
         step.is_data = isinstance(step.node.layer, Origin)
         if (step.is_data or step.node.owner) and not (step.tracked or step.is_output):
-            equal = known.find(step.value)
-            first = next((x for x in equal if _origin(x) is _origin(step)), None)
-            if first:
-                first.is_data = True
-                merged[step.node] = first
-                first.nodes = [*first.nodes, step.node]
+            origin = step.node.layer.reference if step.is_data else step.node.owner
+            equal = known[step.value]
+            first = firsts.setdefault((id(equal), id(origin)), step)
+            if first is step:
+                equal.append(step)
             else:
-                known.add(step.value, step)
+                merged[step.node], first.is_data = first, True
+                first.copies += (step.node,)
     return merged
-
-
-def _origin(step: Step) -> object:
-    """A weak reference to the user's array or tensor."""
-    return step.node.layer.reference if step.node.layer else step.node.owner
 
 
 def _plain_inputs(steps: list[Step], known: ByValue[Step]) -> dict[int, Step]:
     """By its id, the step of each plain operand that is not simply written into a formula."""
     found: dict[int, Step] = {}
     uses = Counter[Step]()
-    for step in steps:
+    layer_start = math.inf  # of the layer that we are in, going back
+    for step in reversed(steps):
+        if isinstance(step.node.layer, Layer):
+            layer_start = min(layer_start, step.node.layer.start)
         for x in _arrays(step):
             if id(x) not in found:
-                if not known.find(x):
-                    node = Node(number=step.node.number, name="array")
-                    known.add(x, Step(node, x, False, node.name, is_data=True))
-                equal = known.find(x)
-                older = [other for other in equal if other.node.number < step.node.number]
-                found[id(x)] = older[-1] if older else equal[0]
-            uses[found[id(x)]] += 1
-    layers = [(x.node.layer.start, x.node.number) for x in steps if type(x.node.layer) is Layer]
+                found[id(x)] = _nearest(known[x], x, step)
+            # A closed layer hides its formulas, so there one use is enough for a box.
+            uses[found[id(x)]] += 2 if step.node.number > layer_start else 1
+            if not found[id(x)].node.owner:
+                found[id(x)].node.number = step.node.number  # it stands before its first use
 
     def needs_a_box(step: Step) -> bool:
         is_written_out = not term(step.value).text.startswith("array")
-        if step.node.owner or uses[step] > 1 or not is_written_out:
-            return True
-        return any(start < step.node.number <= end for start, end in layers)  # which hides it
+        return bool(step.node.owner) or uses[step] > 1 or not is_written_out
 
     boxed = set(filter(needs_a_box, uses))
     return {key: step for key, step in found.items() if step in boxed}
+
+
+def _nearest(equal: list[Step], x: Value, user: Step) -> Step:
+    """Among the equal arrays, the last that came before `user`. The first use makes a step."""
+    if not equal:
+        equal.append(Step(Node(name="array"), x, False, "array", is_data=True))
+    before = bisect.bisect(equal, user.node.number, key=lambda step: step.node.number)
+    return equal[max(before - 1, 0)]
 
 
 def _arrays(step: Step) -> list[Value]:

@@ -32,9 +32,10 @@ class Step:
     tracked: bool
     name: str | None
     call: Call | None = None  # None for a leaf
-    nodes: Sequence[Node] = ()  # those that carried the call out, oldest first; a leaf's copies
+    nodes: Sequence[Node] = ()  # those that carried the call out, oldest first
     operands: list[Link] = field(default_factory=list)
     held: Sequence["Step"] = ()  # a layer's parameters
+    copies: tuple[Node, ...] = ()  # the other leaves that hold the same array
     is_output: bool = False
     is_data: bool = False  # an input, even if it has a gradient
     seed: Value = None

@@ -54,9 +54,8 @@ def draw(
                 raise NoNeurons("depth= asks for its layers")
             if more or (isinstance(x, tuple | dict) and not is_numbers(x)):
                 raise NoNeurons("it has several inputs")
-            with left_as_it_is(model):
-                columns = describe(model, x, group, steps)
-                value = None if loss is None else backpropagate(model, columns, target, loss)
+            columns = describe(model, x, group, steps)
+            value = None if loss is None else backpropagate(model, columns, target, loss)
         except NoNeurons as error:
             reason = f"nn.draw cannot show this model's neurons: {error}."
         else:
@@ -72,8 +71,7 @@ def draw(
             )
         run = Pass(model, (x, *more))
         if loss is not None:
-            target = np.array(target) if is_numbers(target) else target
-            run.measure(using(recording=True).run(loss, run.result, target))
+            run.measure(using(recording=True).run(_loss_of, loss, run.result, target))
         _name_boxes(run.inputs, input_names, "input")
         _name_boxes(run.outputs, output_names, "output")
         return Drawing(Blocks(run, run.laid_out(depth)).painted())
@@ -98,6 +96,13 @@ def _check_arguments(
         raise TypeError("Gradients need a sample, its target= and a loss function as loss=.")
     if image_shape is not None and x is None:
         raise TypeError("image_shape needs a sample to show, as in nn.draw(model, X[0], ...).")
+
+
+def _loss_of(loss: Callable[[Any, Any], Any], outputs: Any, target: Any) -> Any:
+    """As in `fit`, a single output takes a target that lacks its axis."""
+    target = np.array(target) if is_numbers(target) else target
+    lacks_axis = hasattr(target, "shape") and getattr(outputs, "shape", ()) == (*target.shape, 1)
+    return loss(outputs, np.expand_dims(target, -1) if lacks_axis else target)
 
 
 def _name_columns(drawn: list[Column], input_names: Any, output_names: Any, shape: Any) -> None:

@@ -59,7 +59,7 @@ def plot_predictions(
             "model of more, plot its errors, or train one on two features, such as X[:, :2]."
         )
     grid = _grid(samples)
-    with left_as_it_is(model):
+    with left_as_it_is(model), np.errstate(all="ignore"):  # the grid may leave its domain
         at_samples = _table(predict(model, X if names else samples))
         on_grid = _table(predict(model, grid.points))
         units = first_hidden_layer(model, grid.points) if hidden else None

@@ -130,8 +130,8 @@ class Tracer(Onlooker):
         wire = Wire(value, next_number(), node_of(x) if isinstance(x, Tensor) else None)
         self.remember(x, wire)
         # An array of zeros is more likely a first state than a copy of some dead units.
-        if type(value) is np.ndarray and (is_input or np.any(value.flat[:1] != value)):
-            self.copies.add(value, wire)
+        if type(value) is np.ndarray and (is_input or np.any(value.flat[1:] != value.flat[:1])):
+            self.copies[value].append(wire)
         return wire
 
     def source_of(self, x: Any, node: Any = None) -> Any:
@@ -140,7 +140,7 @@ class Tracer(Onlooker):
             x, node = value_of(x), node_of(x)
         if entry := self.known.get(id(node)) or self.known.get(id(x)):
             return entry[1]
-        if type(x) is np.ndarray and (equal := self.copies.find(x)):
+        if type(x) is np.ndarray and (equal := self.copies[x]):
             given = self.calls[-1].given
             return min(equal, key=lambda wire: (wire not in given, wire.last_read >= 0))
         if not is_atom(x) and type(x) is not slice:  # an index may hold arrays

@@ -1,6 +1,7 @@
 """`nn.draw` on models whose neurons cannot be shown."""
 
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -182,6 +183,13 @@ def test_the_gradients_are_those_of_backward_and_are_seen_to_vanish():
     assert float(norms[0]) < 1e-6 * float(norms[-1])
 
 
+def test_a_single_output_takes_a_vector_of_targets_as_in_fit():
+    model = linear(4, 1)
+    picture = drawn(model, X, target=X[:, 0], loss=nn.mse_loss)
+    nn.mse_loss(model(X), X[:, :1]).backward()
+    assert picture.boxes[1].endswith(f"∇ {norm_of(model)}")
+
+
 def test_shared_frozen_and_cut_off_layers_say_so():
     model = model_of(lambda s, x: s.a(s.b(s.a(s.c(x).detach()))), **{x: linear() for x in "abc"})
     for p in model.b.parameters():
@@ -333,6 +341,15 @@ def test_a_call_that_goes_on_as_plain_data_or_runs_layers_is_one_box():
     picture = drawn(model_of(forward, f=linear()), X)
     assert picture.boxes[1:3] == ["apply_along_axis | 20 parameters", "cumsum"]
     assert ("cumsum", "+") in links(picture)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="needs Python 3.14, with lazy annotations")
+def test_an_annotation_that_only_a_type_checker_can_resolve():
+    def forward(self, data: NDArray):  # noqa: F821
+        return 2 * data
+
+    assert drawn(model_of(forward), X).boxes == ["data", "2 ×", "output"]
+    assert "v1 = 2 × data" in ag.draw(model_of(forward).forward, X).source
 
 
 def test_names_appear_as_typed():
