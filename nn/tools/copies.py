@@ -1,160 +1,160 @@
 """Copies of a model, in which tied weights stay tied.
 
-`copy.deepcopy` does the work, but it shares functions. So a function that reaches into the model,
-as `lambda h: h @ encoder.weight` does, first gets a twin whose names lead into the copy.
+All that leads to a weight is made anew, even a function such as `lambda h: h @ encoder.weight`.
+`copy.deepcopy` would share that function. A pickler asks us about every object, so we use one.
 """
 
+import contextlib
 import copy
-import dis
 import functools
-import sys
-import weakref
-from collections.abc import Callable, Mapping
-from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
-from typing import Any
+import io
+import pickle
+from collections.abc import Callable, Iterator, Mapping
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+from typing import Any, NoReturn
+from weakref import ProxyTypes
 
 import numpy as np
 
-from autograd import Tensor
-from autograd._shared import Compiled, as_floats, package, warn
+from autograd import Tensor, stop_gradient
+from autograd._shared import Compiled, Transformed, Walk, as_floats, global_names
 
 from ..checks.arguments import check_alike
-from ..module import Module
-from ..state.contents import find, parts_of
+from ..module import Module, Parameter
+from ..state.contents import find, state_of
 
-# No model hides in these packages' globals and classes, nor in most of their objects.
-_LIBRARIES = {"nn", "autograd", "numpy", "scipy", "pandas", "torch", *sys.stdlib_module_names}
-_CLOSED = _LIBRARIES - {"nn", "numpy", "builtins", "collections", "functools", "types"}
+_CODE = type | ModuleType | FunctionType | BuiltinFunctionType | CellType
 
 
 def functional_call(model: Module, params: Mapping[str, Any], /, *args: Any, **kwargs: Any) -> Any:
-    """The model's output with `params`, all or part of a `state_dict()`, in place of its own."""
+    """The model's output with `params`, all or part of a `state_dict()`, in place of its own.
+
+    >>> nn.functional_call(nn.Linear(2, 1), {"weight": [[1, 2]], "bias": [3]}, [1, 1]).tolist()
+    [6.0]
+    """
     if not isinstance(model, Module) or not isinstance(params, Mapping):
         raise TypeError("functional_call takes a model, a dict like its state_dict(), and inputs.")
     given = {name: x if isinstance(x, Tensor) else Tensor(x) for name, x in params.items()}
-    mine = {name: p for name, p in model.named_parameters() if name in given}
+    mine = {name: x for name, x in state_of(model).items() if name in given}
     check_alike(mine, given, "model")
     # To swap the values into the model itself would show in other threads.
-    twin = copy_model(model, {id(p): as_floats(given[name]) for name, p in mine.items()})
-    return twin(*args, **kwargs)
+    twins = {id(x): _in_place_of(x, given[name]) for name, x in mine.items()}
+    modules = _Copier(model, twins, lambda x: x).copy_modules()
+    for module, twin in zip(model._modules(), modules, strict=True):
+        listed = [(name, twins.get(id(p), p)) for name, p in module._name_parameters()]
+        vars(twin)["named_parameters"] = listed.copy
+    return modules[0](*args, **kwargs)
 
 
-def copy_model(model: Module, values: dict[int, Any] | None = None) -> Any:
-    """An independent copy; or one with `values` for some parameters, which shares all else."""
-    modules = model._modules()
-    state = find(model, (Tensor, np.ndarray, np.random.Generator))
-    replaced = {id(x) for _, x in state} if values is None else set(values)
-    objects, leading = _ways_to(model, {*replaced, *map(id, modules)})
-    holders = [x for key, x in objects.items() if key in leading and key not in replaced]
-
-    # Blanks come first and are filled last, since the ways may run in circles.
-    twins: dict[int, Any] = {id(x): CellType() for x in holders if isinstance(x, CellType)}
-    twin = functools.partial(copy.deepcopy, memo=twins)
-    for x in holders:
-        if isinstance(x, FunctionType):
-            cells = tuple(twins.get(id(cell), cell) for cell in x.__closure__ or ())
-            twins[id(x)] = FunctionType(x.__code__, dict(x.__globals__), x.__name__, None, cells)
-        elif isinstance(x, MethodType) and id(x.__func__) in leading:
-            twins[id(x)] = _calling(twin, functools.partial(x.__func__, x.__self__))
-        elif isinstance(x, Compiled) and values is not None:  # its programs read the old values
-            twins[id(x)] = _calling(twin, vars(x)["__wrapped__"])
-        elif isinstance(x, staticmethod | classmethod | MappingProxyType):
-            twins[id(x)] = x  # deepcopy refuses these
-    if values is None:
-        twin(model)
-    else:
-        twins |= values | {id(module): object.__new__(type(module)) for module in modules}
-    twins |= {key: x for key, x in objects.items() if key not in leading and key not in twins}
-    for module in modules if values is not None else ():
-        attributes = vars(twin(module))
-        attributes.update({name: twin(x) for name, x in vars(module).items()})
-        attributes["named_parameters"] = functools.partial(_named_values, module, values)
-    for x in holders:
-        if not _fill(x, twin, leading):
-            warn(
-                f"A copy of this model cannot follow {getattr(x, '__qualname__', type(x).__name__)}"
-                ", which will still use the original's weights. Reach them through `self`."
-            )
-    return twin(model)
+def _in_place_of(x: Any, value: Tensor) -> Any:
+    if isinstance(x, Tensor):  # a buffer stays a constant
+        return as_floats(value) if isinstance(x, Parameter) else stop_gradient(value)
+    return value.numpy() if isinstance(x, np.ndarray) else value.numpy()[()]
 
 
-def _fill(x: Any, twin: Callable[[Any], Any], leading: set[int]) -> bool:
-    """Have the twin of `x` lead into the copy, and say whether it does so in every way."""
-    if isinstance(x, CellType):
-        twin(x).cell_contents = twin(x.cell_contents)
-    elif isinstance(x, FunctionType):
-        new = twin(x)
-        new.__globals__.update({name: twin(value) for name, value in _read_by(x)[0].items()})
-        new.__defaults__, new.__kwdefaults__ = twin(x.__defaults__), twin(x.__kwdefaults__)
-        vars(new).update(twin(vars(x)))
-        return leading.isdisjoint(map(id, _read_by(x)[1]))
-    for name, method in _methods_of(type(x)):
-        if id(method) in leading:
-            # An instance can have its own method, unless Python or super() looks in the class.
-            is_plain = isinstance(method, FunctionType) and method is getattr(type(x), name)
-            if not (is_plain and name != "__call__" and hasattr(x, "__dict__")):
-                return False
-            vars(twin(x)).setdefault(name, MethodType(twin(method), twin(x)))
-    return not (callable(x) or isinstance(x, MappingProxyType)) or twin(x) is not x
+def copy_model(model: Module) -> Module:
+    """A copy that shares no state with the model."""
+    twins: dict[int, Any] = {}
+    deep = functools.partial(copy.deepcopy, memo=twins)
+    deep([x for _, x in find(model, (Tensor, np.ndarray, np.random.Generator))])
+    return _Copier(model, twins, deep).copy_modules()[0]
 
 
-def _calling(twin: Callable[[Any], Any], f: Any) -> Callable[..., Any]:
-    return lambda *args, **kwargs: twin(f)(*args, **kwargs)
+class _Copier(pickle.Pickler):
+    """It remakes what leads to a module or to one of the `twins`. The rest goes through `other`."""
 
+    def __init__(self, model: Module, twins: dict[int, Any], other: Callable[[Any], Any]) -> None:
+        self.file, self.twins, self.other = io.BytesIO(), twins, other
+        self.modules, self.walk = model._modules(), Walk(model, everything=True)
+        self.leading = self.walk.leading_to([*twins, *map(id, self.modules)])
+        self.ready: dict[int, Any] = {}  # what the pickle only refers to
+        super().__init__(self.file)
 
-def _named_values(module: Module, values: Any) -> list[tuple[str, Tensor]]:
-    return [(name, values.get(id(p), p)) for name, p in module.named_parameters()]
+    def copy_modules(self) -> list[Module]:
+        for x in filter(self._is_out_of_reach, self.walk.objects.values()):
+            self._refuse(x)
+        self.dump((self.modules, [way for cls in self.walk.classes for way in self._methods(cls)]))
+        loader: Any = pickle.Unpickler(io.BytesIO(self.file.getvalue()))
+        loader.persistent_load = self.ready.get
+        modules, methods = loader.load()
+        for x, name, method in methods:
+            vars(x).setdefault(name, MethodType(method, x))
+        return list(modules)
 
+    def persistent_id(self, x: Any) -> int | None:
+        """None for what is to be remade."""
+        if id(x) in self.twins:
+            x = self.twins[id(x)]
+        elif id(x) in self.leading and not isinstance(x, type | ModuleType | Tensor):
+            return None
+        elif not isinstance(x, _CODE):
+            if id(x) not in self.walk.objects:  # a number, or a piece of some object's recipe
+                return None
+            x = self.other(x)
+        self.ready[id(x)] = x
+        return id(x)
 
-def _ways_to(root: Any, targets: set[int]) -> tuple[dict[int, Any], set[int]]:
-    """All that can be reached from `root`, and which of it leads on to a target."""
-    objects, holders = {id(root): root}, {id(root): list[int]()}
-    queue = [root]
-    for x in queue:  # which grows meanwhile
-        for part in [part for part in _references(x) if type(part) not in (int, float, str)]:
-            if id(part) not in objects:
-                objects[id(part)] = part
-                queue.append(part)
-            holders.setdefault(id(part), []).append(id(x))
-    leading = newest = targets & objects.keys()
-    while newest := {holder for key in newest for holder in holders[key]} - leading:
-        leading = leading | newest
-    return objects, leading
+    def reducer_override(self, x: Any) -> Any:
+        """The recipe for a twin: a call that makes it, and the state that it then gets."""
+        match x:
+            case Module():
+                return object.__new__, (type(x),), x.__getstate__()
+            case FunctionType():
+                return self._function(x)
+            case CellType():
+                return CellType, (), (None, {"cell_contents": x.cell_contents})
+            case MethodType():
+                return MethodType, (x.__func__, x.__self__)
+            case Compiled():  # its twin would have to trace anew
+                return lambda f: f, (vars(x)["__wrapped__"],)
+            case Transformed():  # its own recipe may be just its name
+                return lambda make: make(), (x._making,)
+        with contextlib.suppress(TypeError):  # a weak reference has none, and a name is no recipe
+            if type(recipe := x.__reduce_ex__(pickle.DEFAULT_PROTOCOL)) is tuple:
+                return recipe
+        self._refuse(x)
 
+    def _function(self, f: FunctionType) -> Any:
+        names = self._leading_among(f.__globals__, global_names(f))
+        scope = dict(f.__globals__) if names else f.__globals__
 
-def _references(x: Any) -> list[Any]:
-    if isinstance(x, FunctionType):
-        named, imported = _read_by(x)
-        return [*parts_of(x), x.__defaults__, x.__kwdefaults__, vars(x), *named.values(), *imported]
-    if isinstance(x, type):
-        members = [] if package(x.__module__) in _LIBRARIES else [*vars(x).values(), *x.__bases__]
-        return [member for member in members if not hasattr(type(member), "__get__")]
-    if isinstance(x, Compiled | weakref.ref):
-        return [x() if isinstance(x, weakref.ref) else vars(x)["__wrapped__"]]
-    if package(type(x).__module__) in _CLOSED or type(x).__name__ in ("generator", "frame"):
-        return []
-    return parts_of(x) + [method for _, method in _methods_of(type(x))]
+        def make(cells: Any) -> FunctionType:
+            return FunctionType(f.__code__, scope, f.__name__, None, cells)
 
+        def fill(twin: FunctionType, state: Any) -> None:
+            twin_names, twin.__defaults__, twin.__kwdefaults__, twin.__dict__ = state
+            scope.update(twin_names)
 
-def _methods_of(kind: type) -> list[tuple[str, Any]]:
-    """The methods and properties that a user has written, and that a forward pass may call."""
-    bases = [base for base in kind.__mro__ if package(base.__module__) not in _LIBRARIES]
-    members = [item for base in bases for item in vars(base).items() if item[0] != "__init__"]
-    return [(name, member) for name, member in members if hasattr(type(member), "__get__")]
+        state = names, f.__defaults__, f.__kwdefaults__, vars(f)
+        return make, (f.__closure__,), state, None, None, fill
 
+    def _leading_among(self, scope: Mapping[str, Any], names: Any) -> dict[str, Any]:
+        return {name: scope[name] for name in names if id(scope.get(name)) in self.leading}
 
-def _read_by(f: FunctionType) -> tuple[dict[str, Any], list[Any]]:
-    """The globals that a user's function reads, and what it may read as `experiment.model`."""
-    scope = {} if package(f.__globals__.get("__name__")) in _LIBRARIES else f.__globals__
-    named = {name: scope[name] for name in scope.keys() & _names(f.__code__, "LOAD_GLOBAL")}
-    modules = [vars(x) for x in named.values() if isinstance(x, ModuleType)]
-    theirs = [each for each in modules if package(each.get("__name__")) not in _LIBRARIES]
-    return named, [each[name] for each in theirs for name in each.keys() & _names(f.__code__, "")]
+    def _is_out_of_reach(self, x: Any) -> bool:
+        if type(x) in ProxyTypes:
+            return isinstance(x, Module | Tensor)
+        if isinstance(x, ModuleType):  # as in `experiment.model`
+            return bool(self._leading_among(vars(x), self.walk.names))
+        is_a_view = isinstance(x, Tensor) and isinstance(x.base, Parameter)  # a kept `weight.T`
+        return is_a_view and id(x.base) in self.twins
 
+    def _methods(self, cls: type) -> Iterator[tuple[Any, str, Any]]:
+        """A class is shared. But an instance can have a twin of a plain method for itself."""
+        for name, member in self._leading_among(vars(cls), vars(cls)).items():
+            for x in map(self.walk.objects.get, self.walk.holders[id(cls)]):
+                is_own = getattr(type(x), name, None) is member and hasattr(x, "__dict__")
+                if is_own and isinstance(member, FunctionType) and not name.startswith("__"):
+                    yield x, name, member
+                elif not self._serves_super(x):
+                    self._refuse(member)
 
-@functools.lru_cache(1024)
-def _names(code: CodeType, instruction: str) -> set[str]:
-    """Those in nested code too, such as a generator expression or a lambda."""
-    steps = [step for step in dis.get_instructions(code) if step.opname.startswith(instruction)]
-    inner = [_names(x, instruction) for x in code.co_consts if isinstance(x, CodeType)]
-    return {step.argval for step in steps if step.opcode in dis.hasname}.union(*inner)
+    def _serves_super(self, x: Any) -> bool:
+        functions = [self.walk.objects[key] for key in self.walk.holders[id(x)]]
+        return type(x) is CellType and all("__class__" in f.__code__.co_freevars for f in functions)
+
+    def _refuse(self, x: Any) -> NoReturn:
+        raise TypeError(
+            f"A copy of this model cannot follow {self.walk.name_of(x)}, which would still use the "
+            "original's weights. Keep the layer in an attribute, and reach it through `self`."
+        )

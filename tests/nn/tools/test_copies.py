@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 import autograd as ag
 import nn
+from nn.tools.copies import copy_model
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -73,28 +74,46 @@ class Through:
         return x @ self.inner.weights["w"][0]
 
 
-@pytest.mark.parametrize(
-    "reach",
-    [
-        lambda layer: lambda h: h @ layer.weight,
-        lambda layer: lambda h, w=layer.weight: h @ w,
-        lambda layer: eval("lambda h: layer(h)", {"layer": layer}),
-        lambda layer: layer.forward,
-        lambda layer: functools.partial(np.add, layer.bias),
-        lambda layer: ag.grad(lambda h: np.sum(layer(h) ** 2)),
-        Through,
-        lambda layer: lambda h, *, w=layer.weight: h @ w,
-        lambda layer: eval(
-            "lambda h: np.stack([layer(row) for row in h])", {"layer": layer, "np": np}
-        ),
-        lambda layer: eval("lambda h: (lambda: inner(h))()", {"inner": lambda h: layer(h)}),
-        lambda layer: Plain(layer).apply,
-        recursive,
-    ],
-)
+def weakly(layer):
+    way = weakref.ref(layer)
+    return lambda h: way()(h)
+
+
+WAYS = [
+    lambda layer: lambda h: h @ layer.weight,
+    lambda layer: lambda h, w=layer.weight: h @ w,
+    lambda layer: eval("lambda h: layer(h)", {"layer": layer}),
+    lambda layer: layer.forward,
+    lambda layer: functools.partial(np.add, layer.bias),
+    lambda layer: ag.grad(lambda h: np.sum(layer(h) ** 2)),
+    Through,
+    lambda layer: lambda h, *, w=layer.weight: h @ w,
+    lambda layer: eval("lambda h: np.stack([layer(row) for row in h])", {"layer": layer, "np": np}),
+    lambda layer: eval("lambda h: (lambda: inner(h))()", {"inner": lambda h: layer(h)}),
+    recursive,
+    ag.checkpoint,
+    lambda layer: ag.vmap(lambda row: layer(row)),
+    lambda layer: functools.partial(lambda h, parts: parts[0]["in"](h), parts=({"in": layer},)),
+]
+
+
+@pytest.mark.parametrize("reach", [*WAYS, lambda layer: Plain(layer).apply])
 def test_a_parameter_that_is_also_reached_another_way(reach):
     layer = nn.Linear(2, 2, rng=0)
     assert_stands_in_for_the_model(nn.Sequential(layer, reach(layer)))
+
+
+@pytest.mark.parametrize("reach", WAYS)
+def test_a_copy_is_tied_within_itself_and_not_to_the_model(reach):
+    layer = nn.Linear(2, 2, rng=0)
+    model = nn.Sequential(layer, reach(layer))
+    model.log = []
+    twin, expected = copy_model(model), model(X).numpy()
+    layer.weight.assign(np.zeros((2, 2)))
+    assert_allclose(twin(X).numpy(), expected)
+    twin(X).sum().backward()
+    assert layer.weight.grad is None
+    assert twin.log is not model.log
 
 
 def test_a_forward_that_lists_its_parameters_or_closes_over_one():
@@ -194,9 +213,42 @@ def in_a_call(layer):
     return Tied()
 
 
-def weakly(layer):
-    way = weakref.ref(layer)
-    return lambda h: way()(h)
+def by_proxy(layer):
+    proxy = weakref.proxy(layer)
+    return lambda h: proxy(h)
+
+
+def in_a_view(layer):
+    turned = layer.weight.T
+    return lambda h: h @ turned
+
+
+def in_a_cache(layer):
+    weight = functools.cache(lambda: layer.weight)
+    return lambda h: h @ weight()
+
+
+def through_super(layer):
+    class Base(nn.Module):
+        def forward(self, x):
+            return layer(x)
+
+    class Child(Base):
+        def forward(self, x):
+            return 2 * super().forward(x)
+
+    return Child()
+
+
+def through_the_class(layer):
+    class Tied(nn.Module):
+        def forward(self, x):
+            return Tied.apply(self, x)
+
+        def apply(self, x):
+            return layer(x)
+
+    return Tied()
 
 
 def in_a_python_module(layer):
@@ -205,14 +257,58 @@ def in_a_python_module(layer):
     return eval("lambda h: experiment.layer(h)", {"experiment": experiment})
 
 
-@pytest.mark.parametrize(
-    "reach", [in_a_property, in_a_class, in_a_call, weakly, in_a_python_module]
-)
-def test_a_way_that_a_copy_cannot_follow_is_named(reach):
+OUT_OF_REACH = [in_a_property, in_a_class, in_a_call, in_a_python_module, by_proxy, in_a_view]
+OUT_OF_REACH += [weakly, in_a_cache, through_super, through_the_class]
+
+
+@pytest.mark.parametrize("reach", OUT_OF_REACH)
+def test_a_way_that_a_copy_cannot_follow_is_refused(reach):
     layer = nn.Linear(2, 2, rng=0)
     model = nn.Sequential(layer, reach(layer))
-    with pytest.warns(UserWarning, match="cannot follow"):
-        nn.functional_call(model, model.state_dict(), X)
+    with pytest.raises(TypeError, match="cannot follow"):
+        nn.functional_call(model, {"0.weight": np.eye(2)}, X)
+    with pytest.raises(TypeError, match="cannot follow"):
+        copy_model(model)
+
+
+def test_a_method_may_close_over_a_weight_and_call_super():
+    layer = nn.Linear(2, 2, rng=0)
+
+    class Tied(nn.Linear):
+        def forward(self, x):
+            return super().forward(x) @ layer.weight
+
+    assert_stands_in_for_the_model(nn.Sequential(layer, Tied(2, 2, rng=1)))
+
+
+def test_the_users_globals_stay_as_they_are():
+    scope = {"nn": nn, "encoder": (encoder := nn.Linear(2, 2, rng=0))}
+    model = eval("nn.Sequential(encoder, lambda h: h @ encoder.weight)", scope)
+    assert_stands_in_for_the_model(model)
+    assert scope["encoder"] is encoder
+
+
+def test_a_function_still_writes_to_the_users_globals():
+    scope = {"calls": 0}
+    exec("def tie(w):\n def f(h):\n  global calls; calls += 1; return h @ w\n return f", scope)
+    layer = nn.Linear(2, 2, rng=0)
+    nn.functional_call(nn.Sequential(layer, scope["tie"](layer.weight)), {}, X)
+    nn.functional_call(nn.Sequential(layer, scope["tie"](layer.weight)), {"0.weight": np.eye(2)}, X)
+    assert scope["calls"] == 2
+
+
+def test_a_buffer_that_is_given_is_used_as_a_constant():
+    class Scaled(nn.Module):
+        def __init__(self):
+            self.w, self.shift, self.scale = nn.Parameter(1.0), np.zeros(2), ag.Tensor(1.0)
+
+        def forward(self, x):
+            return self.w * (x - self.shift) * self.scale
+
+    params = {"w": np.array(2.0), "shift": np.ones(2), "scale": np.array(3.0)}
+    value, gradients = ag.value_and_grad(loss_of(Scaled()))(params, np.full(2, 2.0))
+    assert value == 72
+    assert_equal(gradients, {"w": 72, "shift": [0, 0], "scale": 0})
 
 
 def test_all_else_is_shared_with_the_model():
