@@ -2,6 +2,7 @@
 
 import collections
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,8 @@ os.environ["MPLBACKEND"] = "Agg"
 
 # Only `make test FULL=1` installs these. A test that reaches a missing one is skipped.
 HEAVY = {"numba", "dask", "distributed", "xarray", "sklearn", "IPython", "nbclient", "nbformat"}
+# No one environment can run the tests that skip for such a reason.
+FOR_OTHER_VERSIONS = re.compile(r"needs (Python|NumPy|SciPy|free-threaded) ")
 # A test with more cases than this is a sweep. The quick group runs one case in five of each sweep,
 # but all of the one that checks every derivative.
 SWEEP = 60
@@ -46,7 +49,8 @@ def _with_skips_settled(report, call, path):
     if report.failed and error and error.name in HEAVY:
         report.outcome = "skipped"
         report.longrepr = str(path), 1, f"{error.name} is not installed: make test FULL=1"
-    if report.skipped and os.environ.get("PLAINGRAD_SKIP_NOTHING"):
+    is_avoidable = report.skipped and not FOR_OTHER_VERSIONS.search(str(report.longrepr))
+    if is_avoidable and os.environ.get("PLAINGRAD_SKIP_NOTHING"):
         report.outcome, report.longrepr = "failed", f"Nothing may be skipped: {report.longrepr}"
     return report
 
