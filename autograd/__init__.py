@@ -6,6 +6,7 @@ from .check.anomaly import AnomalyError, detect_anomaly
 from .check.gradcheck import GradcheckError, GradcheckReport, gradcheck
 from .compiler.cache import compile
 from .compiler.program import TraceError
+from .loops.scan import scan
 from .messages import spellings as _spellings
 from .mode import no_grad
 from .ops.calls import as_layer
@@ -23,7 +24,8 @@ from .viz.drawing import Drawing
 __all__ = ["Tensor", "no_grad", "primitive", "stop_gradient"]  # the graph
 __all__ += ["elementwise_grad", "grad", "hessian", "jacobian", "value_and_grad"]
 __all__ += ["hvp", "jvp", "vjp"]  # products with a vector
-__all__ += ["TraceError", "checkpoint", "compile", "flatten", "tree_map", "vmap"]  # transforms
+__all__ += ["TraceError", "checkpoint", "compile", "scan", "vmap"]  # transforms
+__all__ += ["flatten", "tree_map"]  # trees
 __all__ += ["AnomalyError", "GradcheckError", "GradcheckReport", "detect_anomaly", "gradcheck"]
 __all__ += ["Drawing", "as_layer", "draw"]  # pictures
 

@@ -18,7 +18,8 @@ from ..rules.index import getitem, setitem
 from ..tensor import Tensor
 from ..transforms.batched import Batched, innermost
 
-_LINES: weakref.WeakKeyDictionary[Node, str] = weakref.WeakKeyDictionary()
+# For each node, the user's line and the step of any scan that it was recorded in.
+_PLACES: weakref.WeakKeyDictionary[Node, tuple[str, str]] = weakref.WeakKeyDictionary()
 
 
 class AnomalyError(FloatingPointError):
@@ -26,22 +27,36 @@ class AnomalyError(FloatingPointError):
 
 
 def detect_anomaly() -> using:
-    """Raise `AnomalyError` at the first NaN or infinity made, forward or backward."""
+    """Raise `AnomalyError` at the first NaN or infinity made, forward or backward.
+
+    >>> with ag.detect_anomaly(), np.errstate(all="ignore"):
+    ...     ag.grad(np.sqrt)(0.0)
+    Traceback (most recent call last):
+    autograd.check.anomaly.AnomalyError: sqrt made inf in the backward pass for operand 0, ...
+    """
     return using(watcher=_Detector())
 
 
 class _Detector:
+    def __init__(self, step: str = "") -> None:
+        self.step = step
+
+    def in_step(self, t: int) -> "_Detector":
+        """The one that watches step `t` of a scan."""
+        return _Detector(f", in step {t} of a scan{self.step}")
+
     def forward(self, result: Tensor, op: Op, values: Sequence[Value]) -> None:
         node = node_of(result)
-        _LINES[node] = f"at {user_line()}"
+        _PLACES[node] = f"at {user_line()}", self.step
         # A rule is judged by its result, where unused entries are 0. A large array that is being
         # filled holds only what other operations have made.
         if not MODE.get().walking and not is_version(result):
-            _inspect(node, op, result, values, "forward pass")
+            _inspect(node, op, result, values, f"forward pass{self.step}")
 
     def backward(self, node: Node, i: int, g: Value, part: Value) -> None:
         if node.op not in (getitem, setitem, add_at):  # those only move the gradient
-            when = f"backward pass for operand {i}"
+            _, step = _PLACES.get(node, ("", self.step))
+            when = f"backward pass for operand {i}{step}"
             _inspect(node, node.op, dense(part), [*node.values, dense(g)], when)
 
 
@@ -64,10 +79,10 @@ def _inspect(node: Node, op: Op, result: Value, operands: Sequence[Value], when:
     index = tuple(np.argwhere(made)[0].tolist())
     by_entry = by_entry or all(a.shape in ((), made.shape) for a in arrays)
     seen = [_shown(np.broadcast_to(a, made.shape)[index] if by_entry else a) for a in arrays]
-    if when != "forward pass":
+    if when.startswith("backward"):
         seen[-1] = f"the incoming gradient {seen[-1]}"
     place = f" at {list(index)}" if index else ""
-    line = _LINES.get(node, "outside detect_anomaly, so its line is unknown.")
+    line, _ = _PLACES.get(node, ("outside detect_anomaly, so its line is unknown.", ""))
     raise AnomalyError(
         f"{op.name} made {result[index]:.6g}{place} in the {when}, from {' and '.join(seen)}.\n"
         f"It was recorded {line}"

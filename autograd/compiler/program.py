@@ -95,6 +95,13 @@ def describe(value: Any) -> tuple[tuple[int, ...], Any, str]:
     return (), None if isinstance(value, tuple | list) else np.result_type(value), "python"
 
 
+def in_form(value: Any, form: str) -> Any:
+    """A single number as one of Python's or of NumPy's, as a variable of that form holds it."""
+    if form == "python":
+        return np.asarray(value).item()
+    return np.asarray(value)[()] if form == "scalar" and not np.ndim(value) else value
+
+
 def invoke(function: Any, args: Any, kwargs: Any) -> Any:
     if isinstance(function, str):
         return getattr(args[0], function)(*args[1:], **kwargs)

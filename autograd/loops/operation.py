@@ -1,0 +1,180 @@
+"""A loop as one operation. Its rule is another loop, so it has derivatives of every order."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..compiler.program import Unfollowable, error_state
+from ..compiler.simplify import live_steps
+from ..compiler.traced import apply
+from ..core import Function, Node, Value
+from ..messages.places import parameter_names
+from ..mode import MODE
+from ..ops.buffers import settled
+from ..ops.operands import value_of
+from ..tensor import Tensor, wrap
+from ..transforms.batched import batches_of, innermost
+from ..transforms.compound import Compound
+from ..tree import leaves, paths, rebuild
+from .body import Body, Kind
+from .lowering.loop import Cycle
+from .runner import Runner
+from .settling import Settling, hidden
+from .showing import Step, shown
+from .stepping import times
+from .zeros import Slopes, slopes_behind
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A body, run on arrays: first the carries, then the rows, then what all steps share.
+
+    It gives the last carries and the ys. If it `keeps` the carries for the way back, there follow
+    the stacks of those before each step, and of those after it, which share their memory.
+    """
+
+    body: Body
+    carries: int
+    rows: int
+    length: int
+    reverse: bool
+    keeps: bool
+    native: bool
+
+    __name__ = "scan"
+
+    def parts(self, operands: Any) -> tuple[Any, Any, Any]:
+        n, m = self.carries, self.rows
+        return operands[:n], operands[n : n + m], operands[n + m :]
+
+    @property
+    def runner(self) -> Runner:
+        body, n = self.body, self.carries
+        key = n, self.rows, self.reverse, self.keeps, self.native
+        if key not in body.made:
+            steps = live_steps(body.steps, body.outputs, for_errors=False)
+            ys = body.outputs[n:] + body.inputs[: n * self.keeps]
+            cycle = Cycle(steps, *self.parts(body.inputs), body.outputs[:n], ys, self.reverse)
+            body.made[key] = Runner(cycle, self.native)
+        return body.made[key]  # type: ignore[no-any-return]
+
+    @property
+    def note(self) -> str:
+        """What a compiled program's source says of it."""
+        way = "in one native loop" if self.native else "on Python's floats"
+        return f"{self.length} steps, {way if self.runner.lowered else 'on NumPy'}"
+
+    def __call__(self, *values: Value) -> tuple[Value, ...]:
+        n, kinds = self.carries, self.body.kinds
+        ys = [np.empty((self.length, *y.shape), y.dtype) for y in kinds[n:]]
+        states = [np.empty((self.length + 1, *x.shape), x.dtype) for x in kinds[: n * self.keeps]]
+        before, after = [x[:-1] for x in states], [x[1:] for x in states]
+        if self.reverse:
+            before, after = after, before
+        last = self.runner(self.length, *self.parts(list(map(settled, values))), ys + before)
+        for stack, x in zip(states, last, strict=False):
+            stack[0 if self.reverse else -1] = x
+        return *[x[()] if not x.shape else x for x in last], *ys, *before, *after
+
+
+@dataclass(frozen=True)
+class Scan(Compound):
+    loop: Loop
+    slopes: tuple[Slopes, ...]  # what lies behind each operand
+    names: tuple[str, ...]  # what the step calls its carries and rows
+
+    name = "scan"
+    vjps = {}  # noqa: RUF012 (it is never changed)
+    length = property(lambda self: self.loop.length)
+    reverse = property(lambda self: self.loop.reverse)
+    carries = property(lambda self: self.loop.carries)
+    rows = property(lambda self: self.loop.rows)
+
+    @property
+    def reverse_only(self) -> bool:
+        return any(getattr(x.op, "reverse_only", False) for x in self.loop.body.records)
+
+    def compute(self, *values: Value) -> list[Value]:
+        return list(apply(self.loop, *values))
+
+    def backward(
+        self, gradients: Any, results: Any, operands: Any, wanted: Any
+    ) -> dict[int, Value]:
+        from .backward import pull_back  # which makes scans in turn
+
+        return pull_back(self, gradients, results, operands, wanted)
+
+    # For the tools, which look at the node of a scan
+
+    def one_step(self, node: Node) -> Step:
+        """The first step, to be drawn."""
+        inputs, outputs = shown(self.loop.body, self._operands_of_step(node, 0), self.names)
+        carry, x, closed = self.loop.parts(inputs)
+        return Step(carry, x, closed, outputs[: self.carries], outputs[self.carries :])
+
+    def ends_of_step(self, node: Node, count: int) -> list[Node]:
+        """The nodes of the results of the step that came after `count` others."""
+        nodes = self.loop.body.graph(self._operands_of_step(node, count))
+        return [nodes[end] for end in self.loop.body.ends if end is not None]
+
+    def _operands_of_step(self, node: Node, count: int) -> list[Value]:
+        t = times(self.length, self.reverse)[count]
+        _, xs, shared = self.loop.parts(node.values)
+        before = node.settings["results"][len(self.loop.body.outputs) :][: self.carries]
+        return [*[x[t] for x in (*before, *xs)], *shared]
+
+
+def rolled(
+    step: Function,
+    carry: Any,
+    xs: Any,
+    length: int,
+    reverse: bool,
+    shared: tuple[Any, ...] = (),
+    *,
+    native: bool = False,
+    later: Any = None,
+    memo: dict[Any, Any] | None = None,
+) -> tuple[Any, Any]:
+    """The scan of `step(carry, x, *shared)` as one operation. It may raise `Unfollowable`.
+
+    A user's step comes with the `later` carry that it gave, and one of ours with a `memo`.
+    """
+    mode = MODE.get()
+    if not {"warn", "ignore"}.issuperset(dict(error_state()).values()):
+        raise Unfollowable("np.errstate is set to stop at the step that goes wrong")
+    native = native or getattr(mode.tracer, "native", False)
+    settling = Settling(step, carry, xs, shared, native)
+    trace = settling.of_a_user(later) if memo is None else settling.of_our_own(memo)
+    (body, closed, template, batches), first = trace, settling.carry
+    rows = [_steps_first(x) for x in leaves(xs)]
+    operands = [*map(innermost, first), *rows, *map(innermost, leaves(shared)), *closed]
+    keeps = any(end is not None for end in body.ends)
+    loop = Loop(body, len(first), len(rows), length, reverse, keeps, native)
+    slopes = tuple(map(slopes_behind, operands))
+    names = leaves(list(map(paths, (carry, xs), parameter_names(step)))) if memo is None else []
+    results = Scan(loop, slopes, tuple(names))(*operands)
+
+    outputs = []
+    for i, (y, kind, its_batches) in enumerate(zip(results, body.kinds, batches, strict=False)):
+        y = _as_kind(y, kind, is_stack=i >= len(first))
+        if its_batches and i >= len(first):
+            y = np.moveaxis(y, 0, len(its_batches))
+        outputs.append(hidden(y, its_batches))
+    return rebuild(template, outputs)  # type: ignore[no-any-return]
+
+
+def _steps_first(x: Value) -> Value:
+    batches = batches_of(x)
+    return np.moveaxis(innermost(x), len(batches), 0) if batches else x
+
+
+def _as_kind(y: Value, kind: Kind, is_stack: bool) -> Value:
+    """A result as the plain loop would give it. A counter needs no gradient, and is no tensor."""
+    if kind.is_tracked and isinstance(y, Tensor):
+        return y
+    y = value_of(y)
+    if kind.is_python and not is_stack:
+        return apply(type(kind.dtype.type(0).item()), y)
+    return wrap(y) if kind.is_tensor else y
