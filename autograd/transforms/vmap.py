@@ -1,27 +1,27 @@
 """`vmap`: a function of one sample as a function of a batch."""
 
+import importlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import Function, Value
-from ..mode import MODE
+from ..messages.exits import heeding_refusals
+from ..ndarray.lineage import lineage_of
 from ..ndarray.views import Handle
 from ..ops.buffers import settled
 from ..ops.foreign import check_plain
-from ..ops.operands import as_operand
+from ..ops.operands import as_operand, takes_over
 from ..ops.pullback import unshared
-from ..tensor import Tensor
 from ..tree import leaves, tree_map
 from ..wrappers import transform
-from . import batch_rules  # noqa: F401 (importing them fills the table)
-from .batched import SHARED_WRITE, Batch, Batched
+from .batch import Batch
+from .batched import Batched, like_a_stack
+from .effects import Effects
 
-_OWN_COPY = (
-    "vmap's function writes into its own copy of an argument, and the caller would not see that. "
-    "Write into a .copy() of it, and return the new values."
-)
+for _rules in ".batch_rules", ".batch_indexing":
+    importlib.import_module(_rules, __package__)  # which fills the table
 
 
 @transform
@@ -30,59 +30,115 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
     `in_axes` is that axis, or one for each argument or for each part of a tree; None passes an
     argument whole. Keyword arguments are mapped along axis 0. `out_axes` places the results' axis.
+    If `f` draws random numbers or changes anything that the samples share, it runs in a loop.
+
+    >>> ag.vmap(np.dot, in_axes=(0, None))(np.eye(2), np.array([3.0, 4.0]))
+    array([3., 4.])
     """
 
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        batch = Batch()
-
-        def sample(x: Any, axis: int) -> Batched:
-            whole = _batch_first(x, axis)
-            given.add(id(whole))
-            samples.append((x, whole, Batched(whole, batch)))
-            return samples[-1][-1]
-
-        def result(y: Any, axis: int) -> Value:
-            whole = settled(batch.expose(y))
-            is_handle = isinstance(whole, Tensor | Batched)
-            whole = whole._alias() if is_handle else unshared(whole, given)
-            return np.moveaxis(whole, 0, axis) if axis else whole
-
-        samples: list[tuple[Any, Value, Batched]] = []  # each argument, before and inside
-        given: set[int] = set()  # the arrays that a result must not be
-        args = _along(in_axes, args, sample, batch, "in_axes")
-        kwargs = _along(0, kwargs, sample, batch, "in_axes")
-        sizes = [len(whole) for _, whole, _ in samples]
-        if len(set(sizes)) != 1:
-            found = f"their sizes are {sizes}" if sizes else "none is mapped"
-            raise ValueError(
-                f"vmap needs mapped arguments of one batch size, but {found}. Name each one's "
-                "batch axis in in_axes, with None for those that all samples share."
-            )
-        batch.size = sizes[0]
-        shared = [(x, x.tobytes("A")) for x in leaves(args) if type(x) is np.ndarray]
-        results = batch.run(lambda: _along(out_axes, f(*args, **kwargs), result, batch, "out_axes"))
-        if any(x.tobytes("A") != before for x, before in shared):
-            raise TypeError(SHARED_WRITE)
-        for x, whole, sample_inside in samples:
-            if sample_inside._whole is not whole:
-                _report_write(x, results)
-        return results
+        return _Call(f, in_axes, args, kwargs).results(out_axes)
 
     return mapped
 
 
-def _report_write(argument: Any, results: Any) -> None:
-    """The function wrote into its copy of an argument. Say so, if the caller expects a change."""
-    mode = MODE.get()
-    if results is None or (isinstance(argument, Handle) and (mode.differentiating or mode.batch)):
-        raise TypeError(_OWN_COPY)
+def on_rows(f: Function, rows: Value) -> Value:
+    """`vmap(f)(rows)` for the library's own `f`, which gives one array and has no effects."""
+    batch = Batch(len(rows))
+    return _own(batch.run(lambda: batch.expose(f(batch.hide(rows)))), {id(rows)})
 
 
-def _along(axes: Any, tree: Any, convert: Function, batch: Batch, name: str) -> Any:
+class _Argument(NamedTuple):
+    given: Any
+    axis: int
+    sample: Batched  # what the function gets
+    whole: Value  # what that held at first
+
+
+class _Call:
+    """One call of a mapped function."""
+
+    def __init__(self, f: Function, in_axes: Any, args: Any, kwargs: Any) -> None:
+        self.f, self.in_axes, self.args, self.kwargs = f, in_axes, args, kwargs
+        self.batch = Batch()
+        self.mapped: list[_Argument] = []
+        shared: list[Any] = []
+        self.samples = self._arguments(self._mapped, shared.append)
+        self.batch.size = _one_size([len(x.whole) for x in self.mapped])
+        self.effects = self.batch.effects = Effects(f, *shared)
+
+    def _arguments(self, convert: Function, note_shared: Function = id) -> tuple[Any, Any]:
+        args = _along(self.in_axes, self.args, convert, note_shared, "in_axes")
+        return args, _along(0, self.kwargs, convert, note_shared, "in_axes")
+
+    def _mapped(self, x: Any, axis: int) -> Batched:
+        sample = Batched(_batch_first(x, axis), self.batch)
+        self.mapped.append(_Argument(x, axis, sample, sample._whole))
+        return sample
+
+    def results(self, out_axes: Any) -> Any:
+        batch, (args, kwargs) = self.batch, self.samples
+        outputs = self.effects.run(lambda: batch.run(heeding_refusals, self.f, *args, **kwargs))
+        if self.effects.once and batch.size > 1:
+            outputs = self._rest_in_a_loop(outputs)
+        else:
+            self._write_back(slice(None))
+        given = {id(x.whole) for x in self.mapped}  # the arrays that a result must not be
+
+        def result(y: Any, axis: int) -> Value:
+            whole = _own(like_a_stack(settled(batch.expose(y))), given)
+            return np.moveaxis(whole, 0, axis) if axis else whole
+
+        return batch.run(_along, out_axes, outputs, result, self._check_shared, "out_axes")
+
+    def _check_shared(self, result: Any) -> None:
+        if any(map(self.batch.maps, leaves(result))):
+            raise ValueError(
+                "out_axes is None for a result that is mapped. Give it an axis."
+                + (f" {_loop_advice(self.effects.once[0])}" if self.effects.once else "")
+            )
+
+    def _rest_in_a_loop(self, outputs: Any) -> Any:
+        """The call has had the effects of one sample. So it stands for the first, and no more."""
+        if self.effects.for_each:
+            raise TypeError(
+                f"Under vmap a primitive that {self.effects.for_each[0]} has run for all samples, "
+                f"so the function cannot go on in a loop. {_loop_advice(self.effects.once[0])}"
+            )
+        batch = self.batch
+        rows = [batch.run(tree_map, lambda y: batch.expose(y)[0], outputs)]
+        self._write_back(slice(1))
+        for i in range(1, batch.size):
+            args, kwargs = self._arguments(lambda x, axis, i=i: _moved(x, axis)[i])
+            rows.append(self.f(*args, **kwargs))
+        return tree_map(batch.stacked, *rows)
+
+    def _write_back(self, rows: slice) -> None:
+        """A loop's samples are views of the arguments, so what it writes into them stays."""
+        written = [x for x in self.mapped if x.sample._whole is not x.whole]
+        for x in written:
+            others = [other.given for other in self.mapped if other is not x]
+            others += [*self.effects.arrays, *self.effects.handles.values()]
+            if any(_overlap(x.given, other) for other in others):
+                raise TypeError(
+                    "vmap's function writes into a mapped argument that it also reaches in another "
+                    "way, where it would not see the write. Pass a .copy() of the argument."
+                )
+        for x in written:
+            _moved(x.given, x.axis)[rows] = settled(x.sample._whole)[rows]
+
+
+def _loop_advice(effect: str) -> str:
+    return (
+        f"The function {effect}, which differs from sample to sample. Make such values before the "
+        "call, and pass them in: ag.vmap(f)(x, rng.normal(size=len(x))) with f(x, noise)."
+    )
+
+
+def _along(axes: Any, tree: Any, convert: Function, note_shared: Function, name: str) -> Any:
     """`tree` with `convert(leaf, axis)` for each leaf. One axis serves a whole branch."""
     if axes is None:
-        if any(map(batch.maps, leaves(tree))):
-            raise ValueError("out_axes is None for a result that is mapped. Give it an axis.")
+        note_shared(tree)
         return tree
     if isinstance(axes, int | np.integer):
         return tree_map(lambda x: convert(x, axes), tree)
@@ -96,11 +152,21 @@ def _along(axes: Any, tree: Any, convert: Function, batch: Batch, name: str) -> 
             "Give an integer or None, or one for each of them."
         )
     return tree_map(
-        lambda branch, axis: _along(axis, branch, convert, batch, name),
+        lambda branch, axis: _along(axis, branch, convert, note_shared, name),
         tree,
         axes,
         is_leaf=lambda branch: branch is not tree,
     )
+
+
+def _one_size(sizes: list[int]) -> int:
+    if len(set(sizes)) != 1:
+        found = f"their sizes are {sizes}" if sizes else "none is mapped"
+        raise ValueError(
+            f"vmap needs mapped arguments of one batch size, but {found}. Name each one's "
+            "batch axis in in_axes, with None for those that all samples share."
+        )
+    return sizes[0]
 
 
 def _batch_first(x: Any, axis: int) -> Value:
@@ -111,7 +177,22 @@ def _batch_first(x: Any, axis: int) -> Value:
             f"vmap cannot map axis {axis} of an argument of shape {x.shape}. Pass arrays, not "
             "lists, with a batch axis; in in_axes, None leaves an argument whole."
         )
-    if isinstance(x, Tensor | Batched):
+    if takes_over(x):
         x._read()  # a view catches up with its base
         x = x._alias()
-    return np.moveaxis(x, axis, 0) if axis else x
+    return _moved(x, axis)
+
+
+def _moved(x: Any, axis: int) -> Value:
+    return np.moveaxis(as_operand(x), axis, 0) if axis else as_operand(x)
+
+
+def _own(whole: Value, given: set[int]) -> Value:
+    """A result that shares nothing with the arguments or the other results."""
+    return whole._alias() if takes_over(whole) else unshared(settled(whole), given)
+
+
+def _overlap(a: Any, b: Any) -> bool:
+    if isinstance(a, Handle) and isinstance(b, Handle):
+        return lineage_of(a).root is lineage_of(b).root
+    return not (isinstance(a, Handle) or isinstance(b, Handle)) and np.shares_memory(a, b)

@@ -102,11 +102,9 @@ def test_a_mapped_value_is_refused():
 
 @pytest.mark.parametrize("has_rule", [False, True])
 def test_under_vmap_it_uses_its_own_rule_or_loops(has_rule):
-    shapes = []
-
     class Powers(Compound):
         def compute(self, x):
-            shapes.append(x.shape)
+            assert x.shape == ((3,) if has_rule else ())
             return [x**2, x**3]
 
         def backward(self, gradients, results, operands, wanted):
@@ -119,7 +117,6 @@ def test_under_vmap_it_uses_its_own_rule_or_loops(has_rule):
 
     slopes = ag.vmap(ag.grad(lambda x: sum(Powers("powers")(x))))(X)
     assert_allclose(slopes, 2 * X + 3 * X**2)
-    assert shapes == ([(3,)] if has_rule else [()] * 3)
 
 
 def test_inside_grad_a_recipe_has_the_large_arrays_that_no_rule_reads():

@@ -94,7 +94,7 @@ def test_a_users_primitive_sees_one_sample():
     assert_allclose(ag.grad(lambda x: ag.vmap(length)(x).sum())(X), X / lengths[:, None])
 
 
-def test_samples_can_be_written_into_and_the_batch_stays():
+def test_samples_can_be_written_into():
     def f(x):
         u = anp.zeros(4)
         u[1:] = x
@@ -102,9 +102,27 @@ def test_samples_can_be_written_into_and_the_batch_stays():
         x[0] = 7
         return u * x[0]
 
-    given = X.copy()
-    assert_allclose(ag.vmap(f)(given), loop(f, X.copy()))
-    assert_array_equal(given, X)
+    ours, theirs = X.copy(), X.copy()
+    assert_allclose(ag.vmap(f)(ours), loop(f, theirs))
+    assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("way", [lambda f: f, ag.grad])
+def test_a_reshape_of_fresh_zeros_is_a_view(way):
+    def f(x):
+        lower = anp.zeros((3, 3))
+        lower[1, 0] = x[0]
+        lower.reshape(-1)[::4] = x
+        return np.sum(lower**2)
+
+    assert_allclose(ag.vmap(way(f))(X), loop(way(f), X))
+
+
+@pytest.mark.parametrize("f", [lambda x: W, lambda x: x[[0, 2]], lambda x: np.outer(x, x).T])
+def test_a_result_is_laid_out_as_a_stack(f):
+    mapped, stacked = ag.vmap(f)(X), loop(f, X)
+    mapped.ravel()[0] = stacked.ravel()[0] = 7
+    assert_array_equal(mapped, stacked)
 
 
 def test_an_empty_batch_has_the_right_shape():
