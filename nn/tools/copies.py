@@ -7,9 +7,11 @@ All that leads to a weight is made anew, even a function such as `lambda h: h @ 
 import contextlib
 import copy
 import functools
+import inspect
 import io
 import pickle
-from collections.abc import Callable, Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Mapping
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
 from weakref import ProxyTypes
@@ -71,14 +73,18 @@ class _Copier(pickle.Pickler):
         super().__init__(self.file)
 
     def copy_modules(self) -> list[Module]:
-        for x in filter(self._is_out_of_reach, self.walk.objects.values()):
+        objects = self.walk.objects.values()
+        for x in filter(self._is_out_of_reach, objects):
             self._refuse(x)
-        self.dump((self.modules, [way for cls in self.walk.classes for way in self._methods(cls)]))
+        instances = [x for x in objects if type(x) in self.walk.classes]
+        special = [(x, members) for x in instances if (members := self._members(type(x)))]
+        self.dump((self.modules, special))
         loader: Any = pickle.Unpickler(io.BytesIO(self.file.getvalue()))
         loader.persistent_load = self.ready.get
-        modules, methods = loader.load()
-        for x, name, method in methods:
-            vars(x).setdefault(name, MethodType(method, x))
+        modules, special = loader.load()
+        for x, members in special:  # their class leads to a weight, so each gets a subclass
+            members |= {"__slots__": (), "__module__": type(x).__module__}
+            object.__setattr__(x, "__class__", type(type(x).__name__, (type(x),), members))
         return list(modules)
 
     def persistent_id(self, x: Any) -> int | None:
@@ -105,6 +111,8 @@ class _Copier(pickle.Pickler):
                 return CellType, (), (None, {"cell_contents": x.cell_contents})
             case MethodType():
                 return MethodType, (x.__func__, x.__self__)
+            case property():
+                return property, (x.fget, x.fset, x.fdel)
             case Compiled():  # its twin would have to trace anew
                 return lambda f: f, (vars(x)["__wrapped__"],)
             case Transformed():  # its own recipe may be just its name
@@ -131,27 +139,30 @@ class _Copier(pickle.Pickler):
     def _leading_among(self, scope: Mapping[str, Any], names: Any) -> dict[str, Any]:
         return {name: scope[name] for name in names if id(scope.get(name)) in self.leading}
 
+    def _members(self, cls: type) -> dict[str, Any]:
+        found = [self._leading_among(vars(base), vars(base)) for base in cls.__mro__]
+        for name, member in ChainMap(*reversed(found)).items():
+            if inspect.getattr_static(cls, name) is not member:  # only super() finds it
+                self._refuse(member)
+        return dict(ChainMap(*found))
+
     def _is_out_of_reach(self, x: Any) -> bool:
         if type(x) in ProxyTypes:
             return isinstance(x, Module | Tensor)
         if isinstance(x, ModuleType):  # as in `experiment.model`
             return bool(self._leading_among(vars(x), self.walk.names))
+        if isinstance(x, type) and id(x) in self.leading:  # as in `Decoder.weight`
+            return not all(isinstance(y, x) or self._serves_super(y) for y in self._holders(x))
         is_a_view = isinstance(x, Tensor) and isinstance(x.base, Parameter)  # a kept `weight.T`
         return is_a_view and id(x.base) in self.twins
 
-    def _methods(self, cls: type) -> Iterator[tuple[Any, str, Any]]:
-        """A class is shared. But an instance can have a twin of a plain method for itself."""
-        for name, member in self._leading_among(vars(cls), vars(cls)).items():
-            for x in map(self.walk.objects.get, self.walk.holders[id(cls)]):
-                is_own = getattr(type(x), name, None) is member and hasattr(x, "__dict__")
-                if is_own and isinstance(member, FunctionType) and not name.startswith("__"):
-                    yield x, name, member
-                elif not self._serves_super(x):
-                    self._refuse(member)
-
     def _serves_super(self, x: Any) -> bool:
-        functions = [self.walk.objects[key] for key in self.walk.holders[id(x)]]
-        return type(x) is CellType and all("__class__" in f.__code__.co_freevars for f in functions)
+        return type(x) is CellType and all(
+            "__class__" in f.__code__.co_freevars for f in self._holders(x)
+        )
+
+    def _holders(self, x: Any) -> list[Any]:
+        return [self.walk.objects[key] for key in self.walk.holders[id(x)]]
 
     def _refuse(self, x: Any) -> NoReturn:
         raise TypeError(

@@ -1,5 +1,6 @@
 """A model as a function of its parameters."""
 
+import dataclasses
 import functools
 import threading
 import types
@@ -79,7 +80,27 @@ def weakly(layer):
     return lambda h: way()(h)
 
 
+def in_a_property(layer):
+    class Tied(nn.Module):
+        weight = property(lambda self: layer.weight)
+
+        def forward(self, x):
+            return x @ self.weight
+
+    return Tied()
+
+
+def in_a_call(layer):
+    class Tied:
+        def __call__(self, x):
+            return layer(x)
+
+    return Tied()
+
+
 WAYS = [
+    in_a_property,
+    in_a_call,
     lambda layer: lambda h: h @ layer.weight,
     lambda layer: lambda h, w=layer.weight: h @ w,
     lambda layer: eval("lambda h: layer(h)", {"layer": layer}),
@@ -188,29 +209,11 @@ def test_errors_name_the_cause_and_leave_the_model():
     assert_equal(model.state_dict(), before)
 
 
-def in_a_property(layer):
-    class Tied(nn.Module):
-        weight = property(lambda self: layer.weight)
-
-        def forward(self, x):
-            return x @ self.weight
-
-    return Tied()
-
-
 def in_a_class(layer):
     class Shared:
         weight = layer.weight
 
     return lambda h: h @ Shared.weight
-
-
-def in_a_call(layer):
-    class Tied:
-        def __call__(self, x):
-            return layer(x)
-
-    return Tied()
 
 
 def by_proxy(layer):
@@ -257,7 +260,7 @@ def in_a_python_module(layer):
     return eval("lambda h: experiment.layer(h)", {"experiment": experiment})
 
 
-OUT_OF_REACH = [in_a_property, in_a_class, in_a_call, in_a_python_module, by_proxy, in_a_view]
+OUT_OF_REACH = [in_a_class, in_a_python_module, by_proxy, in_a_view]
 OUT_OF_REACH += [weakly, in_a_cache, through_super, through_the_class]
 
 
@@ -279,6 +282,19 @@ def test_a_method_may_close_over_a_weight_and_call_super():
             return super().forward(x) @ layer.weight
 
     assert_stands_in_for_the_model(nn.Sequential(layer, Tied(2, 2, rng=1)))
+
+
+def test_a_field_may_have_the_name_of_a_global():
+    scope = {"nn": nn, "dataclass": dataclasses.dataclass, "layer": nn.Linear(2, 2, rng=0)}
+    source = """
+@dataclass(frozen=True, slots=True)
+class Helper:
+    layer: nn.Linear
+    weight = property(lambda self: self.layer.weight)
+    def __call__(self, h): return h @ self.weight
+"""
+    exec(source, scope)  # with no source to read, the two names cannot be told apart
+    assert_stands_in_for_the_model(nn.Sequential(scope["layer"], scope["Helper"](scope["layer"])))
 
 
 def test_the_users_globals_stay_as_they_are():
