@@ -253,4 +253,4 @@ class Batched(Operators[Any], ArrayMethods[Any]):
 def __getattr__(name: str) -> Any:
     if name != "Batch":
         raise AttributeError(name)
-    return __import__("sys").modules["autograd.transforms.batch"].Batch
+    return __import__("importlib").import_module(".batch", __package__).Batch
