@@ -57,7 +57,7 @@ def test_the_tables_fill_where_imports_are_lazy():
 import numpy as np, scipy.special, autograd as ag
 ag.vmap(ag.grad(lambda x: np.mean(scipy.special.erf(x))))(np.ones((2, 2)))
 from autograd.ops.table import NUMPY
-from autograd.transforms.batched import RULES
+from autograd.transforms.batch import RULES
 print(len(NUMPY), len(RULES))
 """
     assert python(code, "-X", "lazy_imports=all") == python(code)

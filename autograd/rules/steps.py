@@ -62,8 +62,10 @@ def _deciding(function: Function) -> Function:
 
 
 def _second(formula: Value, value: Value) -> Value:
-    # Under `vmap`, only the formula may have an axis for the samples.
-    return value if value.shape == formula.shape else np.broadcast_to(value, formula.shape).copy()
+    if value.shape == formula.shape:
+        return value
+    # Under `vmap`, only one of them may have an axis for the samples.
+    return np.broadcast_to(value, np.broadcast_shapes(value.shape, formula.shape)).copy()
 
 
 # A formula may differ from NumPy's own code in its last digits, its dtype or its infinities. This

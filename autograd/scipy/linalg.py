@@ -10,6 +10,7 @@ from ..ops.operands import as_floats, as_operand, cast, value_of
 from ..ops.tracing import opaque
 from ..rules.elementwise import nonzero
 from ..rules.linalg import adjoint, eye_like
+from ..transforms.batch_rules import batches, on_matrices
 from ._bridge import instead_of, require
 
 __all__ = scipy.linalg.__all__
@@ -144,6 +145,7 @@ def _expm_vjp(g: Value, out: Value, a: Value) -> Value:
 
 
 _expm: Op = Op(opaque(scipy.linalg.expm, pure=True), _expm_vjp)
+batches(_solve, _expm)(on_matrices)
 
 
 @instead_of(scipy.linalg.expm)
