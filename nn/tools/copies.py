@@ -42,6 +42,9 @@ def functional_call(model: Module, params: Mapping[str, Any], /, *args: Any, **k
     # To swap the values into the model itself would show in other threads.
     twins = {id(x): _in_place_of(x, given[name]) for name, x in mine.items()}
     modules = _Copier(model, twins, lambda x: x).copy_modules()
+    held = {id(x) for _, x in find(modules[0], Tensor)}
+    if any(id(twins[id(p)]) not in held for p in mine.values() if isinstance(p, Parameter)):
+        raise TypeError("A __getstate__ of this model leaves out a weight, which a copy needs.")
     for module, twin in zip(model._modules(), modules, strict=True):
         listed = [(name, twins.get(id(p), p)) for name, p in module._name_parameters()]
         vars(twin)["named_parameters"] = listed.copy

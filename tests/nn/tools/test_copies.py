@@ -297,6 +297,19 @@ class Helper:
     assert_stands_in_for_the_model(nn.Sequential(scope["layer"], scope["Helper"](scope["layer"])))
 
 
+def test_a_model_that_pickles_its_weights_as_numbers_is_refused():
+    class Packed(nn.Linear):
+        def __getstate__(self):
+            return self.state_dict()
+
+        def __setstate__(self, state):
+            self.__init__(2, 2)
+            self.load_state_dict(state)
+
+    with pytest.raises(TypeError, match="__getstate__"):
+        nn.functional_call(Packed(2, 2), {"weight": np.eye(2)}, X)
+
+
 def test_the_users_globals_stay_as_they_are():
     scope = {"nn": nn, "encoder": (encoder := nn.Linear(2, 2, rng=0))}
     model = eval("nn.Sequential(encoder, lambda h: h @ encoder.weight)", scope)
