@@ -11,6 +11,7 @@ from ..core import Value
 from ..ops.operands import as_operand, cast, check_numeric, is_float, value_of
 from ..ops.table import implements
 from ..ops.unused import Joining, Moving, identity
+from .steps import note_decision
 
 copy_op = Moving(lambda x: x.copy(), lambda g, _out, _x: g, name="copy")
 _as_array = Moving(np.copy, lambda g, _out, _x: g)
@@ -52,7 +53,10 @@ def astype(x: Value, dtype: Any, *, copy: bool = True) -> Value:
     check_numeric(dtype)
     if dtype == x.dtype and not copy:
         return x
-    return astype_op(x if is_float(dtype) else x.detach(), dtype)
+    if is_float(dtype):
+        return astype_op(x, dtype)
+    whole = astype_op(x.detach(), dtype)
+    return note_decision([x], whole) if x._tracked else whole
 
 
 @implements(np.reshape)

@@ -44,6 +44,12 @@ def on_values(function: Function) -> Function:
 DECISIONS: ContextVar[list[Any] | None] = ContextVar("decisions", default=None)
 
 
+def note_decision(operands: Any, outcome: Value) -> Value:
+    if (decisions := DECISIONS.get()) is not None and MODE.get().recording:
+        decisions.append((operands, outcome))
+    return outcome
+
+
 def _deciding(function: Function) -> Function:
     """Like `on_values`, for a function that a program may choose its way by."""
     decide = on_values(function)
@@ -53,8 +59,7 @@ def _deciding(function: Function) -> Function:
         for x in args:
             if getattr(x, "_tracked", False) and MODE.get().recording:
                 refuse_if_scipy_asks()
-                if (decisions := DECISIONS.get()) is not None:
-                    decisions.append((args, outcome))
+                note_decision(args, outcome)
                 break
         return outcome
 
