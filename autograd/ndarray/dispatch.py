@@ -18,6 +18,7 @@ from .ufuncs import ufunc_in_table
 # These fill the table. Under lazy imports, an `import` whose name is never used would not run.
 importlib.import_module("autograd.rules")
 importlib.import_module("autograd.composites")
+importlib.import_module("autograd.ndarray.writers")
 
 
 def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: Settings) -> Any:

@@ -209,7 +209,7 @@ class Handle(Box):
         """Give a root new contents."""
         mode = MODE.get()
         if mode.batch:
-            mode.batch.check_write(self)
+            mode.batch.note_write(self)
         self._become(new)
         self._view = None  # if it was taken from another array, then as a copy
         self._count_write()

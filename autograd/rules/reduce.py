@@ -120,6 +120,8 @@ def _total(op: Op, combine: Function, neutral: float, default_axis: int | None =
         initial: Value = None,
         where: Any = True,
     ) -> Value:
+        if neutral == -np.inf:  # which no integer can hold
+            a = promoted(a, np.float16)
         total = op(as_dtype(only(where, a, neutral), dtype), axes_of(a, axis), keepdims)
         if initial is not None:
             total = combine(total, cast(initial, total.dtype))

@@ -18,7 +18,7 @@ from .derivatives import Argnums, chosen
 from .linearize import as_output, as_tensor, linearize
 from .sweep import Tangent, can_sweep, swept
 from .trees import flatten
-from .vmap import vmap
+from .vmap import on_rows
 
 CHUNK = 1 << 17  # entries in the largest gradient of a chunk of rows, unless the result is huge
 
@@ -124,7 +124,7 @@ def _rows(pullback: Function, y: Value, width: int, step: int) -> Value:
 
     def chunk(start: int, only_nonzero: bool) -> Value:
         seeds = np.eye(min(step, y.size - start), y.size, start, y.dtype)
-        return vmap(lambda seed: _vector(pullback(seed, only_nonzero=only_nonzero)))(seeds)
+        return on_rows(lambda seed: _vector(pullback(seed, only_nonzero=only_nonzero)), seeds)
 
     # A row does not involve the other entries of `y`, so their infinite slopes must not show in it
     # as 0 * inf. Masks see to that, but take longer; so plain numbers try without them first.

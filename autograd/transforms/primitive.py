@@ -66,7 +66,8 @@ class Primitive(Op):
     def _for_a_batch(self, g: Value, node: Node, i: int) -> Value:
         """Under `vmap` a pure rule takes all samples at once if it can, and else one by one."""
         if self.pure:
-            with contextlib.suppress(Exception):  # if the rule is wrong, the loop raises too
+            # If the rule is wrong, the loop raises too.
+            with contextlib.suppress(Exception), using(refusals=None):
                 return self.vjps[i](g._alias(), node.out, *node.values, **node.settings)
 
         def of_a_sample(g: Value, out: Value, *values: Value) -> Value:

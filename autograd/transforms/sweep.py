@@ -15,7 +15,7 @@ from ..ops.buffers import is_basic, settled
 from ..ops.table import Elementwise, Joint
 from ..rules.index import getitem
 from ..rules.products import matmul
-from .batched import Batch
+from .batch import Batch
 
 
 class Tangent(NamedTuple):

@@ -83,3 +83,8 @@ np.cumprod(y)[3]; np.cumsum(y)[-1]; 0 * np.sum(y); np.sort(y)[1, -1]; np.select(
 def test_a_nan_that_is_used_stays(call):
     outer = eval(f"lambda y: {call}", NAMES)
     assert np.isnan(ag.grad(lambda x: np.sum(outer(residual(x))))(X)[1, 0])
+
+
+def test_a_logarithmic_sum_of_some_integers():
+    options = {"where": np.array([True, False]), "initial": 0}
+    assert np.logaddexp.reduce(ag.Tensor([0, 5]), **options).item() == np.log(2)
