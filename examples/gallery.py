@@ -55,6 +55,13 @@ def recurrent_loss():
     return np.mean(last**2).named("loss")
 
 
+def savings(rate, deposits):
+    def step(total, deposit):
+        return total * (1 + rate) + deposit, None
+
+    return ag.scan(step, 0.0, deposits)[0].named("savings")
+
+
 def xor_network():
     X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([[0], [1], [1], [0]])
     model = nn.MLP([2, 3, 1], rng=4)
@@ -94,6 +101,7 @@ def main(folder):
         "half_adder": ag.draw(half_adder()),
         "mnist_loss": ag.draw(nn.cross_entropy(model(X[:32]), y[:32]).named("loss")),
         "rnn": ag.draw(recurrent_loss()),
+        "scan": ag.draw(savings, 0.03, np.full(40, 10.0)),
         "xor": xor_network(),
         "unrolled": unrolled_classifier(),
         "symbols": nn.draw(nn.MLP([2, 3, 1], rng=0), labels="symbols"),

@@ -65,7 +65,8 @@ def note_call(name: str, args: Any, kwargs: Any, start: int, result: Any) -> Non
     if mode.watcher and isinstance(mode.watcher, Onlooker):
         mode.watcher.note_call(name, args, kwargs, start, result)
     call = None
-    for y in result if isinstance(result, (tuple, list)) else (result,):
+    results = result.values() if isinstance(result, dict) else (result,)  # as a solver's are
+    for y in result if isinstance(result, (tuple, list)) else results:
         if isinstance(y, Variable) and y._node.edges and y._node.number > start:
             call = call or Call(name, tuple(map(_seen, args)), kwargs and _seen(kwargs), start)
             y._node.call = call

@@ -1,9 +1,10 @@
 """Knowing an array again. Each use of a plain array records a copy, so only its values tell."""
 
 from collections.abc import Hashable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core import Value
 
@@ -21,9 +22,9 @@ class ByValue(Generic[T]):
 
     def __init__(self) -> None:
         self._lists: dict[Hashable, list[T]] = {}
-        self._firsts: dict[Hashable, Value] = {}  # of those that are equal in single precision
+        self._firsts: dict[Hashable, NDArray[Any]] = {}  # of those that are equal in single precision
 
-    def __getitem__(self, array: Value) -> list[T]:
+    def __getitem__(self, array: NDArray[Any]) -> list[T]:
         key = _key(array)
         if key not in self._lists:
             with np.errstate(all="ignore"):

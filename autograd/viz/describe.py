@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Value
+from ..core import Node, Value
 from ..ops.buffers import Version
 from ..ops.calls import Argument
 from ..rules.elementwise import is_complex
@@ -15,7 +15,8 @@ from .chain import ChainRule, Line
 from .formula import Names, Term, in_brief, in_full, named, norm, term, written_with
 from .inputs import with_inputs
 from .recurrence import Recurrence
-from .shorten import Group, close_layers, grouped
+from .scans import ScanText
+from .shorten import Group, by_scans, close_layers, grouped
 from .steps import Link, Step, read_steps
 from .typeset import counted, number, shortened
 
@@ -66,7 +67,9 @@ def _value(x: Value) -> list[str]:
 
 
 class Description:
-    def __init__(self, tree: Any, seed: Any, max_nodes: int, expand: bool = False) -> None:
+    def __init__(
+        self, tree: Any, seed: Any, max_nodes: int, expand: bool = False, stepwise: bool = False
+    ) -> None:
         self.steps = with_inputs(read_steps(tree, seed))
         self.is_seeded = seed is not None
         _mark_data(self.steps)
@@ -74,11 +77,15 @@ class Description:
         self.supply = Names({step.name for step in self.steps})
         if not expand:
             self.steps = close_layers(self.steps, max_nodes, self.alarm)
-        self.groups = grouped(self.steps, max_nodes, self.alarm)
+        groups = {x: Group([x]) for x in self.steps} if stepwise else by_scans(self.steps)
+        self.groups = grouped(groups, max_nodes, self.alarm)
         self.order = list(dict.fromkeys(self.groups[step] for step in self.steps))
-        self.titles = {x: self.supply.new(x.steps[-1].name) for x in self.order if not x.omitted}
+        boxed = [x for group in self.order if not group.omitted for x in group.results]
+        own = {x: self.supply.new(x.name) for x in boxed}
+        self.titles = {group: own[group.steps[-1]] for group in self.order if not group.omitted}
         titled = [x for x in self.steps if not (x.name and self.groups[x].omitted)]
         self.names = {x.node: named(self.titles.get(self.groups[x], "…")) for x in titled}
+        self.names |= {x.node: named(name) for x, name in own.items()}
         self.names |= {copy: self.names[x.node] for x in titled for copy in x.copies}
 
     def _first_non_finite(self) -> tuple[Step | None, str]:
@@ -107,7 +114,8 @@ class Description:
                 if flows and len({link.source for _, link in bundle}) == 1:
                     parts = [flows_of(x)[link] for x, link in bundle if link in flows_of(x)]
                 ends = self.order.index(source), self.order.index(target)
-                arrows.append(Arrow(*ends, in_brief(sum(parts)) if parts else [], len(bundle)))
+                count = len(bundle) // len(target.steps) if target.is_a_scan else len(bundle)
+                arrows.append(Arrow(*ends, in_brief(sum(parts)) if parts else [], count))
         caption = "" if any(step.tracked for step in self.steps) else _UNRECORDED
         return Picture([self._box(group) for group in self.order], arrows, caption)
 
@@ -164,6 +172,8 @@ class Description:
             box.kind = "output"
         if group.period:
             self._describe_block(box, group)
+        elif step.call and step.scan:
+            self._describe_scan(box, group, step.scan, step.call.args)
         elif step.call:
             box.formula = written_with(self._argument, step.call).text
             inside = Names({x.name for x in step.held})
@@ -180,6 +190,7 @@ class Description:
         box.repeats, box.formula = len(ends), shortened(names, " → ", most=6)
         recurrence = Recurrence(group, box.name, self._argument, self.supply)
         box.recurrence, box.loops = recurrence.lines(), bool(recurrence.carried)
+        box.formula = "a block" if box.recurrence else box.formula
         self.names.update({step.node: recurrence.name_of(step) for step in group.steps[:-1]})
         held = {*group.absorbed, *(x for step in group.steps for x in step.held)}
         for kind, n in sorted(Counter(leaf.kind for leaf in held).items()):
@@ -188,6 +199,19 @@ class Description:
             turns = sorted({1, (len(ends) + 1) // 2, len(ends)})
             grads = {k: ends[k - 1].grad for k in turns}
             box.grad = [f"norm {norm(g)} at repeat {k}" for k, g in grads.items() if g is not None]
+
+    def _describe_scan(self, box: Card, group: Group, joint: Node, operands: Any) -> None:
+        text = ScanText(joint, [term(self._argument(x)) for x in operands])
+        box.repeats, box.loops, box.recurrence = joint.op.length, True, text.lines()
+        box.formula = "a reverse scan" if joint.op.reverse else "a scan"
+        results = [_plain_box(x, self.names[x.node].text) for x in group.steps]
+        box.name, box.notes = shortened([x.name for x in results]), text.starts()
+        for result, step in zip(results, group.steps, strict=True):
+            result.name += f", {text.meaning_of(step)}"
+        if len(results) > 1:
+            box.held, box.value, box.grad = results, [], []
+        else:
+            box.notes += [results[0].name.replace(", ", " is ", 1), *results[0].notes]
 
     def _argument(self, x: Any) -> Any:
         if not isinstance(x, Argument):

@@ -11,6 +11,7 @@ from ..messages.places import parameter_names
 from ..mode import MODE, using
 from ..ndarray.saving import node_of
 from ..ops.calls import note_origin
+from ..ops.graph import in_use
 from ..ops.lean import keep_all, restore
 from ..ops.operands import is_float
 from ..tensor import Tensor
@@ -61,7 +62,7 @@ def draw(  # type: ignore[misc]
         )
     with using(recording=False, watcher=None, walking=True), np.errstate(all="ignore"):
         restore(map(node_of, leaves(tensor)))
-        description = Description(tensor, seed, max_nodes, expand or backward or steps)
+        description = Description(tensor, seed, max_nodes, expand or backward or steps, steps)
         if not steps:
             return styled(description.picture(flows=backward), [])
         frames = description.walk()
@@ -78,7 +79,12 @@ def _outputs_of(f: Function, args: tuple[Any, ...]) -> Any:
         if is_model:  # whose arguments are data
             inputs = list(map(note_origin, inputs, leaves(args)))
         as_inside_grad = using(recording=True, differentiating=True, trim=keep_all)
-        with left_as_it_is(f) if is_model else contextlib.nullcontext():
+        with contextlib.ExitStack() as afterwards:
+            for node in [node_of(x) for x in inputs if isinstance(x, Tensor) and x.requires_grad]:
+                node.owner = in_use  # or a `grad` inside `f` would take it for a constant
+                afterwards.callback(setattr, node, "owner", None)
+            if is_model:
+                afterwards.enter_context(left_as_it_is(f))
             return as_inside_grad.run(f, *rebuild(args, inputs))
 
     try:

@@ -17,6 +17,7 @@ LOOSE, COMPARISON, SUM, MATMUL, PRODUCT, POWER, ATOM = range(7)
 
 SIGNS = {ufunc.__name__: sign for sign, ufunc in OPERATORS.values() if ufunc.nin == 2}
 SIGNS |= {"subtract": "−", "multiply": "×"}
+SPARSE = {"sparse_product": "matmul", "spsolve": "spsolve"}  # the operations of rules/sparse.py
 _BINDINGS = {"+": SUM, "−": SUM, "@": MATMUL, "**": POWER}
 _BINDINGS |= dict.fromkeys(["×", "·", "/", "//", "%"], PRODUCT)
 
@@ -119,6 +120,9 @@ def written(name: str, args: Sequence[Any], kwargs: Settings) -> Term:
             return Term(f"{x.within(ATOM)}.T")
         case "index", [x, _]:
             return Term(x.within(ATOM) + subscript(args[1]))
+        case _, [values, x, shape, _] if name in SPARSE:
+            matrix = Term(f"sparse({values.text}, {shape.text}){'.T' * (args[3] is True)}")
+            return written(SPARSE[name], [matrix, x], {})
         case "setitem", [values, _, x]:
             return Term(f"{x.within(ATOM)} with {subscript(args[1])} = {values.text}", LOOSE)
         case "add_at", [values, _, x]:

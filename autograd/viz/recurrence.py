@@ -14,7 +14,7 @@ from .shorten import Group
 from .steps import Step
 from .typeset import LOW
 
-_MOST_LINES, _LONGEST = 6, 70
+_MOST_LINES, LONGEST = 6, 70
 
 
 class Recurrence:
@@ -42,12 +42,12 @@ class Recurrence:
         lines = []
         for place in range(self.block.period):
             formula = self._formula(place)
-            is_brief = self.uses[place] == 1 and len(formula.text) < _LONGEST / 2
+            is_brief = self.uses[place] == 1 and len(formula.text) < LONGEST / 2
             if is_brief and not self.wishes[place] and place not in self.carried:
                 self.inlined[place] = formula
             else:
                 lines.append(f"{self._value(place, lag=0).text} = {formula.text}")
-            if self.is_irregular or len(lines) > _MOST_LINES or len(formula.text) > _LONGEST:
+            if self.is_irregular or len(lines) > _MOST_LINES or len(formula.text) > LONGEST:
                 return []
         return lines
 

@@ -1,5 +1,6 @@
 """Shortening a graph: layers close, repeats fold, and what is still too much is left out."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from ..ops.calls import Argument, Call, Layer
@@ -10,12 +11,21 @@ from .steps import Link, Step, users_of
 
 @dataclass(eq=False, slots=True)
 class Group:
-    """The steps that share one box: a single step, a block of repeats, or those left out."""
+    """The steps that share one box: a single one, a scan's results, repeats, or those left out."""
 
     steps: list[Step]  # for a block, its operations alone
     period: int = 0
     absorbed: tuple[Step, ...] = ()  # the leaves that belong to single repeats
     omitted: bool = False
+
+    @property
+    def results(self) -> list[Step]:
+        """The steps whose values its box shows."""
+        return self.steps if self.is_a_scan else self.steps[-1:]
+
+    @property
+    def is_a_scan(self) -> bool:
+        return not (self.period or self.omitted) and bool(self.steps[-1].scan)
 
 
 def close_layers(steps: list[Step], most: int, keep: Step | None) -> list[Step]:
@@ -64,9 +74,18 @@ def close_layers(steps: list[Step], most: int, keep: Step | None) -> list[Step]:
     return [step for step in shown if step not in held]
 
 
-def grouped(steps: list[Step], budget: int, keep: Step | None) -> dict[Step, Group]:
+def by_scans(steps: list[Step]) -> dict[Step, Group]:
+    """A group for each step, except that the results of one scan share theirs."""
+    shared: dict[object, Group] = defaultdict(lambda: Group([]))
+    groups = {step: shared[step.scan or step] for step in steps}
+    for step, group in groups.items():
+        group.steps.append(step)
+    return groups
+
+
+def grouped(groups: dict[Step, Group], budget: int, keep: Step | None) -> dict[Step, Group]:
     """Each step's group, in at most `budget` groups. The step to `keep` and the ends stay."""
-    groups = {step: Group([step]) for step in steps}
+    steps = list(groups)
     held = {x for step in steps for x in step.held}
     if len(steps) + len(held) <= budget:
         return groups

@@ -16,6 +16,7 @@ from ..ops.unused import Partial, dense
 from ..rules.elementwise import conj, is_complex
 from ..tensor import Tensor
 from ..tree import is_atom, leaves, tree_map
+from .formula import SPARSE
 
 
 class Link(NamedTuple):
@@ -45,6 +46,12 @@ class Step:
     def kind(self) -> str:
         is_parameter = self.tracked and not self.is_data
         return "operation" if self.call else "parameter" if is_parameter else "input"
+
+    @property
+    def scan(self) -> Node | None:
+        """If it is a result of `ag.scan`, the node that all the results are picked from."""
+        joint = self.node.inputs[0] if self.call and self.call.name == "scan" else None
+        return joint if joint and hasattr(joint.op, "one_step") else None
 
     @property
     def grad(self) -> Value:
@@ -114,6 +121,8 @@ def _read_call(step: Step, step_of: Callable[[Argument, bool], Step]) -> None:
     node = step.node
     pairs = zip(node.inputs, node.values, strict=True)
     args = tuple(Argument(x, value) if x else value for x, value in pairs)
+    if node.op.name in SPARSE and len(args) == 4:  # of the matrix's layout, only its shape matters
+        args = args[0], args[1], node.values[2][1], args[3]
     call = step.call = node.call or Call(node.op.name, args, node.settings, node.number)
     uses = defaultdict(list)
     for x in leaves((call.args, call.kwargs), is_atom):

@@ -54,7 +54,9 @@ def styled(picture: Picture, frames: list[Picture]) -> Drawing:
             look |= {"color": _RED if box.alarm else _GRADIENT, "penwidth": "3"}
         graph.node(f"n{i}", f"<{_label(box, room)}>", **look)
         if box.loops:
-            graph.edge(f"n{i}", f"n{i}", label="t → t + 1")
+            graph.edge(
+                f"n{i}", f"n{i}", label="t → t − 1" if "reverse" in box.formula else "t → t + 1"
+            )
     for arrow in picture.arrows:
         many = f"sum of {arrow.count}:" if arrow.flow else f"×{arrow.count}"
         lines = [many] * (arrow.count > 1) + arrow.flow
@@ -70,9 +72,11 @@ def styled(picture: Picture, frames: list[Picture]) -> Drawing:
 
 def _label(box: Card, grad_width: int = 0) -> str:
     title = textwrap.wrap(box.formula, 22, break_long_words=False, break_on_hyphens=False)
-    if box.repeats:
-        span = f", for t = 0 … {box.repeats - 1}" if box.recurrence else ""
-        title = [f"{box.name}: a block ×{box.repeats}{span}", *(box.recurrence or title)]
+    if box.recurrence:
+        span = f"×{box.repeats}, for t = 0 … {box.repeats - 1}"
+        title = [f"{box.name}: {box.formula} {span}", *box.recurrence]
+    elif box.repeats:
+        title.insert(0, f"{box.name}: a block ×{box.repeats}")
     else:
         title[:1] = [" = ".join([box.name, *title[:1]])]
     wide = [f"<b>{escape(line)}</b>" for line in title]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -77,6 +77,10 @@ class Tracer(Onlooker):
 
     def backward(self, node: Any, i: int, g: Any, part: Any) -> None:
         """A model may take a derivative, and its rules' operations come to `forward`."""
+
+    def in_step(self, t: int) -> Self:
+        """With this, a scan runs as a plain loop, whose steps then fold like any other's."""
+        return self
 
     def note_call(self, name: str, args: Any, kwargs: Any, start: int, result: Any) -> None:
         """The call stands for its operations, also where they read more than its arguments."""

@@ -278,6 +278,15 @@ def test_writes_and_transforms_inside_the_pass_are_followed():
     }
 
 
+def test_a_scan_folds_like_a_plain_loop():
+    def forward(self, x):
+        return ag.scan(lambda h, row: (np.tanh(self.f(h) + row), None), np.zeros(4), x)[0]
+
+    picture = drawn(model_of(forward, f=linear()), X)
+    assert picture.blocks == ["× 5 steps 20 parameters, shared"]
+    assert ("tanh", "f: Linear", "dashed") in picture.edges
+
+
 def test_a_long_irregular_pass_says_what_it_leaves_out():
     def forward(self, x):
         for _ in range(100):
