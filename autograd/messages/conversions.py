@@ -28,7 +28,8 @@ AS_AN_ARRAY = (
 DOT = "An ndarray's .dot() cannot take a tensor. Write `a @ t` or np.dot(a, t) for a.dot(t)."
 SPARSE = (
     "A sparse matrix meets a tensor only in operators, such as `A @ t`, and only if it was made "
-    "after `from autograd.scipy import sparse`. Convert any other with A = sparse.csr_array(A)."
+    "after `from autograd.scipy import sparse`. Convert any other with A = sparse.csr_array(A). "
+    "To differentiate in a matrix, or to map it, pass its values and build it inside the function."
 )
 _DRAWN = (
     "Matplotlib cannot draw a tensor that requires a gradient. Pass its values, as in "

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from ..core import Function, Value
-from ..mode import using
 from ..ops.operands import value_of
 from ..transforms.derivatives import jvp, vjp
 from ..transforms.implicit import Solution
-from ..transforms.vmap import vmap
+from ._at_each import at_each
 from ._plain import on_values, refuse
 from ._substitution import Substitution
 from ._switches import Recorded
@@ -46,7 +45,7 @@ class Collocation:
 
     def __init__(self, name: str, f: Function, y0: Value, mesh: Value, stages: Value) -> None:
         self.name, self.mesh, self.stages = name, mesh, stages
-        call = Recorded(lambda states: _at_each(f, stage_times(mesh), states), stages)
+        call = Recorded(lambda states: at_each(f, stage_times(mesh), states), stages)
         self.has_choices, self._parameters = call.has_choices, [y0, *call.closed_over]
         recipe, lengths, shape = call.recipe, np.diff(mesh), stages.shape
 
@@ -101,16 +100,6 @@ class Collocation:
             push[:STAGES] = start = is_still * (abs(change).max() or 1.0)
             change += is_still * _knots(start, self._divide(push.reshape(1, -1), False))
         return change
-
-
-def _at_each(f: Function, times: Value, states: Value) -> Value:
-    def on_a_copy(t: Value, y: Value) -> Value:
-        return f(t, y.copy())  # it may write into that
-
-    try:
-        return using(refusals=None).run(vmap(on_a_copy), times, states)
-    except Exception:  # it branches, say. If it is wrong, then the loop raises too
-        return np.stack([on_a_copy(t, y) for t, y in zip(times, states, strict=True)])
 
 
 def _knots(y0: Value, stages: Value) -> Value:

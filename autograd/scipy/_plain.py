@@ -9,15 +9,18 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..core import Box, Function, ancestors, next_number
-from ..messages.exits import refusal
+from ..messages.exits import heeding_refusals, refusal
 from ..mode import MODE, using
 from ..ops.calls import note_call
 from ..ops.operands import holds_boxes, is_mapped
 from ..rules.steps import DECISIONS
+from ..surroundings import Surroundings
 from ..tensor import Tensor
 from ..transforms.batched import innermost
 from ..transforms.linearize import reaches_outside
 from ..tree import is_atom, tree_map
+from .sparse._formats import OURS
+from .sparse._tensor_matrix import TensorMatrix
 
 _PLAIN = {float, np.float64, np.ndarray}
 _MAPPED = "{} takes its own steps for each sample, so vmap cannot map it. Loop over the samples."
@@ -49,11 +52,17 @@ class Plain:
     def __init__(self, name: str) -> None:
         self.name, self.tracked = name, False
         self._decisions: list[Any] = []
+        self._refusals: list[Any] = []
         self._blocks = contextlib.ExitStack()
 
     def __call__(self, tree: Any) -> Any:
-        if type(tree) in (tuple, list) and holds_boxes(tree):  # a log among `args` stays itself
-            return type(tree)(map(self, tree))
+        if isinstance(tree, TensorMatrix):
+            numbers = tree.numbers
+            return OURS[type(numbers)](
+                (self(tree.values), numbers.indices, numbers.indptr), tree.shape
+            )
+        if type(tree) is tuple:  # item by item, so that a list for a log stays itself
+            return tuple(map(self, tree))
         return tree_map(self._value, tree, is_leaf=is_atom) if holds_boxes([tree]) else tree
 
     def _value(self, x: Any) -> Any:
@@ -83,8 +92,16 @@ class Plain:
         return call
 
     def _call(self, f: Function, /, *args: Any) -> Any:
-        start = next_number()
-        y = f(*args)
+        start, earlier = next_number(), len(self._refusals)
+        try:
+            y = f(*args)
+        except Exception:
+            if self.tracked or len(self._refusals) == earlier:
+                raise
+            # A closed-over tensor met a plain argument, as in y.dot(w). As tensors, both will do.
+            del self._refusals[earlier:]
+            self._track()
+            y = f(*args)
         if self._decisions:  # with `if t < stop`, a result depends on a tensor and is none
             compared = [x for operands, _ in self._decisions for x in operands]
             nodes = [innermost(x)._node for x in compared if getattr(x, "_tracked", False)]
@@ -93,10 +110,12 @@ class Plain:
                 self._track()
         return y if type(y) in _PLAIN else self(y)
 
-    def run(self, solve: Function, given: dict[str, Any]) -> Any:
+    def run(self, solve: Function, given: Any) -> Any:
         """`solve(plain, given)`. The mode is as before when it ends."""
-        with listening() as self._decisions, self._blocks:
-            return solve(self, given)
+        if (outer := MODE.get().refusals) is not None:
+            self._refusals = outer
+        with using(refusals=self._refusals), listening() as self._decisions, self._blocks:
+            return heeding_refusals(solve, self, given)
 
 
 def solver(theirs: Function, solve: Function) -> Callable[[Function], Function]:
@@ -111,12 +130,17 @@ def solver(theirs: Function, solve: Function) -> Callable[[Function], Function]:
         @functools.wraps(theirs)
         def call(*args: Any, **kwargs: Any) -> Any:
             start, plain = next_number(), Plain(name)
-            bound = signature.bind(*args, **kwargs)
-            given = bound.arguments
+            given = signature.bind(*args, **kwargs).arguments
             result = plain.run(solve, given)
-            if plain.tracked:
+            if not plain.tracked:
+                return result
+            # Our further calls of the user's function must not show in its counters and logs.
+            surroundings = Surroundings(next(iter(given.values())), given.get("args"))
+            try:
                 result = attach(result, given)
-                note_call(name, args, kwargs, start, result)
+            finally:
+                surroundings.undo()
+            note_call(name, args, kwargs, start, result)
             return result
 
         call.__module__ = "autograd." + theirs.__module__.partition("._")[0]  # where pickle looks

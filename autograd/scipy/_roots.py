@@ -72,7 +72,7 @@ class Tangent:
         x = self.x
         direction = np.random.default_rng(0).uniform(0.5, 1, x.size)
         has_returned = np.zeros(x.size, bool)
-        for distance, least in itertools.product([1e-6, 1e-3], [0, abs(x).max(), 1]):
+        for distance, least in itertools.product([1e-6, 1e-3, 1e-9], [0, abs(x).max(), 1]):
             shift = distance * (abs(x) + least) * direction
             with on_values(), np.errstate(all="ignore"):
                 misses = [s - self.inverse @ value_of(self.f(x + s)) for s in (shift, -shift)]
@@ -120,7 +120,7 @@ def at_root(name: str, f: Function, found: Value, has_converged: bool) -> Tangen
                 "the solver stopped short of a solution, or at a jump or a kink. Tighten its "
                 "tolerance, allow it more steps, or start nearer",
             )
-        if np.all(abs(tangent.step) <= 1e-9 * abs(x) + 1e-12 * abs(x).max()):
+        if np.all(abs(tangent.step) <= 1e-11 * abs(x) + 1e-13 * abs(x).max()):
             break
     if not tangent.leads_back():
         refuse(name, _NOT_SIMPLE)

@@ -68,7 +68,7 @@ def crosses_a_kink(name: str, f: Function, times: Value, states: Value) -> bool:
     """Does the path through those points cross a kink that a tensor places? A jump is refused."""
 
     def at(point: Value) -> Recorded:
-        return Recorded(lambda y: f(point[0], y.copy()), point[1:])
+        return Recorded(lambda y: f(point[0], y), point[1:])
 
     points = np.column_stack([times, states])
     calls = [at(point) for point in points]

@@ -66,7 +66,11 @@ def _solved(run: Run, f: Function, y0: Value) -> tuple[Value, Value]:
     # small errors grow for a while, as in a relaxation oscillator, SciPy must run again.
     while not steps.drift <= _NEAR:
         if not (run.rtol > 2 * _TIGHTEST and steps.drift * _TIGHTEST / run.rtol < 1):
-            refuse(run.name, "small errors grow too much along it, as in chaos. Shorten the span")
+            refuse(
+                run.name,
+                "no tolerance makes its states exact enough. In chaos, shorten the span. And the "
+                "function must not draw random numbers, or remember its earlier calls",
+            )
         run = run.tighter(max(_NEAR / steps.drift / 10, 1e-4, _TIGHTEST / run.rtol))
         steps = on(_mesh_of(run))
 
@@ -98,7 +102,7 @@ def _in_real_numbers(f: Function, y0: Value) -> tuple[Function, Value]:
     """The problem with vectors of doubles. Complex states become twice as many real ones."""
 
     def slope(t: Value, y: Value) -> Value:
-        dy = as_floats(f(t, y))
+        dy = as_floats(f(t, y.copy())).copy()  # it may write into y, or into its last result
         return dy if dy.shape == y.shape else np.broadcast_to(dy.ravel(), y.shape)
 
     def of_parts(t: Value, y: Value) -> Value:

@@ -8,10 +8,10 @@ import numpy as np
 import scipy.optimize
 
 from ..core import Function, Op, Value
-from ..ops.operands import as_floats, cast, value_of
+from ..ops.operands import as_floats, cast
 from ..rules.steps import with_value
-from ..transforms.derivatives import grad
-from ._plain import Plain, on_values, refuse, solver
+from ._minima import Minimum
+from ._plain import Plain, solver
 from ._roots import at_root
 
 __all__ = scipy.optimize.__all__
@@ -96,7 +96,7 @@ def _with_minimum(name: str, result: Any, given: dict[str, Any]) -> Any:
         return np.sum(f(x.reshape(shape).copy()[()]))
 
     low, high = _limits(given.get("bounds"), shape)
-    x = _minimum(name, cost, np.ravel(result.x), low, high, result.success)
+    x = Minimum(name, cost, low, high).near(np.ravel(result.x), result.success)
     x, fun = _as_found(x, result.x), _as_found(cost(x), result.fun)
     return scipy.optimize.OptimizeResult(_by_products(name, result, x, fun), x=x, fun=fun)
 
@@ -111,38 +111,6 @@ def _limits(bounds: Any, shape: tuple[int, ...]) -> list[Value]:
         highs = [np.inf if b is None else np.sum(b) for _, b in pairs]
         ends = [lows, highs]
     return [np.broadcast_to(as_floats(end), shape or 1) for end in ends]
-
-
-def _minimum(name: str, cost: Function, found: Value, low: Value, high: Value, ok: bool) -> Value:
-    """An unknown follows the bound that it presses against. In the others, the slope is 0."""
-    slope = grad(cost)
-    is_upper = value_of(high) - found < found - value_of(low)
-    bound = np.where(is_upper, high, low)  # the nearer one
-    is_fixed = value_of(low) == value_of(high)
-
-    def presses(x: Value) -> Value:
-        with on_values(), np.errstate(all="ignore"):
-            return is_fixed | (slope(x) * np.where(is_upper, -1, 1) > 0)
-
-    is_held = abs(found - value_of(bound)) <= 1e-3 * (1 + abs(found))
-    if is_held.any():
-        is_held &= presses(np.where(is_held, value_of(bound), found))
-    if is_held.all():
-        return bound
-    is_free = ~is_held
-    places = np.cumsum(is_free) - 1  # of each unknown among the free ones
-
-    def whole(free: Value) -> Value:
-        return np.where(is_held, bound, free[places]) if is_held.any() else free
-
-    tangent = at_root(name, lambda free: slope(whole(free))[is_free], found[is_free], ok)
-    if not tangent.curves_upward():
-        refuse(name, "the solver stopped at a saddle or a maximum. Start it elsewhere")
-    x = whole(tangent.root())
-    is_inside = (value_of(low) < value_of(x)) & (value_of(x) < value_of(high))
-    if not is_inside[is_free].all() or (is_held.any() and not presses(value_of(x))[is_held].all()):
-        refuse(name, "the minimum only just touches a bound, or the method ignores the bounds")
-    return x
 
 
 # The rest of a result

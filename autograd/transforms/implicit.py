@@ -14,7 +14,7 @@ from ..ops.tracing import opaque
 from ..ops.unused import dense
 from .compound import Compound
 from .derivatives import chosen, vjp
-from .vmap import vmap
+from .vmap import on_rows
 
 
 class Solution(Compound):
@@ -69,8 +69,9 @@ class _Division(Compound):
         def product(_rows: Value, x: Value, *p: Value) -> Value:
             """The sum of `left @ M @ right` over the rows."""
             times_m = vjp(lambda x: self.solution.equation(x, *p), x)[1]
-            (rows,) = times_m(left[0]) if len(left) == 1 else vmap(times_m)(left)
-            return np.sum(rows * right)
+            if len(left) == 1:  # as it mostly is
+                return np.sum(times_m(left[0])[0] * right)
+            return np.sum(on_rows(lambda row: times_m(row)[0], left) * right)
 
         return {0: back} | (_pulled_back(product, -1.0, operands, through_m) if through_m else {})
 

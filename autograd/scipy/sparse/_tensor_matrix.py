@@ -17,6 +17,7 @@ from ...ops.foreign import is_sparse
 from ...ops.operands import as_operand, cast
 from ...ops.unused import scatter
 from ...rules.sparse import layout_of, places, times
+from ...transforms.trees import stop_gradient
 
 NO_WRITES = (
     "Tensors cannot be written into a sparse matrix, nor can one that holds them be changed. "
@@ -75,6 +76,10 @@ class TensorMatrix:
 
     def _with(self, values: Value) -> "TensorMatrix":
         return TensorMatrix(values, self.numbers)
+
+    def detach(self) -> "TensorMatrix":
+        """The same matrix, outside the graph."""
+        return self._with(stop_gradient(self.values))
 
     def _dense(self, result: Value) -> Value:
         if scipy.sparse.isspmatrix(self.numbers):
@@ -169,6 +174,9 @@ class TensorMatrix:
 
     def __neg__(self) -> "TensorMatrix":
         return self._with(-self.values)
+
+    def __abs__(self) -> "TensorMatrix":
+        return self._with(abs(self.values))
 
     def conj(self, copy: bool = True) -> "TensorMatrix":
         return self._with(np.conj(self.values))

@@ -7,7 +7,7 @@ import pytest
 import scipy.integrate
 import scipy.interpolate
 from finite_differences import differences
-from helpers import leaf
+from helpers import calls_in, leaf, peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
@@ -34,6 +34,10 @@ def in_place(y, t, rate):
     dy[0] = rate * y[0]
     dy[0] *= 1 - y[0]
     return dy
+
+
+def lorenz(y, t):
+    return [10 * (y[1] - y[0]), y[0] * (28 - y[2]) - y[1], y[0] * y[1] - 8 / 3 * y[2]]
 
 
 LOGISTIC = """
@@ -190,12 +194,28 @@ def test_a_network_as_the_right_hand_side():
         assert_allclose(gradient, x.grad, atol=1e-4)
 
 
-def test_backward_with_only_a_closed_over_tensor():
+@pytest.mark.parametrize(
+    "rhs", [lambda y, k: -k * y, lambda y, k: y.dot(-k), lambda y, k: in_place(y, 0, k) / (y - 1)]
+)
+def test_backward_with_only_a_closed_over_tensor(rhs):
     k = leaf(2.0)
-    run = solve_ivp(lambda t, y: -k * y, (0, 1), [1], **TIGHT)
+    run = solve_ivp(lambda t, y: rhs(y, k), (0, 1), [0.5], **TIGHT)
     run.y[0, -1].backward()
-    assert_allclose(k.grad, -math.exp(-2))
+    assert_allclose(k.grad, -math.exp(-2) / 2)
     assert run.sol is None and type(run.t) is numpy.ndarray
+
+
+def test_a_sparse_matrix_of_tensors_as_argument_and_jacobian():
+    def matrix(p):
+        return sparse.diags_array([-p, p[:1]], offsets=[0, -1])
+
+    def solved(p):
+        A = matrix(p)
+        run = solve_ivp(lambda t, y, A: A @ y, (0, 1), [1, 0], "Radau", args=(A,), jac=A, **TIGHT)
+        return run.y[:, -1]
+
+    expected = ag.jacobian(lambda p: linalg.expm(matrix(p).toarray())[:, 0])(P)
+    assert_allclose(ag.jacobian(solved)(P), expected, 1e-6, 1e-12)
 
 
 def test_complex_states():
@@ -236,6 +256,8 @@ def test_a_span_of_no_length():
         ("solve_ivp(lambda t, y: [1 if t < rate else 0], (0, 2), [0]).y", "jumps near t = 1.3"),
         ("odeint(lambda y, t: np.where(t < rate, -y, y), 1, [0, 2])", "jumps near t = 1.3"),
         ("odeint(lambda y, t: np.heaviside(t - rate, 0), 1, [0, 2])", "jumps near t = 1.3"),
+        ("odeint(lambda y, t: int(t / rate), 1, [0, 2])", "jumps near t = 1.3"),
+        ("odeint(lambda y, t: 1 + y.astype(int), y0, [0, 1])", "jumps near t = 0.9"),
         ("odeint(lambda y, t: t % rate, 1, [0, 2])", "jumps near t = 1.3"),
         ("odeint(lambda y, t: 2 + np.sign(y - 1), y0, [0, 2])", "jumps near t = 0.9"),
         ("odeint(lambda y, t: 1 if y[0] < 1 else 1.01, y0, [0, 2])", "jumps near t = 0.9"),
@@ -245,6 +267,7 @@ def test_a_span_of_no_length():
         ("odeint(in_place, 0.1, rate * TIMES, (1,))", "no derivative in t"),
         ("solve_ivp(growth, (0, 4), [y0], dense_output=True, args=(1,)).sol(rate)", "the time of"),
         ("solve_ivp(growth, (0, 4), [y0], dense_output=True, args=(1,)).sol(5)", "outside t_span"),
+        ("odeint(lorenz, [1, 1, rate], range(200), rtol=1e-4)", "In chaos"),
         ("solve_ivp(lambda t, y: y * y, (0, 4), [rate]).y", "integration failed"),
         ("odeint(in_place, y0, [0, 4], (rate,), mxstep=5)", "integration failed"),
         ("odeint(lambda y, t: rate * np.sqrt(y), 0, [0, 1])", "no finite slope"),
@@ -269,3 +292,64 @@ def test_on_plain_data_all_fields_are_scipys():
     ours = solve_ivp(growth, (0, 4), [0.1], **options)
     numpy.testing.assert_equal(ours, scipy.integrate.solve_ivp(growth, (0, 4), [0.1], **options))
     assert ours.status == 1
+
+
+def test_a_function_that_logs_and_reuses_its_result():
+    def last(p):
+        slope, times = np.zeros(2), []
+
+        def f(y, t):
+            times.append(t)
+            slope[0], slope[1] = y[1], -p[0] * y[0]
+            return slope
+
+        return odeint(f, [1, 0], [0, 2], **TIGHT)[-1, 0], len(times)
+
+    (_, calls), gradient = ag.value_and_grad(last, has_aux=True)(P)
+    assert calls == last(P)[1]
+    assert_allclose(gradient, ag.grad(lambda p: np.cos(2 * np.sqrt(p[0])))(P))
+
+
+def test_branches_cost_a_few_calls_and_no_loop():
+    def work(rate):
+        def f(k):
+            return odeint(lambda y, t: -k * rate(t) * y, 1, [0, 9], **TIGHT)[-1, 0]
+
+        return calls_in(lambda: ag.grad(f)(0.3))
+
+    smooth = work(lambda t: np.where(t < 2, 1, np.where(t > 5, 2, 3)))
+    assert work(lambda t: 1 if t < 2 else 2 if t > 5 else 3) < 2 * smooth
+
+
+@pytest.mark.parametrize(("method", "rtol"), [("LSODA", 1e-3), ("LSODA", 1e-9), ("BDF", 1e-3)])
+def test_a_relaxation_oscillator_whose_errors_grow_for_a_while(method, rtol):
+    def f(mu, method=method, rtol=rtol):
+        def van_der_pol(t, y, mu):
+            return [y[1], mu * (1 - y[0] ** 2) * y[1] - y[0]]
+
+        options = {"args": tuple(mu), "rtol": rtol, "atol": rtol / 100}
+        return solve_ivp(van_der_pol, (0, 2000), [2, 0], method, **options).y[0, -1]
+
+    mu = numpy.array([1000.0])
+    expected = differences(lambda mu: f(mu, "LSODA", 1e-12), mu, 1.0)
+    assert_allclose(ag.grad(f)(mu), expected, max(10 * rtol, 1e-5))
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_a_grid_costs_no_dense_matrices(late):
+    n = 600
+
+    def f(k):
+        def heat(t, y):
+            slope = k * (np.roll(y, 1) - 2 * y + np.roll(y, -1))
+            slope[0] += late * np.where(t > 0.99, y[300] * (t - 0.99), 0)  # a link that hides
+            return slope
+
+        start = numpy.cos(numpy.arange(n))
+        return solve_ivp(heat, (0, 1), start, rtol=1e-7, atol=1e-9, max_step=0.02).y[0, -1]
+
+    def check():
+        assert_allclose(ag.grad(f)(k), differences(f, k, 1e-2), 2e-6)
+
+    k = numpy.array([0.7])
+    assert peak_bytes(check) < 4 * (4 * n) ** 2 * 8  # as dense blocks, that holds four steps

@@ -244,6 +244,7 @@ def test_production_with_a_capacity(method, p, expected):
             0.25,
         ),
         ("minimize(lambda x: x @ x, [3, 3], bounds=Bounds(np.array([t, -1]), 9)).fun", 4, 2),
+        ("minimize_scalar(lambda x: -x, bounds=(0, t), options={'xatol': 1e-2}).x", 1, 0),
         ("brentq(lambda x: x - 1, 0, t)", 0, 0),
         ("brentq(lambda x: x - t if x < 9 else x * x, 0, 20)", 1, 0),
         ("fsolve(lambda x: x - t, 1, full_output=True)[1]['fvec'][0]", 0, 0),
@@ -345,3 +346,24 @@ def test_a_solver_pickles_and_draws():
     assert pickle.loads(pickle.dumps(optimize.brentq)) is optimize.brentq
     assert "brentq" in ag.draw(optimize.brentq(g, 0, 3, leaf(E, name="t"))).source
     assert "brentq" in ag.draw(lambda t: optimize.brentq(lambda w: g(w, t), 0, 3), E).source
+
+
+@pytest.mark.parametrize("size", [1, 1e-4])
+def test_many_small_unknowns_of_which_some_are_at_their_bound(size):
+    rng = numpy.random.default_rng(0)
+    X, y = rng.normal(size=(40, 12)) + 1, rng.normal(size=40) + 1
+
+    def weights(y):
+        loss = ag.value_and_grad(lambda w: np.sum((X @ w / size - y) ** 2))
+        return optimize.minimize(loss, np.zeros(12), jac=True, bounds=BOX, tol=1e-14).x
+
+    is_free = weights(y) > 0
+    assert 2 < is_free.sum() < 10
+    found = ag.jacobian(weights)(y) / size
+    assert_allclose(found[is_free], numpy.linalg.pinv(X[:, is_free]), atol=1e-10)
+    assert not found[~is_free].any()
+
+
+def test_a_root_close_to_a_singularity():
+    slope = ag.grad(lambda t: optimize.brentq(lambda x: np.log(1 - x) + t, 0, 1 - 1e-15))(16.0)
+    assert_allclose(slope, math.exp(-16), 1e-4)

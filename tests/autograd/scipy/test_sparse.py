@@ -47,7 +47,7 @@ T + T.T; T - 2 * T; sum([T, T]); T * x[0]; x[0] * T; np.float64(2) * T; T / x[2]
 T[1:]; T[:, 1:3]; T[::-1, ::2]; T[[0, 0, 2]]; T[X > 0][:, X > 0]; T[np.ix_([0, 2], [1, 2])]; T[0, 2]
 T[1, 0] + x[0]; T[1:2, :1] @ x[:1]; T.diagonal(); T.diagonal(2); T.reshape(2, 8); T.transpose()
 T.multiply(T.T); T.multiply(x); T.multiply(M[:, :1]); T.tocsc().tocoo().tolil().tocsr().copy()
-(T * 1j).conj(); T.astype(complex); sparse.tril(T); sparse.triu(T, k=1, format="csr")
+abs(-T); (T * 1j).conj(); T.astype(complex); sparse.tril(T); sparse.triu(T, k=1, format="csr")
 spsolve(T, X); spsolve(T, x); spsolve(T.T, M); spsolve(T + 1j * sparse.eye(4), x); spsolve(T, [1, 0, 0, 0])
 spsolve(T[1:, 1:], x[1:], use_umfpack=False); sparse.vstack([T, T[:2]], format="csr", dtype=float)
 sparse.diags(x); sparse.diags(x, 1); sparse.diags([x, x[1:]], [0, -1]); sparse.diags([x], [0])
@@ -171,6 +171,13 @@ def test_changing_the_indices_after_assembly_changes_nothing():
     rows[:] = 0
     (A @ X).sum().backward()
     assert_array_equal(x.grad, X)
+
+
+def test_stop_gradient_stops_at_a_matrix():
+    def f(x):
+        return np.sum(ag.stop_gradient(sparse.diags_array(x)) @ x)
+
+    assert_array_equal(ag.grad(f)(X), X)
 
 
 def test_the_operand_of_a_primitive_may_change_too():
