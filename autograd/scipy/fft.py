@@ -1,4 +1,8 @@
-"""`scipy.fft`, through `np.fft`. A tensor is never overwritten, and takes one worker."""
+"""`scipy.fft`, through `np.fft`. A tensor is never overwritten, and takes one worker.
+
+>>> ag.grad(lambda x: rfft(x)[0].real)(np.zeros(4))
+array([1., 1., 1., 1.])
+"""
 
 import numpy as np
 import scipy.fft

@@ -52,6 +52,11 @@ def solve_triangular(
     unit_diagonal: bool = False,
     check_finite: bool = True,
 ) -> Any:
+    """The `x` for which `a @ x = b`, from one triangle of `a`.
+
+    >>> ag.grad(lambda b: solve_triangular([[2, 1], [0, 1]], b)[0])(np.ones(2))
+    array([ 0.5, -0.5])
+    """
     a, b = _operand(a, check_finite), _operand(b, check_finite)
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise ValueError(f"solve_triangular takes trans=0, 1, 2, 'N', 'T' or 'C', not {trans!r}.")
@@ -66,11 +71,21 @@ def solve_triangular(
 
 @instead_of(scipy.linalg.cholesky)
 def cholesky(a: Any, lower: bool = False, check_finite: bool = True) -> Any:
+    """The triangular root of a positive definite matrix.
+
+    >>> ag.grad(lambda a: cholesky(a).sum())(np.array([[4.0]]))
+    array([[0.25]])
+    """
     return np.linalg.cholesky(np.atleast_2d(_operand(a, check_finite)), upper=not lower)
 
 
 @instead_of(scipy.linalg.cho_factor)
 def cho_factor(a: Any, lower: bool = False, check_finite: bool = True) -> tuple[Any, bool]:
+    """The root, in the form that `cho_solve` takes.
+
+    >>> cho_factor(ag.Tensor([[4.0]]))
+    (Tensor([[2.]]), False)
+    """
     factor = cholesky(a, lower, check_finite=check_finite)
     if np.lib.NumpyVersion(scipy.__version__) < "1.18.0.dev0":  # these keep the other triangle
         factor = factor + _triangle(np.atleast_2d(as_operand(a)), not lower, skip=1)
@@ -79,6 +94,11 @@ def cho_factor(a: Any, lower: bool = False, check_finite: bool = True) -> tuple[
 
 @instead_of(scipy.linalg.cho_solve)
 def cho_solve(c_and_lower: tuple[Any, Any], b: Any, check_finite: bool = True) -> Any:
+    """The `x` for which `a @ x = b`, from the root of `a`.
+
+    >>> ag.grad(lambda b: cho_solve(cho_factor(4 * np.eye(1)), b).sum())(np.ones(1))
+    array([0.25])
+    """
     c, b = _operand(c_and_lower[0], check_finite), _operand(b, check_finite)
     is_lower = as_operand(c_and_lower[1])[..., None, None]  # a stack may have a flag for each
     factor = np.where(is_lower, c, adjoint(c))
@@ -114,6 +134,11 @@ def solve(
     assume_a: Any = None,
     transposed: bool = False,
 ) -> Any:
+    """The `x` for which `a @ x = b`.
+
+    >>> ag.grad(lambda b: solve(np.diag([2, 4]), b).sum())(np.ones(2))
+    array([0.5 , 0.25])
+    """
     a = _as_assumed(np.atleast_2d(_operand(a, check_finite)), assume_a, lower)
     a, b = a.mT if transposed else a, np.atleast_1d(_operand(b, check_finite))
     if assume_a in ("pos", "positive definite"):  # this way raises if it is not
@@ -123,6 +148,11 @@ def solve(
 
 @instead_of(scipy.linalg.inv)
 def inv(a: Any, **options: Any) -> Any:
+    """The inverse matrix.
+
+    >>> ag.grad(lambda a: inv(a).sum())(np.array([[2.0]]))
+    array([[-0.25]])
+    """
     a = np.atleast_2d(as_floats(a))
     if options.get("assume_a") == "diagonal":  # SciPy would hand the other entries through
         require(a * (1 - eye_like(a)) == 0, "inv was told of a diagonal matrix, but got another.")
@@ -131,6 +161,11 @@ def inv(a: Any, **options: Any) -> Any:
 
 @instead_of(scipy.linalg.det)
 def det(a: Any, check_finite: bool = True) -> Any:
+    """The determinant.
+
+    >>> ag.grad(det)(np.diag([2.0, 4.0])).diagonal()
+    array([4., 2.])
+    """
     a = _operand(a, check_finite)
     return np.linalg.det(cast(a, np.promote_types(a.dtype, np.float64)))  # as SciPy's, in double
 
@@ -150,12 +185,22 @@ batches(_solve, _expm)(on_matrices)
 
 @instead_of(scipy.linalg.expm)
 def expm(A: Any) -> Any:
+    """The exponential of a matrix.
+
+    >>> print(ag.grad(lambda t: np.trace(expm(t * np.eye(2))))(0.0).round(9))
+    2.0
+    """
     A = as_floats(A)
     return _expm(A.reshape(1, 1) if A.ndim < 2 and A.size == 1 else A)
 
 
 @instead_of(scipy.linalg.block_diag)
 def block_diag(*arrs: Any) -> Any:
+    """A matrix with these blocks along its diagonal.
+
+    >>> block_diag(ag.Tensor([[1.0, 2.0]]), 3).tolist()
+    [[1.0, 2.0, 0.0], [0.0, 0.0, 3.0]]
+    """
     blocks = [np.atleast_2d(as_operand(a)) for a in arrs]
     stack = np.broadcast_shapes(*(a.shape[:-2] for a in blocks))
     rows, left, width = [], 0, sum(a.shape[-1] for a in blocks)

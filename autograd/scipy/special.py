@@ -47,6 +47,11 @@ def _weighted_log_sum(a: Value, b: Value, axis: Any) -> tuple[Value, Value]:
 def logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
+    """The logarithm of a sum of exponentials, without overflow.
+
+    >>> ag.grad(logsumexp)(np.array([1000.0, 1000.0]))
+    array([0.5, 0.5])
+    """
     a = np.atleast_1d(as_operand(a))
     if b is None and not return_sign and a.size and not np.iscomplexobj(a):
         out = _log_sum(as_floats(a), axis)
@@ -67,6 +72,11 @@ def logsumexp(
 
 @instead_of(scipy.special.softmax)
 def softmax(x: Any, axis: Any = None) -> Any:
+    """Exponentials that sum to 1.
+
+    >>> ag.grad(lambda x: softmax(x)[0])(np.zeros(2))
+    array([ 0.25, -0.25])
+    """
     x = as_floats(x)
     # The peak stays in the graph: its slope takes the place of 1 - p, which would round to 0.
     terms = np.exp(x - np.max(x, axis, keepdims=True))
@@ -75,6 +85,11 @@ def softmax(x: Any, axis: Any = None) -> Any:
 
 @instead_of(scipy.special.log_softmax)
 def log_softmax(x: Any, axis: Any = None) -> Any:
+    """The logarithm of `softmax`.
+
+    >>> ag.grad(lambda x: log_softmax(x)[0])(np.zeros(2))
+    array([ 0.5, -0.5])
+    """
     x = as_floats(x)
     peak = np.max(x, axis, keepdims=True)
     shifted = x - np.where(np.isfinite(peak), peak, 0)
@@ -83,6 +98,11 @@ def log_softmax(x: Any, axis: Any = None) -> Any:
 
 @instead_of(scipy.special.polygamma)
 def polygamma(n: Any, x: Any) -> Any:
+    """Derivative `n` of the digamma function.
+
+    >>> print(ag.grad(polygamma, 1)(0, 1.0).round(3))  # π² / 6
+    1.645
+    """
     n, x = as_operand(n), reals(x, "polygamma")
     s = np.where(n == 0, 1, n) + 1.0  # zeta has a pole at s = 1
     return np.where(n == 0, ufuncs.psi(x), (-1.0) ** s * ufuncs.gamma(s) * hurwitz_zeta(s, x))
@@ -90,6 +110,11 @@ def polygamma(n: Any, x: Any) -> Any:
 
 @instead_of(scipy.special.multigammaln)
 def multigammaln(a: Any, d: int) -> Any:
+    """The logarithm of the gamma function of `d` dimensions.
+
+    >>> print(ag.grad(multigammaln)(1.0, 1).round(3))
+    -0.577
+    """
     if d != int(d):
         raise ValueError(f"multigammaln needs a whole number as its dimension, not d={d}.")
     a = reals(a, "multigammaln")

@@ -1,6 +1,11 @@
 """`scipy.stats`, with densities and distribution functions that take tensors.
 
 Outside its support a formula is given a harmless point instead, and its result there is replaced.
+
+>>> print(ag.grad(lambda mean: norm.logpdf(3.0, mean, scale=2))(1.0))
+0.5
+>>> print(ag.grad(lambda p: binom(4, p).logpmf(4))(0.5))
+8.0
 """
 
 import functools

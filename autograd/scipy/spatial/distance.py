@@ -16,6 +16,11 @@ _METRICS = ("euclidean", "euclid", "eu", "e", *_SQUARED)
 
 @instead_of(distance.cdist)
 def cdist(XA: Any, XB: Any, metric: Any = "euclidean", *, out: Any = None, **kwargs: Any) -> Any:
+    """The distance of each row of `XA` from each row of `XB`.
+
+    >>> ag.grad(lambda x: cdist(x, [[0, 0]]).sum())(np.array([[3.0, 4.0]]))
+    array([[0.6, 0.8]])
+    """
     if str(metric).lower() not in _METRICS or out is not None or kwargs.keys() - {"w"}:
         try:  # this works where no gradient is at stake
             return distance.cdist(XA, XB, metric, out=out, **kwargs)

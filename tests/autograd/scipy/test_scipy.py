@@ -53,7 +53,7 @@ def test_other_names_are_scipys_own():
     assert special.zeta is scipy.special.zeta
     assert stats.gumbel_r is scipy.stats.gumbel_r
     assert linalg.lu is scipy.linalg.lu
-    assert autograd.scipy.optimize is scipy.optimize
+    assert autograd.scipy.constants is scipy.constants
     assert stats.norm.ppf(0.3) == scipy.stats.norm.ppf(0.3)
     assert stats.gamma(2, scale=3).mean() == 6
     with pytest.raises(AttributeError):
