@@ -12,8 +12,10 @@ from .layout import Layout
 from .parts import Part, Wire, unique
 
 _GREY, _BLUE = typeset.COLOURS["line"], typeset.COLOURS["positive"]
-_TIGHT = {"width": "0", "height": "0"}
+# A shape is a node on its edge, since Graphviz loses the labels of edges when it stacks the rows.
+_SHAPE = {"shape": "plaintext", "fontsize": "14", "margin": "0.02,0", "width": "0", "height": "0"}
 _DOT = {"shape": "point", "width": "0.06", "color": _GREY}
+_BLUE_DOT = _DOT | {"color": _BLUE}
 _LETTER = {"shape": "circle", "fixedsize": "true", "width": "0.34", "fontsize": "15"}
 _LETTER |= {"style": "filled", "color": _GREY, "fillcolor": _GREY, "fontcolor": "white"}
 _CARRIED = {"style": "dashed", "color": _BLUE, "penwidth": "1.6"}
@@ -40,7 +42,7 @@ class Blocks:
             with graph.subgraph(name=f"cluster_row{row}") as cluster:
                 cluster.attr(label="", style="invis", margin="2")
                 self.add_inside(cluster, self.whole, row, "")
-        for ends, look in reversed(self.edges.items()):
+        for ends, look in reversed(self.edges.items()):  # so that the first branch is at the top
             graph.edge(*ends, **look)
         return graph
 
@@ -67,15 +69,14 @@ class Blocks:
         around = [x for x in (self.whole, *self.layout.blocks) if source in x.leaves()]
         stops = [name]
         if text := self.layout.shape_on(source, target):
-            look = {"label": text, "shape": "plaintext", "fontsize": "14", "margin": "0.02,0"}
-            stops.append(self.joint(source, text, around[-1], self.rows[source], look | _TIGHT))
+            look = _SHAPE | {"label": text}
+            stops.append(self.joint(source, text, around[-1], self.rows[source], look))
         if self.rows[source] != row:
             letter = self.letters.setdefault(source, chr(ord("A") + len(self.letters)))
             common = [block for block in around if target in block.leaves()][-1]
             look = _LETTER | {"label": letter}
-            self.add_edges(
-                [*stops, self.joint(source, "end", common, self.rows[source], look)], wires
-            )
+            end = self.joint(source, "end", common, self.rows[source], look)
+            self.add_edges([*stops, end], wires)
             stops = [self.joint(source, "start", common, row, look)]
         for block in self.layout.blocks:
             readers = [x for x in block.leaves() if (source, x) in self.layout.edges]
@@ -86,18 +87,13 @@ class Blocks:
     def connect_to_the_next_repeat(self, source: Part) -> None:
         made = set(source.makes)
         targets = [box for box in self.rows if made.intersection(box.carried)]
-        end = self.ids[targets[0]]
+        end, look = self.ids[targets[0]], _CARRIED | {"constraint": "false"}
         if len(targets) > 1:  # one edge goes back, and then it branches
             folds = [x for x in self.layout.blocks if {source, *targets} <= set(x.leaves())]
-            end = self.joint(
-                source, "next", folds[-1], self.rows[targets[0]], _DOT | {"color": _BLUE}
-            )
+            end = self.joint(source, "next", folds[-1], self.rows[targets[0]], _BLUE_DOT)
+            look["arrowhead"] = "none"
             self.edges |= {(end, self.ids[target]): _CARRIED for target in targets}
-        arrow = "none" if len(targets) > 1 else "normal"
-        self.edges[self.ids[source], end, ""] = _CARRIED | {
-            "constraint": "false",
-            "arrowhead": arrow,
-        }
+        self.edges[self.ids[source], end, ""] = look  # beside any plain edge between the two
 
     def joint(self, source: Part, role: object, block: Part, row: int, look: dict[str, str]) -> str:
         """A small node on the way from `source`. It is made once for each role and row."""

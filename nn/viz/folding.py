@@ -1,6 +1,7 @@
 """Fewer boxes: deep blocks close, and repeats fold into one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from autograd._shared import repeats as repetition
@@ -84,7 +85,7 @@ def _folded(run: list[Repeat]) -> Part | None:
         return None
     repeats = [holding("block", [], parts) if len(parts) > 1 else parts[0] for parts in run]
     passed = set(repeats[-2].makes) & set(repeats[-1].reads)
-    if not passed and len({_pattern(part.name) for part in repeats}) > 1:
+    if not passed and len({re.sub(r"\d", "", part.name) for part in repeats}) > 1:
         return None  # such as query, key and value
     fold = _merged(repeats, [set(), *(set(part.makes) for part in repeats[:-1])])
     fold.repeats, fold.manner = repeats, IN_A_ROW if passed else SIDE_BY_SIDE
@@ -105,19 +106,16 @@ def _is_a_plain_row(repeats: list[Part], passed: set[Wire]) -> bool:
 
 def _merged(parts: list[Part], earlier: list[set[Wire]]) -> Part:
     """The parts at one place in all the repeats. `earlier` has the wires of the repeat before."""
-    reads = [
-        (x, x in wires) for part, wires in zip(parts, earlier, strict=True) for x in part.reads
-    ]
+    pairs = list(zip(parts, earlier, strict=True))
+    reads = [wire for part, before in pairs for wire in part.reads if wire not in before]
+    carried = [wire for part, before in pairs for wire in part.reads if wire in before]
     columns = zip(*(part.inside for part in parts), strict=True)
     return replace(
         parts[-1],
         name=_spanning([part.name for part in parts]),
         lines=[_spanning(texts) for texts in zip(*(part.lines for part in parts), strict=True)],
-        reads=unique(wire for wire, is_carried in reads if not is_carried),
-        carried=unique(
-            [wire for wire, is_carried in reads if is_carried]
-            + [wire for part in parts for wire in part.carried]
-        ),
+        reads=unique(reads),
+        carried=unique(carried + [wire for part in parts for wire in part.carried]),
         makes=[wire for part in parts for wire in part.makes],
         parameters=parameters_of(parts),
         inside=[_merged(list(column), earlier) for column in columns],
@@ -125,11 +123,7 @@ def _merged(parts: list[Part], earlier: list[set[Wire]]) -> Part:
     )
 
 
-def _pattern(text: str) -> str:
-    return re.sub(r"\d+(\.\d+)?(?=$|\D)", "0", text)
-
-
-def _spanning(texts: list[str] | tuple[str, ...]) -> str:
+def _spanning(texts: Sequence[str]) -> str:
     """One text for those of all repeats, such as `blocks.0…23` or `[:, 0…19]`."""
     if len(texts) > 2 and len(set(texts[1:])) == 1:  # the first may begin with a constant
         return texts[-1]

@@ -49,9 +49,8 @@ class Layout:
         counts = Counter(wire.shape for wire in wires).items()
         text = typeset.shortened([f"{n} × {shape}" if n > 1 else str(shape) for shape, n in counts])
         is_kept = {str(x.shape) for x in source.reads} == {text} and target.kind != "output"
-        return (
-            "" if is_kept and (source.kind == "operation" or len(self.ranks) > FEW_BOXES) else text
-        )
+        is_brief = source.kind == "operation" or len(self.ranks) > FEW_BOXES
+        return "" if is_kept and is_brief else text
 
     def width_of(self, box: Part) -> float:
         """About how many points it takes, with the edge that leaves it."""

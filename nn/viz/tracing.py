@@ -87,15 +87,8 @@ class Tracer(Onlooker):
         inside, steps = self.calls[-1].inside, list[Part]()
         while inside and inside[-1].number > start:
             steps.insert(0, inside.pop())
-        operands = self.sources_in((args, kwargs))
-        if not (part := self.note_operation(name, operands, result, start)):
+        if not self.note_operation(name, self.sources_in((args, kwargs)), result, start, steps):
             inside += steps
-        elif steps:
-            whole = holding("operation", [], steps)
-            part.reads, part.makes = unique(part.reads + whole.reads), part.makes + whole.makes
-            part.parameters |= whole.parameters
-            for wire in whole.makes:
-                wire.last_read = part.number
 
     def run_layer(self, layer: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if layer is self.calls[-1].layer:  # `Module.__call__` tells us of the model again
@@ -157,17 +150,19 @@ class Tracer(Onlooker):
     # Making parts
 
     def note_operation(
-        self, name: str, operands: list[Any], result: Any, start: int
+        self, name: str, operands: list[Any], result: Any, start: int, steps: Sequence[Part] = ()
     ) -> Part | None:
         sources = leaves(operands, is_atom)
-        wires = unique(x for x in sources if isinstance(x, Wire))
-        parameters = parameters_of(x for x in sources if isinstance(x, Weights))
+        inner = [wire for step in steps for wire in step.makes]
+        read = [wire for step in steps for wire in step.reads if wire.number < start]
+        wires = unique([*(x for x in sources if isinstance(x, Wire)), *read])
+        parameters = parameters_of([*(x for x in sources if isinstance(x, Weights)), *steps])
         strangers = [x.shape for x in sources if isinstance(x, np.ndarray) and x.size > 1]
         results = [y for y in leaves(result) if isinstance(y, Tensor | np.ndarray)]
         results = [y for y in results if not self.is_older(y, start)]  # it may hand one back
         if not (results and (wires or parameters)):
             return None
-        if not (wires or strangers):
+        if not (wires or strangers or steps):
             terms = [x.term if isinstance(x, Weights) else x for x in operands]
             term = formula.written(name, terms, {})
             term = term if len(term.text) < _LONGEST else formula.Term(f"{name}(…)")
@@ -178,7 +173,8 @@ class Tracer(Onlooker):
         part = Part("operation", [text], "", wires, [*map(self.wire_for, results)], parameters)
         shapes = [x.shape for x in part.makes] + [p.shape for p in parameters.values()]
         part.signature, part.number = (name, *shapes), next_number()
-        for wire in wires:
+        part.makes += inner
+        for wire in wires + inner:
             wire.last_read = part.number
         self.strangers[part] = strangers
         self.add(part)

@@ -287,6 +287,17 @@ def test_a_scan_folds_like_a_plain_loop():
     assert ("tanh", "f: Linear", "dashed") in picture.edges
 
 
+def test_a_solver_holds_the_layers_that_it_runs():
+    from autograd.scipy import optimize
+
+    def forward(self, x):
+        return optimize.fixed_point(lambda z: np.tanh(0.3 * self.f(z) + x), np.zeros(4))
+
+    picture = drawn(model_of(forward, f=linear()), X[0])
+    assert picture.boxes == ["x", "fixed_point | 20 parameters", "output"]
+    assert links(picture) == {("x", "fixed_point"), ("fixed_point", "output")}
+
+
 def test_a_long_irregular_pass_says_what_it_leaves_out():
     def forward(self, x):
         for _ in range(100):
