@@ -3,120 +3,162 @@
 import functools
 import threading
 from collections import Counter
-from types import MethodType
 from typing import Any
 
 from ..core import Function, next_number
 from ..mode import MODE
+from ..wrappers import Transformed
 from .arguments import Arguments
 from .native import import_numba
-from .program import Unfollowable, error_state
+from .program import TraceError, Unfollowable, error_state
 from .recording import Recording
-from .replay import Eager, Program, eagerly
+from .replay import Program
+from .variants import Variants
 
-MAX_PROGRAMS = 32
+MOST_KINDS = 32
 PATIENCE = 64  # once the cache is full, a kind of call runs eagerly so often before it gets a place
+_TOO_MANY = f"it is called in more than {MOST_KINDS} ways. Pass what varies as a float or an array"
+_DIFFERENT = (
+    "two calls did different things, though nothing that it can be seen to read had changed"
+)
 
 
 def compile(f: Function, *, native: bool = False) -> "Compiled":
-    """`f`, replayed as straight-line NumPy. It equals eager mode or raises `TraceError`.
+    """`f`, replayed as straight-line NumPy. Each call equals the plain one, or raises `TraceError`.
 
-    The arguments, and the tensors that `f` closes over, are read afresh at each call. Other values
-    that it closes over are frozen at tracing. The results are untracked. With `native`, Numba
-    turns each chain of elementwise arithmetic into one loop.
+    It is traced anew when something that it reads has changed, and runs eagerly if it does what a
+    replay could not. With `native`, Numba turns each chain of elementwise arithmetic into one loop.
+
+    >>> rate = 2.0
+    >>> scaled = ag.compile(lambda x: rate * x)
+    >>> [float(scaled(3.0)) for _ in range(3)]
+    [6.0, 6.0, 6.0]
+    >>> rate = 10.0
+    >>> float(scaled(3.0))
+    30.0
     """
+    if not callable(f):
+        raise TypeError("Pass the function itself, and then its arguments: ag.compile(f)(x).")
     if native:
         import_numba()
-    return Compiled(f, native)
+    return Compiled(_Cache(f, native).call, f, functools.partial(compile, f, native=native))
 
 
-class Compiled:
-    """A compiled function. `source` is the program that it ran last."""
-
-    def __init__(self, f: Function, native: bool) -> None:
-        functools.update_wrapper(self, f, updated=())
-        self._f, self._native = f, native
-        self._programs: dict[Any, list[Any]] = {}  # each a `Program` or an `Eager`
-        self._last: Any = None
-        self._misses: Counter[int] = Counter()
-        self._lock = threading.Lock()
+class Compiled(Transformed):
+    """What `compile` returns. A copy or a pickle of it starts without programs."""
 
     @property
     def source(self) -> str:
-        if self._last is None:
+        """The program that ran last, or the reason why that call ran eagerly.
+
+        >>> double = ag.compile(lambda x: x + x)
+        >>> _ = double(np.ones(2))
+        >>> print(double.source.splitlines()[-2].strip())
+        t1 = x + x
+        """
+        last = self.func.__self__.last  # type: ignore[attr-defined]
+        if last is None:
             raise AttributeError("There is no program yet. Call the function first.")
-        return str(self._last.source)
+        if isinstance(last, str):
+            return "# This call ran eagerly: " + last.replace("\n", "\n# ")
+        return str(last.source)
 
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self._f, self._native)  # a copy traces anew, and so follows its own `f`
+class _Cache:
+    def __init__(self, f: Function, native: bool) -> None:
+        self.last: Program | str | None = None
+        self._f, self._native = f, native
+        self._kinds: dict[Any, Variants] = {}
+        self._misses: Counter[int] = Counter()
+        self._idle: Variants | None = None  # the only kind of call so far, while it rests
+        # A program reads tensors first and writes them last, so two at once would lose an update.
+        self._lock = threading.RLock()
+        self._eager_calls: list[None] = []  # an item for each that is under way
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def call(self, /, *args: Any, **kwargs: Any) -> Any:
         mode = MODE.get()
         if mode.differentiating or mode.watcher or mode.tracer or mode.batch:  # they look inside
             return self._f(*args, **kwargs)
+        with self._lock:
+            try:
+                if self._idle and self._idle.rest > 0:  # spare it even the look at the arguments
+                    self._idle.rest -= 1
+                    found: Any = self._idle.reason
+                else:
+                    self._idle = None
+                    given = Arguments(args, kwargs)
+                    key = given.key, mode.recording is True, error_state()
+                    kind = self._kinds.get(key) or self._new_kind(key, given)
+                    found = self._choose(kind, given)
+                if type(found) is Program and found.confirmed:
+                    self.last = found
+                    if found.has_effects:
+                        return found.run(given, self._f, args, kwargs)
+                elif type(found) is not str:
+                    return self._trace(kind, found, given, args, kwargs)
+            except Unfollowable as obstacle:
+                found = str(obstacle)
+            if type(found) is str:
+                self.last = found
+                self._eager_calls.append(None)
+        if type(found) is Program:
+            return found.run(given, self._f, args, kwargs)
         try:
-            given = Arguments(args, kwargs)
-        except Unfollowable as reason:
-            self._last = Eager(str(reason))
-        else:
-            key = given.key, mode.recording is True, error_state()
-            for program in self._programs.get(key, ()):
-                if program.applies(given.tensors):
-                    program.used, self._last = next_number(), program
-                    if program.confirmed:
-                        return program.run(given, self._f, args, kwargs)
-                    return self._trace(key, given, args, kwargs, program)
-            if self._has_room(key):
-                return self._trace(key, given, args, kwargs, None)
-            self._last = Eager(f"it is called in more than {MAX_PROGRAMS} ways")
-        return eagerly(self._f, args, kwargs)
+            return self._f(*args, **kwargs)
+        finally:
+            self._eager_calls.pop()
 
-    def _trace(self, key: Any, given: Arguments, args: Any, kwargs: Any, first: Any) -> Any:
+    def _choose(self, kind: Variants, given: Arguments) -> Program | str | None:
+        """A program, or the reason to run eagerly, or None for a first trace."""
+        kind.used = next_number()
+        program = kind.find(given.tensors)
+        if program and program.confirmed:
+            kind.replays += 1
+            return program
+        if self._eager_calls:  # a trace may undo changes, and must not take theirs for its own
+            return kind.reason or "another call of it is under way"
+        if program or (kind.rest <= 0 and kind.may_trace()):
+            return program
+        kind.rest -= 1
+        if kind.rest > PATIENCE and len(self._kinds) == 1 and not kind.programs:
+            self._idle = kind
+        return kind.reason
+
+    def _trace(
+        self, kind: Variants, first: Program | None, given: Arguments, args: Any, kwargs: Any
+    ) -> Any:
         """A real call. It makes a program, or confirms the one that the `first` call made."""
         recording = Recording(self._f, args, kwargs, given, self._native)
-        if recording.obstacle:
-            self._keep(key, Eager(recording.obstacle), given, first)
-            return eagerly(self._f, args, kwargs)
-        program = Program(recording, self._native)
-        if given.objects and (recording.has_drawn or not _is_unchanged(given, args, kwargs)):
-            self._keep(key, Eager("it changes an object among its arguments"), given, first)
+        try:
+            recording.run()
+        except TraceError as error:
+            if not (isinstance(error, Unfollowable) or kind.has_failed):
+                raise  # but a function that has run eagerly is not refused all of a sudden
+            kind.drop(first)
+            kind.fail(str(error), recording.changes)
+            raise Unfollowable(str(error)) from None
+        program = Program(recording)
+        objection = recording.objection
+        if first and first.fingerprint != program.fingerprint:
+            objection = objection or _DIFFERENT
+        if objection:
+            kind.drop(first)
+            kind.fail(objection, recording.changes)
         elif first:
-            first.confirm(program)
+            first.confirm()
         else:
-            self._keep(key, program, given, None)
+            kind.add(program)
+        self.last = objection or first or program
         return program.finish(recording.values, given.tensors)
 
-    def _has_room(self, key: Any) -> bool:
-        """Tracing costs as much as dozens of eager calls, so programs must not evict each other."""
-        with self._lock:
-            entries = [(p.used, k, p) for k, variants in self._programs.items() for p in variants]
-            if len(entries) < MAX_PROGRAMS:
-                return True
-            kind = hash(key) % 4096  # so that the counts take bounded memory
-            self._misses[kind] += 1
-            if self._misses[kind] < PATIENCE:
-                return False
+    def _new_kind(self, key: Any, given: Arguments) -> Variants:
+        """Tracing costs as much as dozens of eager calls, so kinds must not evict each other."""
+        if len(self._kinds) >= MOST_KINDS:
+            bucket = hash(key) % 4096  # so that the counts take bounded memory
+            self._misses[bucket] += 1
+            if self._misses[bucket] < PATIENCE:
+                raise Unfollowable(_TOO_MANY)
             self._misses.clear()
-            _, its_key, oldest = min(entries, key=lambda entry: entry[0])
-            self._forget(its_key, oldest)
-            return True
-
-    def _keep(self, key: Any, program: Any, given: Arguments, replaced: Any) -> None:
-        program.used, program.objects, self._last = next_number(), given.objects, program
-        with self._lock:
-            self._forget(key, replaced)
-            self._programs[key] = [*self._programs.get(key, []), program]
-
-    def _forget(self, key: Any, program: Any) -> None:
-        if others := [p for p in self._programs.pop(key, []) if p is not program]:
-            self._programs[key] = others
-
-
-def _is_unchanged(given: Arguments, args: Any, kwargs: Any) -> bool:
-    try:
-        return bool(Arguments(args, kwargs).key == given.key)
-    except Unfollowable:
-        return False
+            del self._kinds[min(self._kinds, key=lambda key: self._kinds[key].used)]
+        self._kinds[key] = Variants(given.objects)
+        return self._kinds[key]

@@ -2,22 +2,22 @@
 
 import functools
 import operator
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from ..core import Box, Function, Lazy, Op
-from ..messages.conversions import library_advice
-from ..messages.places import user_line
 from ..mode import MODE
 from ..ndarray.dispatch import call_ufunc
 from ..ndarray.lineage import Indexing, lineage_of
 from ..ndarray.views import Handle
 from ..ndarray.writers import copyto
 from ..ops.buffers import Version, is_basic, settled
+from ..ops.foreign import is_sparse
 from ..ops.operands import STAND_IN, as_constant, as_operand, takes_over
 from ..ops.table import NUMPY, OPERATORS
-from .program import TraceError, Var, describe, invoke, nested
+from .program import Var, describe, invoke, nested
+from .refusals import WaysOut, refuse, refuse_write
 
 # What these give depends only on shapes and dtypes.
 _FACTS = {np.shape, np.ndim, np.size, np.result_type, np.isrealobj, np.iscomplexobj, np.common_type}
@@ -25,22 +25,6 @@ _FACTS |= {np.diag_indices_from, np.tril_indices_from, np.triu_indices_from, np.
 _AS_OPERATOR = {ufunc: f for f, (_, ufunc) in OPERATORS.items() if ufunc is not np.power}
 _BLANKS = (np.zeros_like, np.ones_like, np.empty_like)
 _WRITERS = (np.fill_diagonal, np.copyto, np.put_along_axis)
-_AS_INTEGER = "a size or a slice made"  # NumPy often tries this first, and then another way
-_STAY_INSIDE = """Use np.* functions and np.where on it, return it and look at it outside, or move \
-this code into an ag.primitive."""
-
-
-def refuse(problem: str, remedy: str) -> NoReturn:
-    error = TraceError(f"compile cannot replay {problem}, at {user_line()}\n{remedy}")
-    tracer: Any = MODE.get().tracer
-    if tracer and not problem.startswith(_AS_INTEGER):
-        tracer.refusals.append(error)  # in case the function catches it, and goes another way
-    raise error
-
-
-def refuse_write(how: str = "into an argument or a plain ndarray") -> NoReturn:
-    where = "into a .copy(), or into np.zeros(...) after `import autograd.numpy as np`"
-    refuse(f"a write {how}", f"Write with `a[i] = b` {where}. Keep state in a Tensor.")
 
 
 def concrete(x: Any) -> Any:
@@ -71,17 +55,7 @@ def apply(function: Any, *args: Any, **kwargs: Any) -> Any:
     return invoke(function, *nested(plain, (args, kwargs)))  # it has outlived its trace
 
 
-def _escape(problem: str, convert: Function) -> Function:
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if MODE.get().tracer and self.variable:
-            remedy = library_advice() or _STAY_INSIDE
-            refuse(f"{problem} of a traced value, which changes from call to call", remedy)
-        return convert(plain(self), *args, **kwargs)
-
-    return method
-
-
-class Traced(Handle):
+class Traced(WaysOut, Handle):
     """A handle on a variable, or on a constant. A write points it at a new one, as a tensor's does.
 
     So variables never change, and a copy is free.
@@ -169,23 +143,12 @@ class Traced(Handle):
 
     # Ways out of the trace
 
+    _plain = plain
+
     def __bool__(self) -> bool:
         if MODE.get().tracer and self.tracer.is_open and self.tracer.shadows.is_switch(self):
             return bool(self._value)
-        return self._branch()  # type: ignore[no-any-return]
-
-    _branch = _escape("a branch on the truth", bool)
-    item = _escape(".item()", lambda x, *index: x.item(*index))
-    tolist = _escape(".tolist()", lambda x: x.tolist())
-    __float__ = _escape("float()", float)
-    __complex__ = _escape("complex()", complex)
-    __int__ = _escape("int()", int)
-    __round__ = _escape("round()", round)
-    __hash__ = _escape("a dict key or a hash", hash)
-    __index__ = _escape(_AS_INTEGER, operator.index)
-    __format__ = _escape("a print", format)
-    __reduce_ex__ = _escape("a pickle", lambda x, protocol: x.__reduce_ex__(protocol))
-    _as_array = _escape("a plain array made", np.array)
+        return self._truth()  # type: ignore[no-any-return]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         array = self._as_array(dtype)
@@ -309,10 +272,12 @@ def _define(function: Function) -> None:
     """Give `Traced` one operator, in its plain, reflected and in-place forms."""
 
     def direct(*operands: Any) -> Any:
-        return NotImplemented if _is_higher(operands[-1]) else apply(function, *operands)
+        if _is_higher(operands[-1]) or is_sparse(operands[-1]):
+            return NotImplemented
+        return apply(function, *operands)
 
     def in_place(self: Traced, other: Any) -> Any:
-        if self._is_scalar() or not MODE.get().tracer:
+        if self._is_scalar() or not MODE.get().tracer or is_sparse(other):
             return direct(self, other)
         if _is_higher(other):  # NumPy's call with out=, which a tensor refuses
             return OPERATORS[function][1](self, other, out=self)

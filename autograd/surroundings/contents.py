@@ -12,7 +12,7 @@ from .generators import children_of, set_state, state_of
 from .places import Place, Spell, is_still, same
 
 CONTAINERS = (OrderedDict, dict, list, set, deque, bytearray, array.array)
-_SHORT = 16  # a list up to this length is tested item by item
+_SHORT = 16  # a list or a dict up to this length is tested item by item
 
 
 class Contents(Place):
@@ -41,14 +41,21 @@ class Contents(Place):
             (set.update if base is set else base.extend)(x, self.before)
 
     def test(self, spell: Spell) -> str:
-        if type(self.holder) is not list or len(self.before) > _SHORT:
+        kind, name, count = type(self.holder), spell(self.holder), len(self.before)
+        keys: Any = self.before[: count // 2]
+        if kind is list and count <= _SHORT:
+            keys, values, test = range(count), self.before, f"len({name}) == {count}"
+        elif kind is dict and count <= 2 * _SHORT and {str}.issuperset(map(type, keys)):
+            values, test = self.before[count // 2 :], f"[*{name}] == {spell(keys)}"
+        else:
             return super().test(spell)
-        name = spell(self.holder)
-        items = [is_still(f"{name}[{i}]", x, spell) for i, x in enumerate(self.before)]
-        return " and ".join([f"len({name}) == {len(items)}", *items])
+        items = [is_still(f"{name}[{k!r}]", v, spell) for k, v in zip(keys, values, strict=True)]
+        return " and ".join([test, *items])
 
 
 def _base_of(container: Any) -> Any:
+    if type(container) in CONTAINERS:
+        return type(container)
     return next(base for base in type(container).__mro__ if base in CONTAINERS)
 
 

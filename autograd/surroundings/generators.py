@@ -13,10 +13,10 @@ def is_generator(kind: type) -> bool:
     return is_seeded and not issubclass(kind, random.SystemRandom)
 
 
-def global_generators() -> dict[str, Any]:
-    """Those behind `np.random.normal` and `random.gauss`."""
-    functions: dict[str, Any] = {"np.random": np.random.normal, "random": random.gauss}
-    return {name: function.__self__ for name, function in functions.items()}
+def global_generator(module: str) -> Any:
+    """The one behind the functions of "random", or of "np.random"."""
+    function: Any = random.gauss if module == "random" else np.random.normal
+    return function.__self__
 
 
 def state_of(generator: Any) -> Any:

@@ -10,15 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 from ..messages.places import package
 from .contents import Cache
-from .generators import global_generators
+from .generators import global_generator
 from .names import names_in
-from .owners import Owner, library, owner, owner_of_class, owner_of_code
+from .owners import Owner, owner, owner_of_class, owner_of_code
 from .places import Field, Global, Keys, read_field
 
 if TYPE_CHECKING:
     from .walk import Walk
 
 _CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
+# These give no result of a model. Those that `dataclass` writes have no source, so `everything`
+# would take their fields for globals.
+_DESCRIPTIONS = {"__repr__", "__eq__", "__hash__"}
+_ANNOTATIONS = {"__annotate__", "__annotate_func__"}  # the lazy ones of Python 3.14
 
 
 def function(walk: Walk, f: FunctionType) -> None:
@@ -73,6 +77,8 @@ def _globals(walk: Walk, f: FunctionType) -> None:
         walk.follow(f, scope.get(name), name)
     for name in names.imports:
         _imported(walk, f, name)
+    if "random" in names.attributes:  # as in `np.random`, which NumPy loads only when asked
+        _may_draw(walk, f, "numpy.random")
 
 
 def _imported(walk: Walk, f: FunctionType, name: str) -> None:
@@ -119,22 +125,21 @@ def module(walk: Walk, x: ModuleType) -> None:
     if whose is not Owner.TRUSTED:
         public = [key for key in vars(x) if key[:2] != "__"]
         walk.offer(x, public, by_string=whose is Owner.USER)
-    elif name in ("numpy", "autograd.numpy", "autograd"):  # the ways to the global generator
-        walk.offer(x, ["random", "numpy"])
 
 
 def _may_draw(walk: Walk, x: Any, home: Any) -> None:
-    if _uses_global_generators(home) and not walk.everything:
-        for name, generator in global_generators().items():
-            walk.follow(x, generator, name)
+    for name in () if walk.everything else _global_generators_of(home):
+        walk.follow(x, global_generator(name), name)
 
 
 @functools.lru_cache(1024)
-def _uses_global_generators(home: str | None) -> bool:
+def _global_generators_of(home: str | None) -> list[str]:
     """Other libraries draw from them too, if they are given none."""
-    if home == "random" or str(home).startswith("numpy.random"):
-        return True
-    return library(home) == "scipy" or owner(home) is Owner.FOREIGN
+    if home == "random":
+        return ["random"]
+    if str(home).startswith(("numpy.random", "scipy")):
+        return ["np.random"]
+    return ["np.random", "random"] if owner(home) is Owner.FOREIGN else []
 
 
 def named_class(walk: Walk, cls: type) -> None:
@@ -162,9 +167,9 @@ def _bases(walk: Walk, x: Any, cls: type) -> None:
             walk.watch(Keys, base)
             special = {name for name in members if name[:2] == "__" == name[-2:]}
             walk.offer(base, members.keys() - special)
-            walk.attributes(
-                base, [key for key in special - _CONSTRUCTORS if callable(members[key])]
-            )
+            called = special - _CONSTRUCTORS - _ANNOTATIONS
+            called -= _DESCRIPTIONS if walk.everything else set()
+            walk.attributes(base, [key for key in called if callable(members[key])])
 
 
 @functools.lru_cache(1024)

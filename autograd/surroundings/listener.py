@@ -4,11 +4,11 @@ The clock, the environment and files are no Python objects that a walk could wat
 has to call something to get at them. So this is a profiler.
 """
 
-import contextlib
 import gc
 import random
 import sys
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..messages.places import user_line
 from .owners import OURS, Owner, is_outside, library, owner_of_code
 
 _NUMERICAL = OURS | {"numpy", "scipy"}  # what these call is their own affair
+_NEW_LOCK = getattr(threading.RLock, "__code__", None)  # a generator makes one, from C
 _SEED = random.Random.seed.__code__
 
 
@@ -35,46 +36,45 @@ class Listener:
         self.ran: set[CodeType] = set()
         self.outside: list[str] = []
         self.entropy: list[str] = []
-        self._on_outside = on_outside
-        self._pauses = 0
+        self.on_outside = on_outside
+        self.pauses = 0  # while there are any, it hears nothing
+        self._thread = threading.get_ident()
+        self._outer: Any = None  # a listener or a profiler that was there before
 
     def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         other: Any = sys.getprofile()
+        self._outer = other if callable(other) else None
         gc.callbacks[:] = [self._collection_starts, *gc.callbacks, self._collection_stops]
         sys.setprofile(self._hear)
         try:
             return function(*args, **kwargs)
         finally:
-            sys.setprofile(other if callable(other) else None)
+            sys.setprofile(self._outer)
             if hasattr(other, "enable"):  # cProfile, before Python 3.12
                 other.enable()
             gc.callbacks.remove(self._collection_starts)
             gc.callbacks.remove(self._collection_stops)
 
-    @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        self._pauses += 1
-        try:
-            yield
-        finally:
-            self._pauses -= 1
-
     # The collector runs strangers' finalisers and callbacks in the middle of the call.
 
     def _collection_starts(self, phase: str, _: Any) -> None:
-        self._pauses += phase == "start" and sys.getprofile() == self._hear
+        self.pauses += phase == "start" and threading.get_ident() == self._thread
 
     def _collection_stops(self, phase: str, _: Any) -> None:
-        self._pauses -= phase == "stop" and sys.getprofile() == self._hear
+        self.pauses -= phase == "stop" and threading.get_ident() == self._thread
 
     def _hear(self, frame: FrameType, event: str, builtin: Any) -> None:
+        if self._outer:
+            self._outer(frame, event, builtin)
         if event == "c_call":
-            if not self._pauses:
+            if not self.pauses:
                 self._hear_builtin(frame, builtin)
-        elif event == "call" and not self._pauses:
+        elif event == "call" and not self.pauses:
             whose = owner_of_code(frame.f_globals)
             if whose is Owner.USER:
                 self.ran.add(frame.f_code)
+            elif frame.f_code is _NEW_LOCK:
+                pass
             elif whose is Owner.FOREIGN and _is_for_the_user(frame.f_back):
                 self._note(
                     f"{frame.f_globals['__name__']}.{frame.f_code.co_qualname}", frame.f_back
@@ -97,8 +97,9 @@ class Listener:
 
     def _note(self, callee: str, caller: Any) -> None:
         self.outside.append(f"calls {callee}, at {_users_line(caller)}")
-        if self._on_outside and owner_of_code(caller.f_globals) is Owner.USER:
-            self._on_outside(self.outside[-1])
+        is_users = owner_of_code(caller.f_globals) is Owner.USER
+        if self.on_outside and is_users and not callee.endswith("__exit__"):  # a lock must open
+            self.on_outside(self.outside[-1])
 
     def _note_entropy(self, frame: FrameType) -> None:
         self.entropy.append(f"draws from a new random generator, at {_users_line(frame)}")

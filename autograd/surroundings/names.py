@@ -17,6 +17,7 @@ from typing import Any
 from .owners import Owner, owner_of_code
 
 _BY_LITERAL = {"getattr", "hasattr", "setattr", "delattr"}  # harmless, if the name is written out
+_BY_SPECIAL_METHOD = {"Iterable", "Sized", "Collection", "Hashable", "SupportsFloat"}
 _BY_STRING = {"vars", "dir", "__dict__", "__getattribute__", "attrgetter", "methodcaller"}
 
 
@@ -61,6 +62,7 @@ def names_in(code: CodeType) -> Names:
         nodes, dotted = [], set()
     harmless = _only_harmless(nodes)
     asks_special = "hasattr" in names and any(text.startswith("__") for text in strings)
+    asks_special |= "isinstance" in names and not names.isdisjoint(_BY_SPECIAL_METHOD)
     return Names(
         code=frozenset(codes),
         variables=names - (dotted - bare),
@@ -131,5 +133,6 @@ def _syntax(codes: list[CodeType]) -> list[Any]:
 def _parsed(source: str) -> ast.AST:
     try:
         return ast.parse(re.sub(r"\\.", "__", source))  # or it would warn again of "\\alpha"
-    except (SyntaxError, ValueError):  # as in a notebook's cell with a %magic line
+    # A notebook's cell may have a %magic line, and Python 3.11 cannot parse two things at once.
+    except (SyntaxError, ValueError, SystemError):
         return ast.parse("")

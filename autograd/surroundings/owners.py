@@ -45,12 +45,14 @@ def owner(module_name: str | None) -> Owner:
 
 
 def owner_of_code(scope: dict[str, Any]) -> Owner:
-    """By its globals. A doctest runs in a copy of a library's, and is the user's all the same."""
-    name = scope.get("__name__")
-    whose = owner(name)
-    if whose is Owner.USER or getattr(sys.modules.get(name or ""), "__dict__", None) is scope:
-        return whose
-    return Owner.USER
+    """By its globals. A doctest runs in a copy of ours, and is the user's all the same."""
+    name = str(scope.get("__name__"))
+    if name.startswith("namedtuple_"):  # its constructor, which Python generates
+        return Owner.TRUSTED
+    is_copy = (
+        package(name) in OURS and getattr(sys.modules.get(name), "__dict__", None) is not scope
+    )
+    return Owner.USER if is_copy else owner(name)
 
 
 @functools.lru_cache(1024)

@@ -4,6 +4,7 @@ Here are those that have a name: attributes, globals and cells. `contents` has t
 """
 
 import functools
+import keyword
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -50,8 +51,16 @@ class Change:
 
     kind: str
     words: str
-    holder: Any = field(repr=False)
-    undo: Callable[[], None] = field(repr=False)
+    name: str = ""  # of what has changed
+    place: "Place | None" = field(default=None, repr=False)
+
+    @property
+    def holder(self) -> Any:
+        return self.place and self.place.holder
+
+    def undo(self) -> None:
+        if self.place:
+            self.place.restore()
 
     def __str__(self) -> str:
         return self.words
@@ -83,6 +92,14 @@ class Place:
     def name(self, of_holder: str) -> str:
         return of_holder
 
+    def renewed(self) -> "Place":
+        """The same place, as it is now."""
+        return type(self)(self.holder, self.key)
+
+    def is_setting(self) -> bool:
+        """Did it hold a plain value, which costs nothing to keep and may well come back?"""
+        return self.before is None or self.before is MISSING or isinstance(self.before, _VALUES)
+
 
 class Entry(Place):
     """An attribute in the `vars` of an object, a class or a module."""
@@ -98,12 +115,22 @@ class Entry(Place):
         _put(self.holder, self.scope, self.key, self.before)
 
     def test(self, spell: Spell) -> str:
-        if self.before is MISSING:
-            return f"{self.key!r} not in {spell(self.scope)}"
-        return is_still(f"{spell(self.scope)}[{self.key!r}]", self.before, spell)
+        holder = spell(self.holder)
+        if _is_read_plainly(type(self.holder), self.key):  # a fifth of the time
+            return is_still(f"{holder}.{self.key}", self.before, spell)
+        return is_still(f"vars({holder})[{spell(self.key)}]", self.before, spell)
 
     def name(self, of_holder: str) -> str:
         return f"{of_holder}.{self.key}"
+
+
+def _is_read_plainly(cls: type, key: Any) -> bool:
+    """Does `x.key` just look into `vars(x)`?"""
+    if not (type(key) is str and key.isascii() and key.isidentifier()) or keyword.iskeyword(key):
+        return False
+    members = [vars(base) for base in cls.__mro__[:-1]]
+    has_hook = any("__getattribute__" in own or "__getattr__" in own for own in members)
+    return not (has_hook or any(hasattr(type(own.get(key)), "__set__") for own in members))
 
 
 class Global(Entry):
@@ -112,6 +139,11 @@ class Global(Entry):
     @property
     def scope(self) -> Any:
         return self.holder
+
+    def test(self, spell: Spell) -> str:
+        if self.before is MISSING:  # a built-in
+            return f"{spell(self.key)} not in {spell(self.holder)}"
+        return is_still(f"{spell(self.holder)}[{spell(self.key)}]", self.before, spell)
 
     def name(self, of_holder: str) -> str:
         return str(self.key)
@@ -134,7 +166,7 @@ class Keys(Place):
             _put(self.holder, vars(self.holder), key, MISSING)
 
     def test(self, spell: Spell) -> str:
-        return f"len({spell(vars(self.holder))}) == {len(self.before)}"
+        return f"len({spell(self.holder)}.__dict__) == {len(self.before)}"
 
     def name(self, of_holder: str) -> str:
         return f"{of_holder}.{min(self._added(), key=self._is_cache)}"

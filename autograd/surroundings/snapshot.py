@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from types import CodeType
 from typing import Any, Self
 
@@ -87,16 +87,28 @@ class Surroundings:
             return function(*args, **kwargs)
         listener = Listener()
         result = listener.run(function, *args, **kwargs)
-        self._heard += [Change("draw", words, None, lambda: None) for words in listener.entropy[:1]]
+        self._heard += [Change("draw", words) for words in listener.entropy[:1]]
         return result
 
     def changes(self) -> list[Change]:
-        changed = [place for place in self._places.values() if not place.holds()]
-        return self._heard + [self._change(place) for place in changed]
+        return self._heard + self._changes_in(self._places.values())
 
-    def _change(self, place: Place) -> Change:
-        name = place.name(self.walk.name_of(place.holder))
-        return Change(place.kind, place.words.format(f"`{name}`"), place.holder, place.restore)
+    def changes_but_draws(self) -> list[Change]:
+        """Why `holds` is false."""
+        return self._changes_in(p for p in self._places.values() if type(p) is not Draws)
+
+    def _changes_in(self, places: Iterable[Place]) -> list[Change]:
+        changes = []
+        for place in places:
+            if not place.holds():
+                name = f"`{place.name(self.walk.name_of(place.holder))}`"
+                changes.append(Change(place.kind, place.words.format(name), name, place))
+        return changes
+
+    def renew(self) -> None:
+        """Accept all as it is now."""
+        vars(self).pop("quick_test", None)
+        self._take(self.walk, {key: p for key, p in self._places.items() if p.holds()})
 
     def undo(self) -> None:
         for place in self._places.values():

@@ -114,7 +114,6 @@ class Walk:
             kind.look(self, x)
         take = self.attributes if kind.is_read_whole else self.offer
         if isinstance(own, dict):
-            self.watch(Field, x, "__dict__")
             self.watch(Keys, x)
             take(x, list(own))
         if kind.slots:

@@ -133,7 +133,7 @@ def test_a_missing_key_gets_its_default_and_stays_in_the_callers_dict():
 
 
 @pytest.mark.parametrize("start", [X, np.array(2.0)])
-def test_an_update_that_leaves_a_tensor_argument_as_it_was_warns_at_its_next_use(start):
+def test_an_update_in_place_reaches_a_tensor_argument(start):
     @ag.compile
     def advance(state):
         state += 1
@@ -141,10 +141,8 @@ def test_an_update_that_leaves_a_tensor_argument_as_it_was_warns_at_its_next_use
 
     for _ in range(4):
         state = ag.Tensor(start)
-        with warnings.catch_warnings(action="error"):
-            assert_array_equal(advance(advance(state)).data, start + 2)
-        with pytest.warns(UserWarning, match="missed"):
-            assert_array_equal(state.data, start)
+        assert_array_equal(advance(state).data, start + 1)
+        assert_array_equal(state.data, start + 1)
     assert "def " in advance.source
 
 

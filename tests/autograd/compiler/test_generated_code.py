@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from calls import CALLS, parse
+from compiling import counting_runs
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
@@ -124,16 +125,16 @@ def test_updates_written_by_hand():
     assert run(ag.compile) == run(nn.identity)
 
 
-def test_python_runs_twice_for_each_kind_of_call_and_the_cache_is_bounded():
-    traces = []
-    f = ag.compile(lambda x, k=2.0: traces.append(x.shape) or x * k)
-    for i in range(5):
-        assert f(np.ones(2), k=float(i))[0] == i
-        assert f(np.ones(2, np.float32), k=2.0).dtype == np.float32
-    assert len(traces) == 4
-    for n in range(3, 100):
-        f(np.ones(n))
-    assert sum(map(len, f._programs.values())) == 32
+def test_python_runs_twice_for_each_kind_of_call():
+    def scaled(x, k=2.0):
+        return x * k
+
+    f = ag.compile(scaled)
+    with counting_runs(scaled) as runs:
+        for i in range(5):
+            assert f(np.ones(2), k=float(i))[0] == i
+            assert f(np.ones(2, np.float32), k=2.0).dtype == np.float32
+    assert runs == {"traced": 4}
 
 
 def test_tensor_arguments():
@@ -145,7 +146,7 @@ def test_tensor_arguments():
 
     for value in (1.0, 2.0, 3.0, 4.0):
         a, b, same = (ag.Tensor([value], requires_grad=True) for _ in range(3))
-        assert not f(a, b).requires_grad
+        assert f(a, b).item() == value**3
         f(same, same)
         assert (a.grad, b.grad, same.grad) == (2 * value**2, value**2, 3 * value**2)
 
@@ -282,7 +283,7 @@ def test_a_shape_that_changes_later_is_refused_then():
         f(np.array([1.0, 4.0]), np.array([2, 2]))
 
 
-def test_hidden_state_is_refused_at_the_second_call_and_nothing_changes():
+def test_hidden_state_runs_eagerly_and_each_effect_happens_once():
     counter, rng, w = itertools.count(), np.random.default_rng(0), ag.Tensor(0.0)
     box = {"tensor": ag.Tensor(1.0), "array": np.zeros(())}
 
@@ -295,19 +296,27 @@ def test_hidden_state_is_refused_at_the_second_call_and_nothing_changes():
 
     for f in (lambda x: x * next(counter), lambda x: x + rng.random(1), *map(rebinding, box)):
         compiled = ag.compile(lambda x, f=f: w.assign(w + 1) or f(x))
-        compiled(np.ones(1))
         before = w.item()
-        for _ in range(2):
-            with pytest.raises(ag.TraceError):
-                compiled(np.ones(1))
-        assert w.item() == before
+        for _ in range(5):
+            compiled(np.ones(()))
+        assert (w.item(), "eagerly" in compiled.source) == (before + 5, True)
+    assert (next(counter), box["tensor"].item(), box["array"]) == (5, 6, 5)
+    assert rng.random() == np.random.default_rng(0).random(6)[-1]
 
 
-def test_doubtful_arguments_are_refused():
+@pytest.mark.parametrize(("make", "slope"), [(lambda w: w * 2, 4), (lambda w: w, 2)])
+def test_an_argument_that_is_tied_to_a_closed_over_tensor_runs_eagerly(make, slope):
     w = ag.Tensor(1.0, requires_grad=True)
-    for argument in (w * 2, pd.Series([1.0]), w):
-        with pytest.raises(ag.TraceError):
-            ag.compile(lambda x: (x * w).backward())(argument)
+    f = ag.compile(lambda x: (x * w).backward())
+    for argument in [ag.Tensor(0.0, requires_grad=True)] * 4 + [make(w)] * 4:
+        f(argument)
+    assert (w.grad, "eagerly" in f.source) == (4 * slope, True)
+
+
+def test_an_argument_from_pandas_runs_eagerly():
+    f = ag.compile(lambda x: (x * 2).sum())
+    assert [f(pd.Series([1.0, np.nan])) for _ in range(4)] == [2] * 4
+    assert ".to_numpy()" in f.source
 
 
 def test_compiled_functions_nest_and_differentiate():

@@ -7,7 +7,6 @@ import functools
 import math
 import pickle
 import sys
-import tracemalloc
 import types
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import random_programs
+from compiling import counting_runs
+from helpers import peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
@@ -39,14 +40,6 @@ def assert_replays(f, calls, prepare=ag.compile, is_replayed=True):
 
 def arrays(*shape, dtype=float):
     return [(RNG.normal(size=shape).astype(dtype),) for _ in range(4)]
-
-
-def peak_bytes(work):
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 # The later seeds write into a scalar's ravel, square a filled array, pull one back,
@@ -292,7 +285,7 @@ def test_threads_share_a_compiled_model():
         assert all(np.array_equal(y.data, model(x).data) for y in results)
 
 
-def test_a_result_warns_as_a_term_of_a_loss_but_not_in_inference():
+def test_a_result_is_refused_as_a_term_of_a_loss_but_not_in_inference():
     w = nn.Parameter([1.0, 2.0])
     square, double = ag.compile(lambda: w * w), ag.compile(lambda t: t * 2)
     for _ in range(4):
@@ -300,7 +293,7 @@ def test_a_result_warns_as_a_term_of_a_loss_but_not_in_inference():
             assert double(square()).sum().item() == 10
             (w + square().detach()).sum().backward()
         for term in (square(), double(square())):
-            with pytest.warns(UserWarning, match="leaves out a term"):
+            with pytest.raises(RuntimeError, match="leave out a term.*compile the whole step"):
                 (w + term).sum().backward()
 
 
@@ -405,14 +398,17 @@ def test_a_replay_is_linear_in_its_arguments():
 
 
 def test_too_many_kinds_of_call_run_eagerly_until_one_insists():
-    traces = []
-    f = ag.compile(lambda x: traces.extend([1] * (type(x) is Traced)) or x * 2)
-    for n in [*range(40)] * 10:
-        assert f(np.ones(n)).sum() == 2 * n
-    assert (len(traces), "eagerly" in f.source) == (64, True)
-    for _ in range(70):
-        f(np.ones(50))
-    assert (len(traces), "eagerly" in f.source) == (66, False)
+    def double(x):
+        return x * 2
+
+    f = ag.compile(double)
+    with counting_runs(double) as runs:
+        for n in [*range(40)] * 10:
+            assert f(np.ones(n)).sum() == 2 * n
+        assert (runs["traced"], "eagerly" in f.source) == (64, True)
+        for _ in range(70):
+            f(np.ones(50))
+        assert (runs["traced"], "eagerly" in f.source) == (66, False)
 
 
 # Writes

@@ -230,6 +230,7 @@ CASES = {
     "vmap": under(ag.vmap),
     "checkpoint": under(ag.checkpoint),
     "primitive": under(ag.primitive),
+    "compile": under(ag.compile),
     "no_grad": under(ag.no_grad()),
 }
 for _case in (a_cell, a_default, a_function_attribute, new_code, a_class_attribute, a_layer):
