@@ -59,7 +59,7 @@ class Blocks:
                 graph.node(self.ids[part], label, height="0.3", width="0.4", **look)
                 continue
             with graph.subgraph(name=f"cluster_{self.ids[part]}_{row}") as cluster:
-                cluster.attr(label=label, labeljust="l", labelloc="t", margin="8", color=_GREY)
+                cluster.attr(label=label, labeljust="l", labelloc="t", margin="12", color=_GREY)
                 cluster.attr(style="rounded", penwidth="2.5" if part.repeats else "1")
                 self.add_inside(cluster, part, row, part.name or path)
 
