@@ -4,15 +4,17 @@ import contextlib
 import functools
 import logging
 import operator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..compiler.emit import emit
-from ..compiler.program import Var, in_form
+from ..compiler.program import Var, in_form, nested
 from ..compiler.schedule import Plan
 from ..core import Function
 from .lowering.loop import Cycle, Lowered
+from .stepping import times
 
 LOG = logging.getLogger("autograd.scan")
 
@@ -25,16 +27,16 @@ class Runner:
         for step in cycle.steps:
             if not changing.isdisjoint(step.operands):
                 changing.add(step)
-        steps = [step for step in cycle.steps if step in changing]
-        read = [x for step in steps for x in step.operands] + cycle.new + cycle.ys
-        fixed = {x: None for x in read if isinstance(x, Var) and x.constant is None}
-        fixed_steps = [step for step in cycle.steps if step not in changing]
-        shared = cycle.shared + [x for x in fixed if x.function and x not in changing]
-        self.cycle = cycle._replace(steps=steps, shared=shared)
-        self.native = native
-        self._prepare = emit(
-            Plan(fixed_steps, shared[len(cycle.shared) :], {}, False), cycle.shared, "prepare"
-        )[1]
+        inside = [step for step in cycle.steps if step in changing]
+        outside = [step for step in cycle.steps if step not in changing]
+        read = {x for step in inside for x in step.operands}
+        read |= {x for x in cycle.new + cycle.ys if isinstance(x, Var)}
+        given = [x for x in cycle.shared if x in read]
+        computed = [x for x in outside if x in read]
+
+        self.native, self._shared, self._given = native, cycle.shared, given
+        self._prepare = emit(Plan(outside, computed, {}, False), cycle.shared, "prepare")[1]
+        self.cycle = _with_new_inputs(cycle._replace(steps=inside, shared=given + computed))
         self.lowered: Lowered | None = None
         try:
             self.lowered = Lowered(self.cycle, native)
@@ -43,25 +45,23 @@ class Runner:
 
     def __call__(self, length: int, carry: Any, rows: Any, shared: Any, ys: Any) -> list[Any]:
         """The last carry. It fills the arrays `ys`."""
-        shared = [in_form(x, v.form) for x, v in zip(shared, self.cycle.shared, strict=False)]
-        shared += self._prepare(*shared)
+        values = {x: in_form(value, x.form) for x, value in zip(self._shared, shared, strict=True)}
+        shared = [*map(values.get, self._given), *self._prepare(*values.values())]
         if self.lowered:
             # It raises where NumPy gives inf, NaN or a wrapped integer, or an error of its own.
             with contextlib.suppress(ArithmeticError, ValueError, IndexError):
                 last = self._copies(carry)
                 self.lowered(length, [*last, *rows, *map(np.asarray, shared)], ys, len(last))
                 return last
-        order = -1 if self.cycle.reverse else 1
+        step, reverse = self._on_numpy, self.cycle.reverse
         carry = list(map(in_form, self._copies(carry), [x.form for x in self.cycle.carry]))
-        step = self._on_numpy
-        for row in zip(range(length)[::order], *[x[::order] for x in rows], strict=True):
+        for row in zip(times(length, reverse), *[x[::-1] if reverse else x for x in rows], strict=True):
             carry = step(*carry, *row, *shared, *ys)
         return self._copies(carry)
 
     def _copies(self, carry: Any) -> list[Any]:
-        return [
-            np.array(x, v.dtype, order="C") for x, v in zip(carry, self.cycle.carry, strict=True)
-        ]
+        pairs = zip(carry, self.cycle.carry, strict=True)
+        return [np.array(value, x.dtype, order="C") for value, x in pairs]
 
     @functools.cached_property
     def _on_numpy(self) -> Function:
@@ -73,11 +73,20 @@ class Runner:
         for stack, y in zip(stacks, cycle.ys, strict=True):
             operands = [stack, t, y] if isinstance(y, Var) else [stack, t]
             store = Var((), None, "python", operator.setitem, (stack, t, y), {}, operands)
-            stores.setdefault(y if y in cycle.steps else None, []).append(store)
-        steps = stores.get(None, []) + [
-            x for step in cycle.steps for x in (step, *stores.get(step, ()))
-        ]
-        for x in cycle.carry:
-            x.fresh = True  # they are the loop's own, so a step may overwrite them
+            stores.setdefault(y if getattr(y, "function", None) else None, []).append(store)
+        steps = stores.get(None, [])
+        for step in cycle.steps:
+            steps += [step, *stores.get(step, ())]
         inputs = [*cycle.carry, t, *cycle.rows, *cycle.shared, *stacks]
         return emit(Plan(steps, cycle.new, {}, self.native), inputs, "step")[1]
+
+
+def _with_new_inputs(cycle: Cycle) -> Cycle:
+    """A step may overwrite the carry, which is the loop's own, but nothing that all steps share."""
+    twins = {x: Var(x.shape, x.dtype, x.form) for x in cycle.shared}
+    twins |= {x: replace(x, fresh=True) for x in cycle.carry}
+    renamed = functools.partial(nested, lambda x: twins.get(x, x) if type(x) is Var else x)
+    for step in cycle.steps:
+        args, kwargs, operands = renamed((step.args, step.kwargs, step.operands))
+        twins[step] = replace(step, args=args, kwargs=kwargs, operands=operands)
+    return Cycle(*renamed(list(cycle)))
