@@ -61,7 +61,8 @@ def shown(body: Body, operands: list[Value], names: Any) -> tuple[list[Tensor], 
 
 
 def _tensor(x: Value) -> Tensor:
-    return x if isinstance(x, Tensor) else Tensor(np.asarray(x))
+    """Without a copy, so that a picture knows an integer again where a rule is given it."""
+    return x if isinstance(x, Tensor) else wrap(x if hasattr(x, "dtype") else np.asarray(x)[()])
 
 
 def _node_of(x: Value) -> Node | None:
