@@ -10,8 +10,8 @@ from ..compiler.program import Unfollowable
 from ..core import Function, Value
 from ..ops.foreign import check_plain
 from ..ops.operands import as_operand, is_mapped
-from ..surroundings import Surroundings
 from ..transforms.batched import innermost
+from ..transforms.effects import Effects
 from ..tree import leaves, outline, tree_map
 from .body import is_tracing_a_step
 from .operation import rolled
@@ -106,13 +106,12 @@ def _length(xs: Any, length: int | None) -> int:
 
 def _watched_step(step: Function, carry: Any, xs: Any, t: int) -> tuple[Any, str | None]:
     """A real step, and anything that it does beside giving its result, which a trace would miss."""
-    around = Surroundings(step)
-    mapped = [(x, innermost(x)) for x in around.boxes if is_mapped(x)]
-    result = around.run(take_step, step, carry, xs, t)
-    effects = [f"it {change}" for change in around.changes() if change.kind != "set-up"]
-    effects += [f"it may advance {iterator}" for iterator in around.iterators]
-    effects += ["it writes into a mapped value" for x, old in mapped if innermost(x) is not old]
-    return result, effects[0] if effects else None
+    effects = Effects(step)
+    mapped = [(x, innermost(x)) for x in effects.handles.values() if is_mapped(x)]
+    result = effects.run(lambda: take_step(step, carry, xs, t))
+    if any(innermost(x) is not old for x, old in mapped):
+        return result, "it writes into a mapped value"
+    return result, f"it {effects.once[0]}" if effects.once else None
 
 
 def _has_settled(old: Any, new: Any) -> bool:

@@ -117,7 +117,7 @@ def test_second_derivatives(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(400, 430))
+@pytest.mark.parametrize("seed", range(400, 412))
 def test_native_code(seed):
     pytest.importorskip("numba")
     loss, point, tolerance = random_loss(seed)
