@@ -1,6 +1,5 @@
 """Neural networks on `autograd`. The modules beside this one are all that a student must read."""
 
-import sys
 from typing import TYPE_CHECKING
 
 from .checks import other_libraries  # first, for it checks that `autograd` is ours
@@ -12,7 +11,7 @@ from .losses import accuracy, mse_loss, one_hot, quadratic_loss
 from .losses import binary_cross_entropy_with_logits, cross_entropy, nll_loss
 from .module import Module, Parameter
 from .networks import MLP, Sequential
-from .optim import SGD, Adam
+from .optim import SGD, Adam, Optimizer
 from .tools.checkpoints import load, save
 from .tools.copies import functional_call
 from .tools.idx import mnist, read_idx
@@ -22,11 +21,6 @@ from .training.evaluate import predict
 from .training.history import History
 from .viz import draw, plot_predictions
 
-# A pickle names a class or a function by the module that held it when the pickle was written.
-for _old in ("checkpoint", "evaluate", "history", "idx", "selection", "stateless", "targets"):
-    sys.modules[f"nn.{_old}"] = sys.modules["nn"]
-sys.modules["nn.settings"] = sys.modules["nn.state.retracing"]
-
 if not TYPE_CHECKING:  # a type checker would accept every name
     __getattr__ = other_libraries.missing
 
@@ -35,6 +29,6 @@ __all__ += ["elu", "identity", "leaky_relu", "relu", "sigmoid", "softplus", "ste
 __all__ += ["log_softmax", "logsumexp", "softmax"]
 __all__ += ["binary_cross_entropy_with_logits", "cross_entropy", "nll_loss"]
 __all__ += ["accuracy", "mse_loss", "one_hot", "quadratic_loss"]
-__all__ += ["SGD", "Adam", "History", "batches", "fit", "predict", "split"]
+__all__ += ["SGD", "Adam", "History", "Optimizer", "batches", "fit", "predict", "split"]
 __all__ += ["Selection", "draw", "functional_call", "load", "mnist", "read_idx", "save", "select"]
 __all__ += ["plot_predictions"]

@@ -12,7 +12,12 @@ Seed: TypeAlias = "int | np.random.Generator | None"
 
 
 def split(X: Any, y: Any, fraction: float = 0.2, rng: Seed = None) -> tuple[Samples, Samples]:
-    """Training and validation samples; a random `fraction` goes to validation."""
+    """Training and validation samples; a random `fraction` goes to validation.
+
+    >>> (X, y), (X_val, y_val) = nn.split(np.eye(10), np.arange(10), rng=0)
+    >>> len(X), len(X_val)
+    (8, 2)
+    """
     X, y = paired(X, y)
     n = round(fraction * len(X))
     if not 0 < n < len(X):
@@ -24,7 +29,11 @@ def split(X: Any, y: Any, fraction: float = 0.2, rng: Seed = None) -> tuple[Samp
 def batches(
     X: Any, y: Any, batch_size: int | None, order: str = "shuffle", rng: Seed = None
 ) -> Iterator[Samples]:
-    """One pass over the samples, shuffled or "round_robin". The last batch may be short."""
+    """One pass over the samples, shuffled or "round_robin". The last batch may be short.
+
+    >>> [y.tolist() for X, y in nn.batches(np.eye(5), np.arange(5), 2, "round_robin")]
+    [[0, 1], [2, 3], [4]]
+    """
     X, y = paired(X, y)
     size = len(X) if batch_size is None else positive("batch_size", batch_size)
     if order not in ("shuffle", "round_robin"):

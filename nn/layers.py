@@ -1,13 +1,13 @@
 """The layers that networks are made of."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from autograd import Tensor, primitive
-from autograd._shared import as_floats
+from autograd._shared import as_floats, where_nonzero
 
 from .activations import Activation, as_function, elementwise, name_of, step
 from .checks.arguments import as_input, check_sequences, positive, side_by_side
@@ -27,9 +27,13 @@ def _gain(activation: Activation) -> float:
 
 
 class Linear(Module):
-    """`x @ weight.T + bias`. The first weights suit the activation named in `init_for`."""
+    """`x @ weight.T + bias`. The first weights suit the activation named in `init_for`.
 
-    _followed = ("weight", "bias")
+    >>> nn.Linear(3, 2)(np.ones((5, 3))).shape
+    (5, 2)
+    """
+
+    _setters = dict.fromkeys(("n_in", "n_out", "rng", "dtype", "init_for"))
 
     def __init__(
         self,
@@ -48,8 +52,7 @@ class Linear(Module):
     def forward(self, x: Any) -> Tensor:
         """From `(..., n_in)` to `(..., n_out)`."""
         x = as_input(self, x, self.weight)
-        bias = () if self.bias is None else (self.bias,)
-        return linear(x, self.weight, *bias)  # type: ignore[no-any-return]
+        return linear(x, self.weight, self.bias)  # type: ignore[no-any-return]
 
     def _settings(self) -> str:
         n_out, n_in = self.weight.shape
@@ -57,9 +60,14 @@ class Linear(Module):
 
 
 class Perceptron(Module):
-    """1 if `weights · x + bias > 0`, and otherwise 0."""
+    """1 if `weights · x + bias > 0`, and otherwise 0.
 
-    _followed = ("weight", "bias")
+    >>> nand = nn.Perceptron([-2, -2], 3)
+    >>> nand([[0, 1], [1, 1]]).tolist()
+    [1.0, 0.0]
+    """
+
+    _setters = dict.fromkeys(["weights"])
 
     def __init__(self, weights: ArrayLike, bias: ArrayLike) -> None:
         self.weight, self.bias = Parameter(weights, dtype=float), Parameter(bias, dtype=float)
@@ -83,22 +91,32 @@ _mask = primitive(lambda rng, shape, p: rng.random(shape, np.float32) >= p, name
 _dropout = elementwise(
     "dropout",
     lambda x, kept, scale: x * kept * scale,
-    lambda g, out, x, kept, scale: g * kept * scale,
+    lambda g, _out, _x, kept, scale: where_nonzero(kept, g * scale),  # 0 * NaN would be NaN
 )
 
 
-class Dropout(Module):
-    """In training, zero each entry with probability `p`, and scale the rest to keep the mean."""
+def _probability(p: float) -> float:
+    if not 0 <= p <= 1:
+        raise ValueError(f"Dropout takes a probability from 0 to 1, not {p}.")
+    return float(p)
 
-    _followed = ("p", "rng")
+
+def _generator(seed: Seed) -> Any:
+    return np.random.default_rng(seed)  # NumPy loads np.random only now
+
+
+class Dropout(Module):
+    """In training, zero each entry with probability `p`, and scale the rest to keep the mean.
+
+    >>> nn.Dropout(0.5, rng=0)(np.ones(4))
+    array([2., 2., 2., 0.])
+    """
+
+    _setters: ClassVar[dict[str, Any]] = {"p": _probability, "rng": _generator}
 
     def __init__(self, p: float, *, rng: Seed = None) -> None:
-        self.p, self.rng = p, np.random.default_rng(rng)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "p" and not 0 <= value <= 1:
-            raise ValueError(f"Dropout takes a probability from 0 to 1, not {value}.")
-        super().__setattr__(name, float(value) if name == "p" else value)
+        self.p = p
+        self.rng = rng
 
     def forward(self, x: Any) -> Any:
         """`x` under a fresh mask, or `x` itself in `eval()` mode."""
@@ -113,9 +131,13 @@ class Dropout(Module):
 
 
 class RNN(Module):
-    """`h[t] = activation(weight_ih @ x[t] + weight_hh @ h[t-1] + bias)`, for every `t`."""
+    """`h[t] = activation(weight_ih @ x[t] + weight_hh @ h[t-1] + bias)`, for every `t`.
 
-    _followed = ("weight_ih", "weight_hh", "bias", "activation")
+    >>> nn.RNN(3, 8)(np.ones((2, 5, 3))).shape
+    (2, 5, 8)
+    """
+
+    _setters = dict.fromkeys(("n_in", "n_hidden", "rng", "dtype")) | {"activation": as_function}
 
     def __init__(
         self,

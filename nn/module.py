@@ -1,22 +1,34 @@
 """`Module`: anything that holds parameters and maps inputs to outputs."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from autograd import Tensor, as_layer
-from autograd._shared import MODE, Onlooker
+from autograd import Tensor, as_layer, stop_gradient
+from autograd._shared import MODE, Onlooker, needs_gradient, next_number, refusal
 
-from .checks.arguments import check_alike
-from .checks.mistakes import check_attribute, warn_of_hidden_parameters
-from .state import retracing
-from .state.contents import Holder, by_name, find
+from .checks.untrained import LISTED_BY, WATCHES, check_all_listed, note_new_part
+from .state.contents import Holder, find
+from .state.gathering import gathered
+from .state.restoring import Restoring
+from .state.snapshot import Snapshot
+
+_CUT = (
+    "A new Parameter would take the numbers of this value, and cut its gradient off. To tie two "
+    "weights, use the same one twice; to compute one, use nn.functional_call(model, params, x). "
+    "For a copy, .detach() the value."
+)
 
 
 class Parameter(Tensor):
-    """A tensor that a module lists among its `parameters()`, for an optimizer to train."""
+    """A tensor that a module lists among its `parameters()`, for an optimizer to train.
+
+    >>> nn.Parameter([1, 2])
+    Parameter([1., 2.], requires_grad=True)
+    """
 
     _path: str | None = None  # the name that a module gave it
 
@@ -28,10 +40,11 @@ class Parameter(Tensor):
         dtype: DTypeLike | None = None,
         name: str | None = None,
     ) -> None:
+        if requires_grad and needs_gradient(data):
+            raise refusal(TypeError(_CUT))
         values = data.detach() if isinstance(data, Tensor) else data
         super().__init__(values, requires_grad, dtype=dtype, name=name)
-        if isinstance(data, Tensor) and data.requires_grad and self.requires_grad:
-            self.assign(data)  # the same values, but `assign` warns if that cuts a gradient
+        note_new_part()
 
 
 class Module(Holder):
@@ -47,13 +60,16 @@ class Module(Holder):
     """
 
     _named = _searched = _is_layer = False
-    _training: Tensor
-    _followed: tuple[str, ...] = ()  # the attributes whose changes a compiled step follows
+    _training = True
+    # `predict` leaves that alone, for other threads. Its own has here the ids of those that train.
+    _evaluating = ContextVar[frozenset[int] | None]("evaluating", default=None)
+    _eval_path: str | None = None  # if the user has called eval(): its path from that module
+    # For each attribute that may be set, what checks and converts a value. None refuses any.
+    _setters: ClassVar[dict[str, Callable[[Any], Any] | None]] = {}
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        module = super().__new__(cls)  # here, so that a subclass need not call __init__
-        module._training = Tensor(True)  # a tensor, so that a compiled step sees it change
-        return module
+        note_new_part()
+        return super().__new__(cls)
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         """Compute the outputs. Call the module itself, as `model(x)`, to run this."""
@@ -63,19 +79,32 @@ class Module(Holder):
         if not self._named:
             self._is_layer = bool(self._name_parameters()) and len(self._modules()) == 1
             self._named = True
-        retracing.follow()
         if (watcher := MODE.get().watcher) and isinstance(watcher, Onlooker):  # nn.draw
             return watcher.run_layer(self, self.forward, args, kwargs)  # type: ignore[no-any-return]
+        start = next_number()
         if self._is_layer:  # pictures show it as one box
-            return as_layer(type(self).__name__, self.forward, *args, **kwargs)
-        return self.forward(*args, **kwargs)
+            outputs = as_layer(type(self).__name__, self.forward, *args, **kwargs)
+        else:
+            outputs = self.forward(*args, **kwargs)
+        if watch := WATCHES.get(id(self)):
+            watch.see_call(start, (args, kwargs), outputs)
+        return outputs
 
     def __setattr__(self, name: str, value: Any) -> None:
-        check_attribute(self, name, value, Parameter)
-        if name in self._followed:
-            if value is not vars(self).get(name, value):
-                retracing.changed()
-            value = retracing.FollowedList(value) if type(value) is list else value
+        if isinstance(vars(self).get(name), Parameter) and not isinstance(value, Parameter | None):
+            raise TypeError(
+                f"{name} is a parameter, and would no longer be trained. Write "
+                f"{name}.assign(value); or, to differentiate by values of your own, "
+                "nn.functional_call(model, params, x)."
+            )
+        if setter := self._setters.get(name):
+            value = setter(value)
+        elif name in (*self._setters, "requires_grad") and type(self).__module__.startswith("nn."):
+            raise AttributeError(
+                f"Setting {type(self).__name__}.{name} would have no effect. It reads only "
+                f"{', '.join(key for key in vars(self) if key[0] != '_')}. Set one of those, or "
+                "the requires_grad of each parameter, or build a new layer."
+            )
         super().__setattr__(name, value)
 
     def _modules(self) -> "list[Module]":
@@ -84,9 +113,11 @@ class Module(Holder):
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """Each parameter once, under its path, such as `layers.0.weight`."""
         if not self._searched:
-            vars(self)["_searched"] = True
-            warn_of_hidden_parameters(self, Parameter)
-        return self._name_parameters()
+            check_all_listed(self)
+            self._searched = True
+        found = self._name_parameters()
+        LISTED_BY.update((id(p), self) for _, p in found)
+        return found
 
     def _name_parameters(self) -> list[tuple[str, Parameter]]:
         found = list(find(self, Parameter))
@@ -102,26 +133,33 @@ class Module(Holder):
 
     def num_parameters(self) -> int:
         """How many numbers the parameters hold."""
-        return sum(p.size for p in self.parameters())
+        return sum(p.size for _, p in self._name_parameters())
 
     def zero_grad(self) -> None:
         """Forget the gradient of every parameter."""
-        for p in self.parameters():
+        for _, p in self._name_parameters():
             p.zero_grad()
 
     @property
     def training(self) -> bool:
         """Is dropout on? `train` and `eval` set this."""
-        return bool(self._training)
+        ids = self._evaluating.get()
+        return self._training if ids is None else id(self) in ids
 
     @training.setter
     def training(self, mode: bool) -> None:
-        self._training.assign(bool(mode))
+        if (ids := self._evaluating.get()) is not None:
+            mine = frozenset(map(id, self._modules()))
+            self._evaluating.set(ids | mine if mode else ids - mine)
+            return
+        for path, module in find(self, Module):
+            # A part that had its own eval() keeps that note, so that `fit` leaves it off.
+            nearest = path if module._eval_path is None else min(module._eval_path, path, key=len)
+            module._training, module._eval_path = bool(mode), None if mode else nearest
 
     def train(self, mode: bool = True) -> Self:
         """Turn dropout on, here and in every module inside."""
-        for module in self._modules():
-            module.training = mode
+        self.training = mode
         return self
 
     def eval(self) -> Self:
@@ -129,17 +167,18 @@ class Module(Holder):
         return self.train(False)
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
-        """A copy of every parameter's values, by name."""
-        return by_name((name, np.array(p.detach())) for name, p in self.named_parameters())
+        """A copy of all that `nn.save` writes: the parameters and buffers, by path.
+
+        Python's numbers, strings and lists are no entries, but ride along on the dict itself.
+        """
+        check_all_listed(self, Parameter)
+        state = gathered(self)
+        state.update({name: np.array(stop_gradient(x)) for name, x in state.items()})
+        return state if state.others else dict(state)
 
     def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
-        """Take every parameter's values from `state`, or raise and change nothing."""
-        mine = dict(self.named_parameters())
-        # Copies, since the values may be these very parameters. `assign` warns of a lost gradient.
-        given = {key: x.copy() if isinstance(x, Tensor) else Tensor(x) for key, x in state.items()}
-        check_alike(mine, given, "model")
-        for name, p in mine.items():
-            p.assign(given[name])
+        """Take every parameter, and any other state, from `state`; or raise and change nothing."""
+        Snapshot(self).attempt(Restoring(self, state, getattr(state, "others", {})).run)
 
     def _settings(self) -> str:
         return ""

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,13 +14,28 @@ from .checks.arguments import positive
 from .data import Seed
 from .layers import Dropout, Linear
 from .module import Module
-from .state import retracing
+
+
+def _functions(given: Iterable[Any]) -> list[Any]:
+    if isinstance(given, str):
+        raise TypeError(f"Give a list, with an entry for each layer, and not just {given!r}.")
+    return [as_function(f) for f in given]
+
+
+def _dropout(given: Any) -> Any:
+    if not (given is None or callable(given)):
+        raise TypeError(f"MLP.dropout is a layer or None. Set it to nn.Dropout({given}).")
+    return given
 
 
 class Sequential(Module):
-    """Modules and plain functions, applied in turn."""
+    """Modules and plain functions, applied in turn.
 
-    _followed = ("layers",)
+    >>> nn.Sequential(nn.Linear(2, 3), nn.relu, nn.Linear(3, 1)).num_parameters()
+    13
+    """
+
+    _setters: ClassVar[dict[str, Any]] = {"layers": _functions}
 
     def __init__(self, *layers: str | Callable[[Any], Any]) -> None:
         for layer in layers:
@@ -29,7 +44,7 @@ class Sequential(Module):
                     f"Sequential takes modules and functions, not a {type(layer).__name__}. "
                     "For a list, write Sequential(*layers)."
                 )
-        self.layers = [as_function(layer) for layer in layers]
+        self.layers: list[Any] = list(layers)
 
     def forward(self, x: Any) -> Tensor:
         """Hand each layer the output of the one before."""
@@ -56,9 +71,14 @@ class Sequential(Module):
 
 
 class MLP(Module):
-    """Linear layers of the given `sizes`, input first, with an activation after each."""
+    """Linear layers of the given `sizes`, input first, with an activation after each.
 
-    _followed = ("layers", "activations", "dropout")
+    >>> nn.MLP([784, 128, 10])(np.ones((5, 784))).shape
+    (5, 10)
+    """
+
+    _setters = dict.fromkeys(("activation", "output_activation", "rng", "dtype"))
+    _setters |= {"activations": _functions, "dropout": _dropout}
 
     def __init__(
         self,
@@ -102,7 +122,8 @@ class MLP(Module):
 
     def features(self, x: Any) -> Tensor:
         """The last hidden layer: the feature map that the network has learned."""
-        retracing.follow()
+        if len(self.layers) != len(self.activations):
+            raise ValueError("An MLP needs as many .activations as .layers. Edit both lists.")
         for layer, activation in zip(self.layers[:-1], self.activations, strict=False):
             x = activation(layer(x))
             if self.dropout:

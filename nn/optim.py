@@ -1,49 +1,56 @@
-"""Optimizers. All that changes between steps lives in tensors, so a compiled step follows it."""
+"""Optimizers: what they all share, and then two formulas."""
 
 from collections.abc import Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd import Tensor
-from autograd._shared import array_of, is_complex, replace_value
+from autograd._shared import array_of, replace_value
 
-from .checks.arguments import check_alike, in_range
-from .checks.mistakes import checked_gradients, checked_parameters
-from .numerics.precision import accumulate, divided, like, unpacked
-from .state import retracing
+from .checks.arguments import checked_parameters, in_range
+from .checks.mistakes import checked_gradients
+from .checks.untrained import WATCHES, Watch
+from .numerics.precision import packed, unpacked
+from .state import optimizers
+from .state.optimizers import as_float
+from .state.snapshot import Snapshot
 
 
-def _zeros(p: Tensor, name: str) -> Tensor:
-    return Tensor(unpacked(np.zeros(p.shape, p.dtype)), name=f"{p.name or 'p'}.{name}")
+class Optimizer(optimizers.Settings):
+    """Subclass it, and write `update`. Each setting is an attribute, which may be set at any time.
 
+    >>> class SignDescent(nn.Optimizer):
+    ...     def update(self, p, g, state):
+    ...         return p - self.lr * np.sign(g)
+    >>> w = nn.Parameter([1.0, -1.0])
+    >>> np.sum(w**2).backward()
+    >>> SignDescent([w], lr=0.25).step()
+    >>> w.tolist()
+    [0.75, -0.75]
+    """
 
-class Optimizer:
-    """What SGD and Adam have in common. Each gives the formula of its step, as `_moved`."""
-
-    _STATE: tuple[str, ...] = ()  # the names of each parameter's tensors in `_state`
-    _SETTINGS: tuple[str, ...] = ()  # with a leading underscore, each is an attribute
+    lr: float
     _has_warned = False
-    _moved: Any  # it takes arrays: on tensors, a small step would take a quarter longer
 
-    def __init__(self, params: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(self, params: Iterable[Tensor], lr: float, **settings: Any) -> None:
+        for name, value in {"lr": lr, **settings}.items():
+            setattr(self, name, value)
         self._params = checked_parameters(params)
-        self._state: list[tuple[Tensor, ...]] = [() for _ in self._params]
-        self._lr = Tensor(in_range("lr", lr), name="lr")
-        self._weight_decay = in_range("weight_decay", weight_decay)
-        # glibc hands freed memory back to the system until it has seen one large block freed.
-        # Freeing this saves a third of an eager step of 1,024 samples through three layers of 256.
-        np.empty(30 << 20, np.uint8)
+        self._names = optimizers.distinct([p.name for p in self._params])
+        self._state: list[dict[str, Tensor]] = [{} for _ in self._params]
+        self._add_state()
+        Watch(self)
 
-    @property
-    def lr(self) -> float:
-        """The learning rate, which may be set between steps."""
-        return float(self._lr)
+    def start(self, p: Any) -> dict[str, Any]:
+        """What to keep for the parameter with the values `p`: arrays and numbers, by name."""
+        return {}
 
-    @lr.setter
-    def lr(self, lr: float) -> None:
-        self._lr.assign(in_range("lr", lr))
+    def update(self, p: Any, g: Any, state: Any) -> Any:
+        """A parameter's new values, from the arrays `p` and `g`. Set the attributes of `state`."""
+        raise NotImplementedError(f"{type(self).__name__} needs an update(self, p, g, state).")
 
     def zero_grad(self) -> None:
         """Forget the gradients, since `backward` adds to those that are there."""
@@ -52,45 +59,66 @@ class Optimizer:
 
     def step(self) -> None:
         """Move every parameter that has a gradient."""
-        retracing.follow()
-        lr = array_of(self._lr)
         gradients = checked_gradients(self, self._params)
+        if watch := WATCHES.get(id(self)):
+            watch.check(idle=[g is None for g in gradients].count(True))
+        is_ours = type(self).update in (SGD.update, Adam.update)
         for p, g, state in zip(self._params, gradients, self._state, strict=True):
-            if g is not None and g.dtype.char in "fd":
-                replace_value(p, self._moved(array_of(p), g, lr, state))
-            elif g is not None:  # float16 or complex
-                new = self._moved(unpacked(array_of(p)), unpacked(g), lr, state)
-                p.assign(new[..., 0] + 1j * new[..., 1] if is_complex(p) else new)
+            if g is not None:
+                move = self._move_directly if is_ours and g.dtype.char in "fd" else self._move
+                move(p, g, state)
 
-    def _tensors(self) -> dict[str, Tensor]:
-        found = {"lr": self._lr}
-        for i, state in enumerate(self._state):
-            found |= {f"{i}.{name}": t for name, t in zip(self._STATE, state, strict=False)}
-        return found
+    def _move(self, p: Tensor, g: Any, kept: dict[str, Tensor]) -> None:
+        """`update` works on copies, so it may write into them. `assign` keeps each dtype."""
+        state = SimpleNamespace(**{name: array_of(x).copy() for name, x in kept.items()})
+        new = self.update(unpacked(array_of(p)).copy(), unpacked(g).copy(), state)
+        optimizers.check_update(self, new, vars(state), kept)
+        p.assign(packed(new, p))
+        for name, x in kept.items():
+            x.assign(getattr(state, name))
+
+    def _move_directly(self, p: Tensor, g: Any, kept: dict[str, Tensor]) -> None:
+        """Our own formulas need neither the copies nor the checks."""
+        state = SimpleNamespace(**{name: array_of(x) for name, x in kept.items()}) if kept else None
+        replace_value(p, self.update(array_of(p), g, state))
+        for name, x in kept.items():
+            replace_value(x, getattr(state, name))
+
+    def _add_state(self) -> None:
+        for p, name, kept in zip(self._params, self._names, self._state, strict=True):
+            for key, x in self.start(unpacked(array_of(p)).copy()).items():
+                if key not in kept:
+                    kept[key] = Tensor(float(x) if type(x) is int else x, name=f"{name}.{key}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name[0] != "_":
+            value = self._checked(name, value)
+        was_off = name in vars(self) and optimizers.is_off(vars(self)[name])
+        super().__setattr__(name, value)
+        if was_off and hasattr(self, "_state"):  # a momentum that is turned on needs a velocity
+            self._add_state()
+
+    def _checked(self, name: str, value: Any) -> Any:
+        return in_range(name, value) if name == "lr" else value
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
-        """A copy of the settings, and of what is kept for each parameter, by its position."""
-        state = {name: np.array(getattr(self, f"_{name}"), float) for name in self._SETTINGS}
-        return state | {name: np.array(t) for name, t in self._tensors().items()}
+        """A copy of the settings, and of what is kept for each parameter, under its name."""
+        return optimizers.state_of(self, self._names)
 
     def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         """Go on from a `state_dict()`, with its rate and settings; or raise and change nothing."""
-        given = {name: np.asarray(value) for name, value in state.items()}
-        check_alike(self.state_dict(), given, "optimizer")
-        tensors = self._tensors()
-        given |= {name: given[name].astype(tensor.dtype) for name, tensor in tensors.items()}
-        for name, tensor in tensors.items():
-            tensor.assign(given[name])
-        for name in self._SETTINGS:
-            if getattr(self, f"_{name}") != given[name].tolist():
-                setattr(self, f"_{name}", given[name].tolist())
-                retracing.changed()
+        Snapshot(self).attempt(lambda: optimizers.restore(self, self._names, state))
 
 
 class SGD(Optimizer):
-    """Gradient descent, with PyTorch's forms of momentum and weight decay."""
+    """Gradient descent, with PyTorch's forms of momentum and weight decay.
 
-    _STATE, _SETTINGS = ("velocity",), ("weight_decay", "momentum", "nesterov")
+    >>> x = nn.Parameter(2.0)
+    >>> (x * x).backward()
+    >>> nn.SGD([x], lr=0.25).step()
+    >>> x.item()
+    1.0
+    """
 
     def __init__(
         self,
@@ -100,26 +128,40 @@ class SGD(Optimizer):
         weight_decay: float = 0,
         nesterov: bool = False,
     ) -> None:
-        super().__init__(params, lr, weight_decay)
-        self._momentum, self._nesterov = in_range("momentum", momentum), nesterov
-        if momentum:
-            self._state = [(_zeros(p, "velocity"),) for p in self._params]
-        elif nesterov:
+        if nesterov and not momentum:
             raise ValueError("nesterov=True needs a momentum above 0, such as momentum=0.9.")
+        self.momentum, self.weight_decay, self.nesterov = momentum, weight_decay, nesterov
+        super().__init__(params, lr)
 
-    def _moved(self, p: Any, g: Any, lr: Any, state: tuple[Tensor, ...]) -> Any:
-        if self._weight_decay:
-            g = self._weight_decay * p + g
-        if state:
-            velocity = accumulate(state[0], self._momentum, g)
-            g = self._momentum * velocity + g if self._nesterov else velocity
-        return like(p, -lr) * g + p  # in this order, NumPy reuses the product's buffer
+    def start(self, p: Any) -> dict[str, Any]:
+        """A velocity, if there is a momentum."""
+        return {"velocity": np.zeros_like(p)} if self.momentum else {}
+
+    def update(self, p: Any, g: Any, state: Any) -> Any:
+        """One step down the gradient, or along the velocity."""
+        if self.weight_decay:
+            g = g + self.weight_decay * p
+        if self.momentum:
+            state.velocity = self.momentum * state.velocity + g
+            g = g + self.momentum * state.velocity if self.nesterov else state.velocity
+        return p - self.lr * g
+
+    def _checked(self, name: str, value: Any) -> Any:
+        optimizers.check_name(self, name, ("lr", "momentum", "weight_decay", "nesterov"))
+        if name == "nesterov":
+            return bool(value)
+        return in_range(name, value) if name in ("lr", "momentum", "weight_decay") else value
 
 
 class Adam(Optimizer):
-    """Steps along the mean gradient, divided by its root mean square, as PyTorch's Adam does."""
+    """Steps along the mean gradient, divided by its root mean square (Kingma and Ba, 2015).
 
-    _STATE, _SETTINGS = ("sum", "squares", "steps"), ("weight_decay", "betas", "eps")
+    >>> x = nn.Parameter(2.0)
+    >>> (1000 * x).backward()
+    >>> nn.Adam([x], lr=0.25).step()
+    >>> round(x.item(), 6)
+    1.75
+    """
 
     def __init__(
         self,
@@ -129,26 +171,32 @@ class Adam(Optimizer):
         eps: float = 1e-8,
         weight_decay: float = 0,
     ) -> None:
-        super().__init__(params, lr, weight_decay)
-        self._betas = [in_range("a beta", beta, 1) for beta in betas]
-        self._eps = in_range("eps", eps)
-        for dtype in {unpacked(np.zeros(0, p.dtype)).dtype for p in self._params}:
-            if eps and not dtype.type(eps):  # a gradient of 0 would then step by 0 / 0
-                raise ValueError(f"eps={eps} is 0 in {dtype}. Pass a larger one.")
-        self._state = [
-            (_zeros(p, "sum"), _zeros(p, "squares"), Tensor(0.0, name=f"{p.name or 'p'}.steps"))
-            for p in self._params
-        ]
+        super().__init__(params, lr)
+        self.betas, self.eps, self.weight_decay = betas, eps, weight_decay
 
-    def _moved(self, p: Any, g: Any, lr: Any, state: tuple[Tensor, ...]) -> Any:
-        if self._weight_decay:
-            g = self._weight_decay * p + g
-        beta1, beta2 = self._betas
-        total = accumulate(state[0], beta1, g)
-        squares = accumulate(state[1], beta2, g * g)
-        replace_value(state[2], t := array_of(state[2]) + 1.0)
-        # Dividing a decayed sum by the sum of its weights gives the mean, with its bias corrected.
-        weight = (1.0 - beta1**t) / (1 - beta1)
-        root_weight = np.sqrt((1.0 - beta2**t) / (1 - beta2))
-        rate, eps = like(p, lr * root_weight / weight), like(p, self._eps * root_weight)
-        return divided(total, np.sqrt(squares) + eps) * -rate + p
+    def start(self, p: Any) -> dict[str, Any]:
+        """The first and second moments, and the number of steps."""
+        return {"m": np.zeros_like(p), "v": np.zeros_like(p), "t": 0}
+
+    def update(self, p: Any, g: Any, state: Any) -> Any:
+        """Algorithm 1 of the paper, in the faster order that its section 2 gives."""
+        beta1, beta2 = self.betas
+        state.t = state.t + 1
+        # Both moments start at 0. Two numbers correct that bias, in place of two more arrays.
+        root = (1 - beta2**state.t) ** 0.5
+        lr = as_float(self.lr * root / (1 - beta1**state.t))
+        eps = as_float(self.eps * root)
+        if self.weight_decay:
+            g = g + self.weight_decay * p
+        state.m = beta1 * state.m + (1 - beta1) * g
+        state.v = beta2 * state.v + (1 - beta2) * (g * g)
+        return p - lr * state.m / (np.sqrt(state.v) + eps)
+
+    def _checked(self, name: str, value: Any) -> Any:
+        optimizers.check_name(self, name, ("lr", "betas", "eps", "weight_decay"))
+        if name == "betas":
+            beta1, beta2 = value
+            return in_range("a beta", beta1, 1), in_range("a beta", beta2, 1)
+        if name == "eps" and value and not all(s["v"].dtype.type(value) for s in self._state):
+            raise ValueError(f"eps={value} is 0 in float32. Pass a larger one.")
+        return in_range(name, value) if name in ("lr", "eps", "weight_decay") else value

@@ -12,19 +12,21 @@ from autograd._shared import using
 
 from .activations import ACTIVATIONS
 from .checks.arguments import check_training, positive
-from .checks.mistakes import warn_if_broadcasts
 from .checks.probabilities import SAID
-from .checks.samples import Samples, checked_sets
+from .checks.samples import Samples, check_columns, checked_sets, columns_of
+from .checks.untrained import watch_for
 from .data import Seed, batches
 from .layers import RNN, Dropout, Linear, Perceptron
 from .losses import LOSSES
 from .module import Module
 from .networks import MLP, Sequential
-from .optim import SGD, Adam
+from .optim import SGD, Adam, Optimizer
 from .state.contents import find
-from .training.evaluate import Loss, loss_of, predict, validate
+from .training.evaluate import BATCH, Loss, loss_of, predict
 from .training.history import History
-from .training.run import Run, progress_bar
+from .training.progress import progress_bar
+from .training.run import Run
+from .training.validation import validate
 
 _OWN_LAYERS = (MLP, Sequential, RNN, Linear, Dropout, Perceptron)
 
@@ -55,27 +57,38 @@ def fit(
     `patience`, training stops after that many epochs without a lower validation loss, and the model
     gets its best state back. The step is compiled if it holds only `nn`'s own parts, unless
     `compile` says otherwise. A true `callback(epoch, model, history)` ends the training.
+
+    >>> line = nn.Linear(1, 1, rng=0)
+    >>> optimizer = nn.SGD(line.parameters(), lr=0.5)
+    >>> history = nn.fit(line, [[0], [1]], [1, 3], loss=nn.mse_loss, optimizer=optimizer, epochs=99)
+    >>> round(line.weight.item(), 3), round(line.bias.item(), 3)
+    (2.0, 1.0)
     """
     check_training(loss, optimizer, callback, compile, schedule, patience, validation)
+    columns, before = columns_of(X), getattr(model, "_columns", None)
+    if set(columns or ()) == set(before or ()):  # the same features must keep their order
+        check_columns(before, X, "X")
     (X, y), held_out = checked_sets(X, y, validation)
     size = len(X) if batch_size is None else positive("batch_size", batch_size)
     steps = positive("epochs", epochs) * math.ceil(len(X) / size)
-    run, rng = Run(model, optimizer, schedule, patience), np.random.default_rng(rng)
     SAID.set(set())
     step = _training_step(model, loss, optimizer, compile, [(X, y), *filter(None, [held_out])])
+    if columns != before:
+        vars(model)["_columns"] = columns  # for `predict`
+    run, rng = Run(model, optimizer, schedule, patience), np.random.default_rng(rng)
 
     with run, progress_bar(steps, progress) as bar, np.errstate(all="ignore"):
         for epoch in range(epochs):
             run.begin_epoch(epoch, epochs)
-            model.train()
             for x, target in batches(X, y, size, order, rng):
                 run.add_batch(step(x, target).item(), len(x))
-                bar.update()
-            model.eval()
+                if bar:
+                    bar.update()
             run.end_epoch(len(X))
             if held_out:
                 validate(model, loss, *held_out, run.history)
-            bar.set_postfix_str(run.history._latest(), refresh=False)
+            if bar:
+                bar.set_postfix_str(run.history._latest(), refresh=False)
             is_done = run.is_out_of_patience()
             if (callback and callback(epoch, model, run.history)) or is_done:
                 break
@@ -91,13 +104,11 @@ def fit(
 def _training_step(
     model: Module, loss: Loss, optimizer: Any, compile: Any, sets: list[Samples]
 ) -> Callable[[Any, Any], ag.Tensor]:
-    unchecked = [sets[0][1]] if sets[0][1].ndim == 1 and loss not in LOSSES else []
+    if isinstance(optimizer, Optimizer):
+        watch_for(optimizer, model)
 
     def step(x: Any, y: Any) -> ag.Tensor:
-        outputs = model(x)
-        value = loss_of(loss, outputs, y)
-        if unchecked and getattr(outputs, "shape", ())[1:] == (1,):
-            warn_if_broadcasts(loss, unchecked.pop())
+        value = loss_of(loss, model(x), y)
         value.backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -109,7 +120,9 @@ def _training_step(
         for X, y in sets:  # meet a wrong shape or label now, and not with the model half trained
             if X.ndim < 2:
                 raise ValueError(f"X has shape {X.shape}. For one feature, pass X.reshape(-1, 1).")
-            loss_of(loss, np.zeros((len(X), *predict(model, X[:2]).shape[1:]), np.float32), y)
+            shape = predict(model, X[:2]).shape[1:]
+            for part in np.split(y, range(BATCH, len(y), BATCH)):
+                loss_of(loss, np.zeros((len(part), *shape), np.float32), part)
         if compile is None:
             compile = type(optimizer) in (SGD, Adam)
     return ag.compile(step, native=compile == "native") if compile else step

@@ -1,16 +1,16 @@
 """Checks of the arguments of layers, optimizers and `fit`."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, ParamSpec, Protocol, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd import Tensor
-from autograd._shared import is_complex, is_float, node_of, note_origin, warn
+from autograd._shared import is_complex, is_float, node_of, note_origin
 
-from ..state.contents import Holder
+from ..state.contents import Holder, check_alike as check_alike
 
 P = ParamSpec("P")
 
@@ -39,6 +39,20 @@ def in_range(name: str, value: float, below: float = math.inf) -> float:
     return float(value)
 
 
+def checked_parameters(params: Any) -> list[Tensor]:
+    """Each once, so that a shared parameter steps once."""
+    given = list(params) if isinstance(params, Iterable) and not isinstance(params, Tensor) else []
+    if not given or not all(isinstance(p, Tensor) for p in given):
+        raise ValueError("An optimizer takes a list of tensors, such as model.parameters().")
+    for i, p in enumerate(given):
+        if op := node_of(p).op:
+            raise ValueError(
+                f"Tensor {i} of this optimizer would never move: it is the result of {op.name}, "
+                "and not a leaf. Make the values first, as in nn.Parameter(0.01 * values)."
+            )
+    return list({id(p): p for p in given}.values())
+
+
 def check_model(model: object, second: str) -> None:
     if not isinstance(model, Holder):
         raise TypeError(f"Give the model and then the {second}, not {type(model).__name__} first.")
@@ -48,23 +62,6 @@ def check_real(name: str, *arrays: Any) -> None:
     for x in arrays:
         if is_complex(x):
             raise TypeError(f"{name} takes real numbers, not complex. Give z.real or abs(z).")
-
-
-def check_alike(mine: Mapping[str, Any], given: Mapping[str, Any], owner: str) -> None:
-    """Raise unless the two have the same names and shapes."""
-    problems = [f"{name} is missing" for name in mine if name not in given]
-    for name, value in given.items():
-        if name not in mine:
-            problems.append(f"{name} is not in the {owner}")
-        elif value.shape != mine[name].shape:
-            problems.append(f"{name} is {value.shape} but the {owner}'s is {mine[name].shape}")
-        elif not np.can_cast(value.dtype, mine[name].dtype, "same_kind"):
-            problems.append(f"{name} is {value.dtype} but the {owner}'s is {mine[name].dtype}")
-    if problems:
-        raise ValueError(
-            f"These values do not fit the {owner}: {'; '.join(problems)}. Nothing was changed. "
-            f"Build the {owner} like the one that they came from."
-        )
 
 
 def check_training(
@@ -117,7 +114,10 @@ def side_by_side(x: Any, n: int) -> Any:
     are_outputs = any(t.requires_grad or not (node_of(t).owner or t._view) for t in tensors)
     if not are_outputs and all(np.shape(entry)[-1:] == (n,) for entry in x):
         if tensors:
-            warn(f"These {n} tensors count as samples. As {n} inputs, pass np.stack(x, -1).")
+            raise ValueError(
+                f"These {n} tensors may be {n} samples or {n} inputs. Pass np.stack(x) for "
+                "samples, or np.stack(x, -1) for inputs."
+            )
     elif any(hasattr(entry, "shape") for entry in x):
         return np.stack(np.broadcast_arrays(*x), -1)
     return x

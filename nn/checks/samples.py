@@ -24,6 +24,9 @@ def as_numbers(data: Any, name: str) -> Tensor:
 
 
 def as_array(data: Any, name: str) -> NDArray[Any]:
+    dtypes = list(data.dtypes) if hasattr(data, "columns") and hasattr(data, "dtypes") else []
+    if dtypes and all(isinstance(each, np.dtype) and each.kind in "fiub" for each in dtypes):
+        data = data.to_numpy(np.result_type(*set(dtypes)))  # or floats beside bools become objects
     if type(data) in (np.ndarray, np.memmap) and data.dtype.kind in "fiub":
         return np.asarray(data)  # a data set is too big to copy for nothing
     if isinstance(data, Tensor):
@@ -63,7 +66,23 @@ def checked_sets(X: Any, y: Any, validation: Any) -> tuple[Samples, Samples | No
     shape, val_shape = training[0].shape, held_out[0].shape
     if len(val_shape) != len(shape) or (len(shape) > 1 and val_shape[-1] != shape[-1]):
         raise ValueError(f"X is {shape} but the validation X is {val_shape}. Use equal features.")
-    ours, theirs = (list(getattr(frame, "columns", ())) for frame in (X, validation[0]))
-    if ours != theirs and set(ours) == set(theirs):
-        raise ValueError("The validation X's columns are in another order. Pass X_val[X.columns].")
+    check_columns(columns_of(X), validation[0], "The validation X")
+    check_columns(columns_of(y), validation[1], "The validation y")
     return training, held_out
+
+
+def columns_of(data: Any) -> list[str] | None:
+    return [str(name) for name in data.columns] if hasattr(data, "columns") else None
+
+
+def check_columns(trained: list[str] | None, data: Any, name: str) -> None:
+    """Data without names counts by position, but names that disagree are a mistake."""
+    given = columns_of(data)
+    if trained is None or given is None or given == trained:
+        return
+    differing = ", ".join(sorted(set(trained) ^ set(given))[:5])
+    found = f"other columns ({differing})" if differing else "its columns in another order"
+    raise ValueError(
+        f"{name} has {found} than the training data. Select those, as frame[training.columns] "
+        "does; or pass frame.to_numpy() to count by position."
+    )

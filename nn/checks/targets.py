@@ -49,6 +49,8 @@ check_shares = primitive(_check_shares, None, name="check_probabilities", elemen
 def as_tensors(prediction: Any, target: Any, reduction: str) -> tuple[Tensor, Tensor]:
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
+    if prediction is None:
+        raise TypeError("The prediction is None. Does the model's forward lack a return?")
     prediction = as_floats(prediction if isinstance(prediction, Tensor) else Tensor(prediction))
     return prediction, target if isinstance(target, Tensor) else as_numbers(target, "target")
 

@@ -26,7 +26,7 @@ def _bias_vjp(g: Any, *_: Any) -> Any:
     return np.dot(_ones(len(g), g.dtype), g)  # several times as fast as g.sum(0)
 
 
-def _weight_vjp(g: Any, out: Any, x: Any, *_: Any) -> Any:
+def _weight_vjp(g: Any, _out: Any, x: Any, *_: Any) -> Any:
     return np.outer(g, x) if g.ndim == 1 else product(_rows(g).T, _rows(x))
 
 
@@ -40,13 +40,14 @@ def _affine(x: Any, weight: Any, bias: Any = None) -> Any:
     return out if bias is None else out + bias
 
 
-def _input_vjp(g: Any, out: Any, x: Any, weight: Any, *_: Any) -> Any:
+def _input_vjp(g: Any, _out: Any, _x: Any, weight: Any, *_: Any) -> Any:
     return np.dot(g, weight) if g.ndim == 2 else g @ weight
 
 
 _fused = primitive(_affine, _input_vjp, _weight_vjp, _bias_vjp, name="linear", pure=True)
 
 
-def linear(x: Any, weight: Tensor, *bias: Tensor) -> Any:
+def linear(x: Any, weight: Tensor, offset: Tensor | None = None) -> Any:
     """Under `vmap`, the plain formula lets the samples share one product each way."""
+    bias = () if offset is None else (offset,)
     return _fused(x, weight, *bias) if issubclass(type(x), Tensor) else sum(bias, x @ weight.T)

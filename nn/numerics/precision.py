@@ -1,10 +1,10 @@
-"""The dtypes that `nn` computes in, and the buffers that an optimizer's arithmetic saves."""
+"""The dtypes that `nn` computes in."""
 
 from typing import Any
 
 import numpy as np
 
-from autograd._shared import array_of, as_floats, is_complex, replace_value
+from autograd._shared import as_floats, is_complex
 
 from ..checks.arguments import check_real
 
@@ -33,19 +33,6 @@ def unpacked(x: Any) -> Any:
     return np.stack([np.real(x), np.imag(x)], -1) if is_complex(x) else at_least_float32(x)
 
 
-def like(x: Any, number: Any) -> Any:
-    """A number that leaves the dtype of `x` as it is. Only a traced one needs the slow cast."""
-    return x.dtype.type(number) if type(number) is np.float64 else number.astype(x.dtype)
-
-
-def accumulate(total: Any, decay: float, term: Any) -> Any:
-    """`total = decay * total + term`. A large one stays in its buffer, which saves 7% of a step."""
-    if term.size > 2**14:
-        values = total.data
-        return np.add(np.multiply(values, decay, out=values), term, out=values)
-    replace_value(total, values := decay * array_of(total) + term)
-    return values
-
-
-def divided(x: Any, temporary: Any) -> Any:
-    return np.divide(x, temporary, out=temporary if x.ndim else None)
+def packed(pairs: Any, like: Any) -> Any:
+    """The way back from `unpacked`."""
+    return pairs[..., 0] + 1j * pairs[..., 1] if is_complex(like) else pairs

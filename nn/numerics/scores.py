@@ -11,10 +11,9 @@ from autograd._shared import is_complex, note_origin
 from ..checks.probabilities import ORDER
 from ..checks.targets import as_labels, checked_labels, labels_for
 from .precision import at_least_float32
-from .softmax import shifted, softmax
+from .softmax import shifted
 
 Function = Callable[..., Any]
-_latest_softmax: tuple[Any, Any, Any] = None, None, None  # logits, their exponentials, the sums
 
 
 def fused(
@@ -29,7 +28,7 @@ def fused(
         return losses.sum() / losses.size if reduction == "mean" else losses.sum()
 
     def spread(vjp: Function) -> Function:
-        def rule(g: Any, out: Any, prediction: Any, target: Any, reduction: str = "none") -> Any:
+        def rule(g: Any, _out: Any, prediction: Any, target: Any, reduction: str = "none") -> Any:
             if reduction == "mean":
                 g = g / max(prediction.size // (prediction.shape[-1] if per_row else 1), 1)
             return vjp(g[..., None] if per_row and g.ndim else g, prediction, target)
@@ -75,19 +74,8 @@ def picked(scores: Any, labels: Any) -> Any:
 
 def surprise(z: Any, labels: Any) -> Any:
     """`-log_softmax(z)[label]`."""
-    global _latest_softmax
     lowered = shifted(z, -1)
-    e = np.exp(lowered)
-    total = e.sum(-1, keepdims=True)
-    if type(z) is np.ndarray and z.size < 2**16:  # anything larger should not be kept alive
-        _latest_softmax = z, e, total
-    return np.log(total)[..., 0] - picked(lowered, labels)
-
-
-def softmax_again(z: Any) -> Any:
-    """The forward pass has just done most of this, which is a tenth of a small eager step."""
-    seen, e, total = _latest_softmax
-    return e / total if seen is z else softmax(z, -1)
+    return np.log(np.exp(lowered).sum(-1, keepdims=True))[..., 0] - picked(lowered, labels)
 
 
 def share_right(scores: Any, target: Any, threshold: float) -> float:

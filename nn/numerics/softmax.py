@@ -54,11 +54,11 @@ def _logsumexp_vjp(g: Any, out: Any, z: Any, axis: Any, keepdims: bool) -> Any:
     return g * softmax(np.where(out == -np.inf, 0.0, z), axis)  # all -inf: a tie, and not 0 / 0
 
 
-def _softmax_vjp(g: Any, out: Any, z: Any, axis: Any) -> Any:
+def _softmax_vjp(g: Any, out: Any, _z: Any, axis: Any) -> Any:
     return out * (g - (g * out).sum(axis, keepdims=True))
 
 
-def _log_softmax_vjp(g: Any, out: Any, z: Any, axis: Any) -> Any:
+def _log_softmax_vjp(g: Any, out: Any, _z: Any, axis: Any) -> Any:
     return g - np.exp(out) * g.sum(axis, keepdims=True)
 
 

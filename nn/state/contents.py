@@ -1,52 +1,111 @@
 """What a model owns: all in its attributes, lists, tuples and dicts. Each place has a path."""
 
 import gc
-from collections.abc import Iterable, Iterator, Mapping
-from types import FunctionType, ModuleType
+import sys
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from autograd import Tensor
-from autograd._shared import node_of
+from autograd._shared import package
 
 
 class Holder:
     """What the search needs of a `Module`."""
 
+    unsaved: Collection[str] = ()
+
     def _children(self) -> Iterable[tuple[Any, Any]]:
         return vars(self).items()
 
 
-CONTAINERS = (Holder, list, tuple, dict)
+ATOMS = {type(None), bool, int, float, str}
+LIBRARIES = {"autograd", "numpy", *sys.stdlib_module_names} - {"__main__"}
+_BOOKKEEPING = {"unsaved", "_training", "_eval_path", "_named", "_is_layer", "_searched"}
 
 
-def _entries(container: Any) -> Iterable[tuple[Any, Any]]:
-    if isinstance(container, Holder):
-        return [entry for entry in container._children() if entry[0] != "_training"]
-    return container.items() if isinstance(container, dict) else enumerate(container)
+def joined(path: str, key: Any) -> str:
+    return f"{path}.{key}" if path else str(key)
 
 
-def find(model: Holder, kind: Any) -> Iterator[tuple[str, Any]]:
+def _entries(x: Any) -> dict[Any, Any] | None:
+    if isinstance(x, Holder):
+        return dict(x._children())
+    return x if isinstance(x, dict) else dict(enumerate(x)) if isinstance(x, list | tuple) else None
+
+
+def find(model: Any, kind: Any, inside: Any = _entries) -> Iterator[tuple[str, Any]]:
     """All of one kind that the model owns, itself included, once each and with its path."""
     seen: set[int] = set()
     stack: list[tuple[str, Any]] = [("", model)]
     while stack:
         path, item = stack.pop()
-        if id(item) in seen:
+        if type(item) in ATOMS or id(item) in seen:
             continue
-        seen.add(id(item))
+        if not isinstance(item, np.generic):  # every np.True_ is one object, and yet no tie
+            seen.add(id(item))
         if isinstance(item, kind):
             yield path[1:], item
-        if isinstance(item, CONTAINERS):
-            stack += reversed([(f"{path}.{key}", child) for key, child in _entries(item)])
+        if entries := inside(item):
+            stack += reversed([(f"{path}.{key}", child) for key, child in entries.items()])
 
 
-def places(model: Holder) -> Iterator[tuple[str, Any, Any, Any]]:
-    """Every place as `(path, container, key, item)`, although several may hold the same item."""
-    for path, container in find(model, CONTAINERS):
-        for key, item in _entries(container):
-            yield f"{path}.{key}" if path else str(key), container, key, item
+def is_numeric(x: Any) -> bool:
+    return isinstance(x, Tensor | np.ndarray | np.generic) and x.dtype.kind in "biufc"
+
+
+def is_optimizer(x: Any) -> bool:
+    return hasattr(type(x), "step") and hasattr(type(x), "zero_grad") and not isinstance(x, Holder)
+
+
+def has_attributes(x: Any) -> bool:
+    """Is it a module, or a helper such as a scaler, which is nothing but its attributes?"""
+    kind: Any = type(x)
+    if isinstance(x, Holder | SimpleNamespace) or kind.__module__ == "argparse":
+        return True
+    is_plain_python = kind.__new__ is object.__new__ and not hasattr(kind, "__array__")
+    return is_plain_python and package(kind.__module__) not in LIBRARIES
+
+
+def left_out(x: Any) -> set[str]:
+    """The attributes that are no part of its state."""
+    names = getattr(x, "__dict__", {}).get("unsaved", getattr(type(x), "unsaved", ()))
+    return _BOOKKEEPING.union([names] if isinstance(names, str) else names)
+
+
+def attributes(x: Any) -> dict[str, Any]:
+    found: Any = object.__getstate__(x) or {}
+    if type(found) is tuple:  # its dict, and its slots
+        found = {**(found[0] or {}), **found[1]}
+    omitted = left_out(x)
+    return {name: value for name, value in found.items() if name not in omitted}
+
+
+def parts(x: Any) -> dict[Any, Any] | None:
+    """The state that `x` holds, by its keys. None if we cannot look into `x`."""
+    if isinstance(x, Holder):
+        omitted = left_out(x)
+        return {key: value for key, value in x._children() if key not in omitted}
+    if isinstance(x, list | tuple | dict | deque):
+        inside = dict(x if isinstance(x, dict) else enumerate(x))
+        has_more = any(name not in inside for name in getattr(x, "__dict__", ()))
+        return None if has_more else inside  # a subclass may hold attributes beside its items
+    return attributes(x) if has_attributes(x) else None
+
+
+def state_of(model: Any) -> dict[str, Any]:
+    """The parameters and the buffers themselves, by path."""
+    found = {path: x for path, x in find(model, object, parts) if is_numeric(x)}
+    return found | dict(model._name_parameters())
+
+
+def own_views(model: Any) -> set[int]:
+    """The ids of its views of its own arrays. They follow those, and so are no state."""
+    owned = {id(x): x for x in state_of(model).values()}
+    return {key for key, x in owned.items() if id(x.base) in owned}
 
 
 def parts_of(x: Any) -> list[Any]:
@@ -58,63 +117,18 @@ def parts_of(x: Any) -> list[Any]:
     return list(x.__closure__ or ()) if isinstance(x, FunctionType) else gc.get_referents(x)
 
 
-def is_numeric(x: Any) -> bool:
-    return isinstance(x, Tensor | np.ndarray | np.generic) and x.dtype.kind in "biufc"
-
-
-def state_of(model: Any) -> dict[str, Any]:
-    """The parameters, then the buffers (other tensors, arrays and NumPy scalars), by path."""
-    named = list(model.named_parameters())
-    listed = {id(p) for _, p in named}
-    for path, _, _, x in places(model):
-        # Scalars are not tied by being the same object, as every np.True_ is.
-        if is_numeric(x) and (id(x) not in listed or isinstance(x, np.generic)):
-            listed.add(id(x))
-            named.append((path, x))
-    return by_name(named)
-
-
-def by_name(named: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    state = {}
-    for name, x in named:
-        if name in state:
-            raise ValueError(f"Two values are both called {name}. Change a dict's key.")
-        state[name] = x
-    return state
-
-
-def frozen(x: Any) -> Any:
-    """The present value of a tensor or an array, safe from what training does to it."""
-    return x.detach() if isinstance(x, Tensor) else x.copy()
-
-
-def restore(model: Holder, state: Mapping[str, Any]) -> list[str]:
-    """Give the model that state, and return the names that it has no place for."""
-    known: dict[str, Any] = {path: place for path, *place in places(model)}
-    modules = dict(find(model, Holder))
-    # An array that is also held under a name that `state` lacks is tied, and must stay so.
-    tied = {id(x) for path, (_, _, x) in known.items() if path not in state}
-    written, homeless = set(), []
-    for name, new in state.items():
-        owner, _, attribute = name.rpartition(".")
-        container, key, old = known.get(name, (modules.get(owner), attribute, None))
-        if isinstance(container, Holder):  # a method's name is not free
-            container = None if callable(getattr(container, str(key), old)) else vars(container)
-        is_free = isinstance(container, list | dict) and not callable(old)
-        fits = _can_overwrite(old, new) and id(old) not in written
-        written.add(id(old))
-        if fits and isinstance(old, Tensor):
-            old.assign(frozen(new))  # so that an optimizer and a compiled step see it
-        elif fits and (id(old) in tied or not is_free or np.array_equal(old, new)):
-            old[...] = frozen(new)
-        elif is_free:  # and not overwrite, for the array may be the user's own data
-            container[key] = frozen(new)
-        else:
-            homeless.append(name)
-    return homeless
-
-
-def _can_overwrite(old: Any, new: Any) -> bool:
-    if not is_numeric(old) or (old.shape, old.dtype) != (new.shape, new.dtype):
-        return False
-    return not node_of(old).op if isinstance(old, Tensor) else bool(old.flags.writeable)
+def check_alike(mine: Mapping[str, Any], given: Mapping[str, Any], owner: str) -> None:
+    """Raise unless the two have the same names and shapes."""
+    problems = [f"{name} is missing" for name in mine if name not in given]
+    for name, value in given.items():
+        if name not in mine:
+            problems.append(f"{name} is not in the {owner}")
+        elif value.shape != mine[name].shape:
+            problems.append(f"{name} is {value.shape} but the {owner}'s is {mine[name].shape}")
+        elif not np.can_cast(value.dtype, mine[name].dtype, "same_kind"):
+            problems.append(f"{name} is {value.dtype} but the {owner}'s is {mine[name].dtype}")
+    if problems:
+        raise ValueError(
+            f"These values do not fit the {owner}: {'; '.join(problems)}. Nothing was changed. "
+            f"Build the {owner} like the one that they came from."
+        )

@@ -1,146 +1,142 @@
-"""A model's weights, and the rest of a run's state, in a safetensors file."""
+"""A model's state, and the rest of a run's, in a safetensors file. See docs/checkpoints.md."""
 
-import contextlib
-import copy
-import glob
 import json
 import os
-import shutil
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from autograd import Tensor, stop_gradient
-from autograd._shared import warn
+from autograd import Tensor
 
-from ..checks.arguments import check_alike, check_model
-from ..checks.mistakes import warn_of_hidden_parameters, warn_of_unsaved_state
-from ..module import Module, Parameter
+from ..checks.arguments import check_model
+from ..module import Module
 from ..optim import Optimizer
-from ..state.contents import find, restore, state_of
+from ..state import optimizers
+from ..state.contents import check_alike, find, parts
+from ..state.gathering import State, generators
+from ..state.snapshot import Snapshot
+from . import files
 
-_FORMAT, _BUFFERS, _GENERATORS = "plaingrad_format", "plaingrad_buffers", "plaingrad_generators"
-_OPTIMIZER = "optimizer/"
-_DTYPES = {"F16", "F32", "F64", "C64", "BOOL"} | {f"{s}{n}" for s in "IU" for n in (8, 16, 32, 64)}
+_FORMAT, _OTHERS, _GENERATORS = "plaingrad_format", "plaingrad_state", "plaingrad_generators"
+_OPTIMIZER, _OUTSIDE = "optimizer/", "outside/"
+_DAMAGE = (TypeError, KeyError, AttributeError, IndexError, OverflowError, StopIteration)
 
 
 def save(
     model: Module, path: str | os.PathLike[str], *, optimizer: Optimizer | None = None
 ) -> None:
-    """Write the weights and, with `optimizer`, all that training needs to go on exactly.
+    """Write the model's state and, with `optimizer`, all that training needs to go on exactly.
 
     Whatever goes wrong, the file is either the old one or the new one.
+
+    >>> path = getfixture("tmp_path") / "model.safetensors"
+    >>> nn.save(nn.Linear(2, 1), path)
+    >>> path.exists()
+    True
     """
     import safetensors.numpy
 
     check_model(model, "path")
-    if not warn_of_hidden_parameters(model, Parameter):
-        warn_of_unsaved_state(model)
-    state = state_of(model)
-    kinds = {
-        name: "tensor" if isinstance(x, Tensor) else "scalar" if np.isscalar(x) else "array"
-        for name, x in state.items()
-        if not isinstance(x, Parameter)
-    }
-    arrays = stop_gradient(state)
-    metadata = {_FORMAT: "1" if optimizer is None else "2"}
-    if kinds:
-        metadata[_BUFFERS] = json.dumps(kinds)
+    state = model.state_dict()
+    arrays, others = dict(state), getattr(state, "others", {})
+    # Weights alone need no more than the first format, which every release reads.
+    metadata = {_FORMAT: "3", _OTHERS: json.dumps(others)} if others else {_FORMAT: "1"}
     if optimizer is not None:
-        arrays |= {_OPTIMIZER + name: x for name, x in optimizer.state_dict().items()}
-        states = {name: rng.bit_generator.state for name, rng in find(model, np.random.Generator)}
-        metadata[_GENERATORS] = json.dumps(states, default=np.ndarray.tolist)
+        names, outside = _names(model, optimizer)
+        arrays |= {_OPTIMIZER + key: x for key, x in optimizers.state_of(optimizer, names).items()}
+        arrays |= {name: np.array(p.detach()) for name, p in outside.items()}
+        states = {}
+        for name, rng in _generators(model, optimizer, generators()).items():
+            if not isinstance(rng, np.random.Generator):
+                raise TypeError(f"A checkpoint cannot hold {name}. Use np.random.default_rng().")
+            states[name] = rng.bit_generator.state
+        metadata |= {_FORMAT: "3", _GENERATORS: json.dumps(states, default=np.ndarray.tolist)}
     for name, x in arrays.items():
         if x.dtype.itemsize > 8:
             raise TypeError(f"safetensors cannot hold {name}, of {x.dtype}. Use a narrower dtype.")
     # safetensors writes an array's memory as it lies, so any other order would scramble it.
     arrays = {name: np.asarray(x, order="C") for name, x in arrays.items()}
-    _write(path, safetensors.numpy.save(arrays, metadata))
+    files.write(path, safetensors.numpy.save(arrays, metadata))
 
 
 def load(
     model: Module, path: str | os.PathLike[str], *, optimizer: Optimizer | None = None
 ) -> None:
-    """Give `model`, and `optimizer`, their state in a file. Unless all fits, nothing changes."""
+    """Give `model`, and `optimizer`, their state in a file. Unless all fits, nothing changes.
+
+    >>> path = getfixture("tmp_path") / "gate.safetensors"
+    >>> nn.save(nn.Perceptron([2, 2], -3), path)
+    >>> gate = nn.Perceptron([0, 0], 0)
+    >>> nn.load(gate, path)
+    >>> gate.bias.item()
+    -3.0
+    """
     check_model(model, "path")
-    arrays, metadata = _read(path)
-    parameters = dict(model.named_parameters())
+    arrays, metadata = files.read(path)
+    version = metadata.get(_FORMAT, "1")  # PyTorch's files have none
+    if version not in ("1", "2", "3"):
+        raise ValueError(f"{path} is of format version {version}. Upgrade plaingrad.")
+    if optimizer is not None and not any(name.startswith(_OPTIMIZER) for name in arrays):
+        raise ValueError(f"{path} holds no optimizer. Leave out optimizer=, or save with it.")
+    state = State({k: x for k, x in arrays.items() if not k.startswith((_OPTIMIZER, _OUTSIDE))})
+    rngs = {} if optimizer is None else _generators(model, optimizer, np.random.Generator)
+    snapshot = Snapshot(model, optimizer)
+    snapshot.add_generators(rngs.values())
+
+    def change() -> None:
+        kinds = json.loads(metadata.get("plaingrad_buffers", "{}"))  # in formats 1 and 2
+        state.others = {name: {kind: name} for name, kind in kinds.items()}
+        state.others |= json.loads(metadata.get(_OTHERS, "{}"))
+        model.load_state_dict(state)
+        if optimizer is not None:
+            _resume(model, optimizer, arrays, version)
+            for name, saved in json.loads(metadata.get(_GENERATORS, "{}")).items():
+                bits = rngs[name].bit_generator if name in rngs else None
+                if bits and (version == "3" or saved["bit_generator"] == type(bits).__name__):
+                    bits.state = saved
+
     try:
-        kinds = dict(json.loads(metadata.get(_BUFFERS, "{}")))
-        states = json.loads(metadata.get(_GENERATORS, "{}")) if optimizer is not None else {}
-        generators = []
-        for name, rng in find(model, np.random.Generator):
-            if states.get(name, {}).get("bit_generator") == type(rng.bit_generator).__name__:
-                copy.deepcopy(rng).bit_generator.state = states[name]  # a trial on a copy
-                generators.append((rng, states[name]))
-    except (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError) as error:
-        raise ValueError(f"{path} has damaged metadata ({error}). Save the model again.") from None
-    weights, moments, buffers = {}, {}, {}
-    for name, x in arrays.items():
-        if name.startswith(_OPTIMIZER):
-            moments[name.removeprefix(_OPTIMIZER)] = x
-        elif (kind := kinds.get(name)) and name not in parameters:
-            buffers[name] = Tensor(x) if kind == "tensor" else x if kind == "array" else x[()]
-        else:
-            weights[name] = x
-    check_alike(parameters, weights, "model")
-    weights = {name: x.astype(parameters[name].dtype) for name, x in weights.items()}
-    if optimizer is not None:
-        if not moments:
-            raise ValueError(f"{path} holds no optimizer. Leave out optimizer=, or save with it.")
-        optimizer.load_state_dict(moments)  # the last thing that can fail, and the first change
-    model.load_state_dict(weights)
-    for rng, state in generators:
-        rng.bit_generator.state = state
-    for name in restore(model, buffers):
-        warn(f"The model has no place for {name}, of shape {arrays[name].shape}: it is not loaded.")
+        snapshot.attempt(change)
+    except (json.JSONDecodeError, *_DAMAGE) as error:
+        raise ValueError(f"{path} has damaged metadata ({error}). Save the model again.") from error
 
 
-def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, str]]:
-    import safetensors
-
-    if Path(path).expanduser().is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Give the checkpoint file in it.")
-    try:
-        with safetensors.safe_open(Path(path).expanduser(), "numpy") as file:
-            metadata, names = file.metadata() or {}, file.keys()
-            version = metadata.get(_FORMAT, "1")  # PyTorch's files have none
-            if version not in ("1", "2"):
-                raise ValueError(f"{path} is of format version {version}. Upgrade plaingrad.")
-            for name in names:
-                if (dtype := file.get_slice(name).get_dtype()) not in _DTYPES:
-                    raise ValueError(f"{path} holds {name} as {dtype}, which NumPy lacks. Use F32.")
-            return {name: file.get_tensor(name) for name in names}, metadata
-    except safetensors.SafetensorError as error:
-        raise ValueError(f"{path} is damaged or not a safetensors file. Save it again.") from error
+def _resume(model: Module, optimizer: Optimizer, arrays: dict[str, Any], version: str) -> None:
+    kept = {k.removeprefix(_OPTIMIZER): x for k, x in arrays.items() if k.startswith(_OPTIMIZER)}
+    if version == "2":
+        positions = [str(i) for i in range(len(optimizer._params))]
+        return optimizers.restore(optimizer, positions, _from_format_2(kept))
+    names, outside = _names(model, optimizer)
+    optimizers.restore(optimizer, names, kept)
+    check_alike(outside, {k: x for k, x in arrays.items() if k.startswith(_OUTSIDE)}, "optimizer")
+    for name, p in outside.items():
+        p.assign(arrays[name])
 
 
-def _write(path: str | os.PathLike[str], content: bytes) -> None:
-    """Write a draft beside the file, and rename it."""
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {path}: its folder does not exist. Create it.")
-    if target.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Give the name of a file in it.")
-    # These were left by saves that were killed, or belong to saves that this one will overtake.
-    earlier = list(target.parent.glob(f".{glob.escape(target.name)}.{'?' * 8}.draft"))
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.draft")
-    try:
-        with draft.open("xb") as file:
-            with contextlib.suppress(OSError, AttributeError):  # not on Windows, nor to any group
-                os.chown(draft, -1, target.stat().st_gid)
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except FileNotFoundError:
-        if not target.exists():  # otherwise a later save has overtaken this one
-            raise
-    finally:
-        draft.unlink(missing_ok=True)
-    for old in earlier:
-        with contextlib.suppress(OSError):
-            old.unlink()
+def _from_format_2(kept: dict[str, Any]) -> dict[str, Any]:
+    """Its Adam kept decayed sums, where the paper has means."""
+    if "betas" in kept:
+        beta1, beta2 = kept["betas"].tolist()
+        for i in [name.removesuffix(".steps") for name in kept if name.endswith(".steps")]:
+            kept[f"{i}.m"] = (1 - beta1) * kept.pop(f"{i}.sum")
+            kept[f"{i}.v"] = (1 - beta2) * kept.pop(f"{i}.squares")
+            kept[f"{i}.t"] = kept.pop(f"{i}.steps")
+    return kept
+
+
+def _names(model: Module, optimizer: Optimizer) -> tuple[list[str], dict[str, Tensor]]:
+    """Each of the optimizer's parameters has its path in the model, or is one of those outside."""
+    if not isinstance(optimizer, Optimizer):
+        raise ValueError("A checkpoint can hold only an optimizer that subclasses nn.Optimizer.")
+    paths = {id(x): path for path, x in find(model, Tensor)}
+    others = [p for p in optimizer._params if id(p) not in paths]
+    given = dict(zip(map(id, optimizer._params), optimizer._names, strict=True))
+    names = optimizers.distinct([given[id(p)].partition("#")[0] for p in others])
+    outside = {_OUTSIDE + name: p for name, p in zip(names, others, strict=True)}
+    paths |= {id(p): name for name, p in outside.items()}
+    return [paths[id(p)] for p in optimizer._params], outside
+
+
+def _generators(model: Module, optimizer: Optimizer, kind: Any) -> dict[str, Any]:
+    found = {_OPTIMIZER + name: rng for name, rng in find(optimizer, kind, parts)}
+    return dict(find(model, kind, parts)) | found

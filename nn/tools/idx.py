@@ -27,15 +27,28 @@ _MD5 = {  # of the published .gz files
 
 
 def read_idx(path: str | os.PathLike[str]) -> NDArray[Any]:
-    """The array in an IDX file, packed with gzip or not."""
-    with Path(path).expanduser().open("rb") as raw:
+    """The array in an IDX file, packed with gzip or not.
+
+    >>> path = getfixture("tmp_path") / "labels"
+    >>> _ = path.write_bytes(bytes([0, 0, 8, 1, 0, 0, 0, 2, 7, 3]))
+    >>> nn.read_idx(path)
+    array([7, 3], dtype=uint8)
+    """
+    with open(os.path.expanduser(path), "rb") as raw:
         # The content decides, since browsers unpack a download and leave its name as it was.
-        file: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        # And a server may pack a packed file again.
+        file: Any = raw
         try:
+            for _ in range(2):
+                file = gzip.GzipFile(None, "rb", fileobj=file) if _is_packed(file) else file
             return _read_array(file)
         except (ValueError, EOFError, OSError, struct.error, zlib.error) as error:
             problem = "it is cut short in its header" if type(error) is struct.error else error
             raise ValueError(f"{path} is no whole IDX file: {problem}. Fetch it again.") from None
+
+
+def _is_packed(file: Any) -> bool:
+    return bool(file.peek(2)[:2] == b"\x1f\x8b")
 
 
 def _read_array(file: IO[bytes]) -> NDArray[Any]:
@@ -59,6 +72,8 @@ def mnist(folder: str | os.PathLike[str] | None = None) -> tuple[Samples, Sample
 
     `folder` holds the four IDX files of MNIST or Fashion-MNIST. With no folder, MNIST is
     downloaded once to the user's cache.
+
+    >>> (X, y), (X_test, y_test) = nn.mnist()  # doctest: +SKIP
     """
     paths = [_download(name) if folder is None else _find(Path(folder), name) for name in _MD5]
     return _samples(*paths[:2]), _samples(*paths[2:])

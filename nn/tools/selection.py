@@ -4,6 +4,7 @@ import copy
 import functools
 import inspect
 import math
+import uuid
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -25,6 +26,9 @@ class Selection:
 
     An error is the share of validation samples classified wrongly or, where there are no classes,
     the validation loss. A candidate that failed has an infinite one.
+
+    >>> nn.Selection({"a": ..., "b": ...}, {}, errors={"a": 0.2, "b": 0.1}, failures={}).best_name
+    'b'
     """
 
     models: dict[Any, Module]
@@ -70,13 +74,18 @@ def select(
     """Train a copy of each model, here or on a `concurrent.futures` executor, and rank them.
 
     `optimizer` makes an optimizer from a model's parameters. Every candidate sees the same batches.
+
+    >>> X, models = np.eye(2), {"tanh": nn.MLP([2, 2], [], "tanh"), "line": nn.Linear(2, 2)}
+    >>> options = {"loss": nn.mse_loss, "optimizer": lambda p: nn.SGD(p, 0.5), "epochs": 50}
+    >>> nn.select(models, X, 9 * X, validation=(X, 9 * X), **options).best_name
+    'line'
     """
     if not isinstance(models, Mapping) or not models:
         raise ValueError("select takes a dict of models by name, with at least one in it.")
     if not callable(optimizer):
         raise TypeError("select makes an optimizer for each model. Pass `lambda p: nn.Adam(p)`.")
-    (X, y), held_out = checked_sets(X, y, () if validation is None else validation)
-    options: dict[str, Any] = dict(fit_options, loss=loss, epochs=epochs, validation=held_out)
+    checked_sets(X, y, () if validation is None else validation)
+    options: dict[str, Any] = dict(fit_options, loss=loss, epochs=epochs, validation=validation)
     options.setdefault("progress", executor is None)
     inspect.signature(fit).bind(None, X, y, optimizer=None, **options)  # a misspelt option
     rng = np.random.default_rng(options.pop("rng", None))
@@ -88,7 +97,7 @@ def select(
             # The model and its optimizer travel as one object, so they still share parameters.
             model = copy_model(candidate)
             own = {**options, "optimizer": optimizer(model.parameters()), "rng": copy.deepcopy(rng)}
-            job = functools.partial(_train, model, X, y, own)
+            job = functools.partial(_train, model, X, y, own, uuid.uuid4())
             outcomes[name] = job if executor is None else executor.submit(job).result
         except Exception as error:
             result.failures[name] = error
@@ -107,7 +116,8 @@ def select(
     return result
 
 
-def _train(model: Module, X: Any, y: Any, options: dict[str, Any]) -> tuple[Module, History, float]:
+def _train(model: Module, X: Any, y: Any, options: Any, _id: object) -> tuple[Any, History, float]:
+    """The id keeps Dask from merging jobs that look the same."""
     history = fit(model, X, y, **options)
     kept = (history.best_epoch or 0) if options.get("patience") else -1
     error = 1 - history.val_accuracy[kept] if history.val_accuracy else history.val_loss[kept]

@@ -1,45 +1,74 @@
-"""Running a model without training it: predictions and validation."""
+"""Running a model without training it."""
 
 import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from autograd import Tensor, no_grad
+from autograd import Tensor, no_grad, tree_map
+from autograd._shared import leaves, next_number
 
 from .. import losses
 from ..checks.arguments import check_model
-from ..checks.samples import as_array
-from ..data import batches
+from ..checks.mistakes import check_broadcasts
+from ..checks.samples import as_array, check_columns
 from ..module import Module
-from .history import History
 
 Loss = Callable[[Any, Any], Tensor]
 _ENTRYWISE = (losses.mse_loss, losses.quadratic_loss, losses.binary_cross_entropy_with_logits)
-_BATCH = 1024  # samples at a time
+_NONE = frozenset[int]()  # always this one, so that `compile` knows it again
+BATCH = 1024  # samples at a time
 
 
-def predict(model: Module, X: ArrayLike) -> NDArray[Any]:
-    """The outputs for a row of `X` each, computed in batches, without dropout or a graph."""
+def predict(model: Module, X: ArrayLike) -> Any:
+    """The outputs for a row of `X` each, computed in batches, without dropout or a graph.
+
+    They are an array; or, if the model returns a tuple or a dict, one of arrays.
+
+    >>> nn.predict(nn.Perceptron([2, 2], -3), [[0, 1], [1, 1]])
+    array([0., 1.])
+    """
     check_model(model, "samples")
+    check_columns(getattr(model, "_columns", None), X, "X")
     X = as_array(X, "X")
-    parts = [X[i : i + _BATCH] for i in range(0, max(len(X), 1), _BATCH)] if X.ndim > 1 else [X]
+    if X.ndim < 2:
+        return tree_map(np.array, outputs_for(model, X))
+    parts = []
+    for start in range(0, max(len(X), 1), BATCH):
+        x = X[start : start + BATCH]
+        parts.append(tree_map(np.array, outputs_for(model, x)))
+        if not has_rows(parts[-1], len(x)):
+            raise ValueError(
+                f"predict needs a row for each of {len(x)} samples in every output, but the model "
+                f"returns {tree_map(np.shape, parts[-1])}. Call model(X) inside ag.no_grad()."
+            )
+    return concatenated(parts)
+
+
+@no_grad()  # which has a context of its own, so not even Ctrl-C leaves dropout off
+def outputs_for(model: Module, x: Any) -> Any:
     with evaluating(model):
-        outputs = no_grad().run(lambda: [np.array(model(part.copy())) for part in parts])
-    return np.concatenate(outputs) if X.ndim > 1 else outputs[0]
+        return model(x.copy())
 
 
 @contextlib.contextmanager
 def evaluating(model: Module) -> Iterator[None]:
-    modes = [(module, module.training) for module in model._modules()]
+    """Dropout is off in this thread, while the others go on as they were."""
+    token = model._evaluating.set(_NONE)
     try:
-        model.eval()
         yield
     finally:
-        for module, mode in modes:
-            module.training = mode
+        model._evaluating.reset(token)
+
+
+def has_rows(outputs: Any, n: int) -> bool:
+    return {np.shape(x)[:1] for x in leaves(outputs)} == {(n,)}
+
+
+def concatenated(parts: list[Any]) -> Any:
+    return tree_map(lambda *each: np.concatenate(each), *parts) if parts[1:] else parts[0]
 
 
 def loss_of(loss: Loss, outputs: Any, y: Any) -> Tensor:
@@ -47,22 +76,11 @@ def loss_of(loss: Loss, outputs: Any, y: Any) -> Tensor:
     kind, shape = getattr(loss, "func", loss), getattr(outputs, "shape", None)  # func: a partial
     if kind is losses.quadratic_loss and shape == y.shape == (len(y),):  # these are samples
         return loss(outputs[:, None], y[:, None])
-    return loss(outputs, y[..., None] if kind in _ENTRYWISE and shape == (*y.shape, 1) else y)
-
-
-@no_grad()
-def validate(model: Module, loss: Loss, X: Any, y: Any, history: History) -> None:
-    outputs: Any = np.concatenate([model(x) for x, _ in batches(X, y, _BATCH, "round_robin")])
-    history.val_loss.append(loss_of(loss, outputs, y).item())
-    if _has_classes(loss, outputs, y):
-        history.val_accuracy.append(losses.accuracy(outputs, y, threshold=0))
-
-
-def _has_classes(loss: Loss, outputs: Any, y: Any) -> bool:
-    if outputs.shape[1:] in ((), (1,)):
-        return loss is losses.binary_cross_entropy_with_logits and bool(np.isin(y, (0, 1)).all())
-    if y.shape == outputs.shape:
-        one_hot = np.isin(y, (0, 1)).all() and (y.sum(-1) == 1).all()
-        return loss in (losses.cross_entropy, losses.nll_loss) or bool(one_hot)
-    one_each = y.shape in (outputs.shape[:-1], (*outputs.shape[:-1], 1))
-    return one_each and bool(np.isin(y, range(outputs.shape[-1])).all())
+    if kind in losses.LOSSES:
+        return loss(outputs, y[..., None] if kind in _ENTRYWISE and shape == (*y.shape, 1) else y)
+    start = next_number()
+    value = loss(outputs, y)
+    if not isinstance(value, Tensor):
+        raise TypeError(f"The loss must return a tensor, not {type(value).__name__}.")
+    check_broadcasts(value, outputs, start, len(y))
+    return value

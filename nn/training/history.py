@@ -10,7 +10,11 @@ import numpy as np
 
 @dataclass
 class History:
-    """One entry for each epoch. The validation lists are empty where they do not apply."""
+    """One entry for each epoch. The validation lists are empty where they do not apply.
+
+    >>> nn.History(val_loss=[3.0, 1.0, 2.0]).best_epoch
+    1
+    """
 
     train_loss: list[float] = field(default_factory=list)
     val_loss: list[float] = field(default_factory=list)

@@ -1,17 +1,17 @@
 """One run of `fit`: its rates, its history, and the best state to go back to."""
 
 import math
-import sys
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from autograd import no_grad
-from autograd._shared import node_of, warn
+from autograd import Tensor, no_grad
+from autograd._shared import array_of, warn
 
-from ..state.contents import frozen, restore, state_of
+from ..module import Module
+from ..state.contents import find, parts
+from ..state.snapshot import Snapshot
 from .history import History
 
 
@@ -22,26 +22,32 @@ class Run:
         self.model, self.optimizer, self.history = model, optimizer, History()
         self.schedule, self.patience = schedule, patience
         self.first_lr: Any = None if schedule is None else optimizer.lr
-        self.first_loss = math.inf
-        self.moved = _moved_by(optimizer, model)
+        self.first_loss = self.lowest_loss = math.inf
+        self.best_epoch = 0
+        self.kept_off = _kept_off(model)
+        self.moved = [*model.parameters(), *(x for _, x in find(optimizer, Tensor, parts))]
         self.first = self.best = self.snapshot()
 
-    def snapshot(self) -> tuple[dict[str, Any], list[Any]]:
-        state = {name: frozen(x) for name, x in state_of(self.model).items()}
-        return state, [frozen(tensor) for tensor in self.moved]
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.model, self.optimizer)
 
-    def go_back_to(self, snapshot: tuple[dict[str, Any], list[Any]]) -> None:
-        restore(self.model, snapshot[0])
-        for tensor, value in zip(self.moved, snapshot[1], strict=True):
-            tensor.assign(value)
+    def set_training(self, mode: bool) -> None:
+        """The model's own `train` does it, but the notes of the user's `eval()` stay."""
+        notes = [(module, module._eval_path) for module in self.model._modules()]
+        self.model.train(mode)
+        for module, note in notes:
+            module._eval_path = note
+        for module in self.kept_off:
+            module._training = False
 
     def __enter__(self) -> None:
         self.optimizer.zero_grad()
 
     def __exit__(self, *error: object) -> None:
         if self.patience and self.history.val_loss:
-            self.go_back_to(self.best)
-        self.model.eval().zero_grad()
+            self.best.restore()
+        self.set_training(False)
+        self.model.zero_grad()
         self.optimizer.zero_grad()
         if self.schedule is not None:
             self.optimizer.lr = self.first_lr
@@ -53,6 +59,7 @@ class Run:
             self.optimizer.lr = self.schedule(epoch)
         self.total = 0.0
         self.start = self.best if self.patience else self.snapshot()
+        self.set_training(True)
 
     def add_batch(self, loss: float, samples: int) -> None:
         if self.first_loss == math.inf:
@@ -62,24 +69,29 @@ class Run:
             self.end_epoch(samples)
 
     def end_epoch(self, samples: int) -> None:
+        self.set_training(False)
         losses = self.history.train_loss
-        if not (math.isfinite(self.total) and all(np.isfinite(x).all() for x in self.moved)):
-            self.go_back_to(self.best)
+        are_finite = all(np.isfinite(array_of(x)).all() for x in self.moved)
+        if not (are_finite and math.isfinite(self.total)):
+            self.best.restore()
             raise FloatingPointError(
                 f"The loss became non-finite (NaN or infinite) in epoch {len(losses) + 1}. The "
                 "model is back at its best weights. Lower the learning rate or scale the "
                 "features; `with ag.detect_anomaly():` names the operation."
             )
         losses.append(self.total / samples)
-        if losses[-1] == min(losses):
-            self.best = self.start  # an epoch's loss vouches for its first weights, not its last
+        if not self.patience and losses[-1] <= self.lowest_loss:
+            # An epoch's loss vouches for its first weights, and not for its last.
+            self.lowest_loss, self.best = losses[-1], self.start
 
     def is_out_of_patience(self) -> bool:
         """With `patience`, the best state is that with the lowest validation loss."""
-        if self.patience and self.history.best_epoch == len(self.history.val_loss) - 1:
-            self.best = self.snapshot()
-        waited = len(self.history.val_loss) - 1 - (self.history.best_epoch or 0)
-        return self.patience is not None and waited >= self.patience
+        if not self.patience:
+            return False
+        epoch, loss = len(self.history.val_loss) - 1, self.history.val_loss[-1]
+        if math.isfinite(loss) and loss < self.lowest_loss:
+            self.lowest_loss, self.best_epoch, self.best = loss, epoch, self.snapshot()
+        return epoch - self.best_epoch >= self.patience
 
     @no_grad()
     def warn_if_worse(self, mean_loss: Callable[[], float]) -> None:
@@ -88,10 +100,10 @@ class Run:
             last = self.snapshot()
             try:
                 ended = mean_loss()
-                self.go_back_to(self.first)
+                self.first.restore()
                 began = mean_loss()
             finally:
-                self.go_back_to(last)
+                last.restore()
             if _is_far_above(ended, began):
                 warn(
                     f"The loss rose from {began:.3g} to {ended:.3g}, so training has diverged. "
@@ -103,25 +115,9 @@ def _is_far_above(ended: float, began: float) -> bool:
     return ended - began > 2 * abs(began) + 0.1  # the 0.1 spares a loss that only jitters near 0
 
 
-def _moved_by(optimizer: Any, model: Any) -> list[Any]:
-    """The model's parameters and, if the optimizer is one of ours, its own and their state."""
-    tensors = list(model.parameters())
-    if hasattr(optimizer, "_STATE"):
-        if set(map(id, tensors)).isdisjoint(map(id, optimizer._params)):
-            raise ValueError(
-                "The optimizer holds none of this model's parameters, so nothing would learn. "
-                "Make it from model.parameters()."
-            )
-        tensors += [p for p in optimizer._params if not node_of(p).op]
-        tensors += [tensor for state in optimizer._state for tensor in state]
-    return list({id(tensor): tensor for tensor in tensors}.values())
-
-
-def progress_bar(steps: int, shown: bool) -> Any:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "IProgress")  # without ipywidgets, a bar of text will do
-        from tqdm.auto import tqdm
-    stream = sys.stderr  # None in a program without a console
-    in_notebook = type(stream).__module__.startswith("ipykernel")
-    is_watched = in_notebook or (hasattr(stream, "isatty") and stream.isatty())
-    return tqdm(total=steps, disable=not (shown and is_watched), unit="batch")
+def _kept_off(model: Module) -> list[Module]:
+    """The parts that the user has put in eval(). That of the whole model only ends a training."""
+    modules = list(find(model, Module))
+    is_whole = all(module._eval_path is not None for _, module in modules)
+    off = [(path, module) for path, module in modules if module._eval_path is not None]
+    return [module for path, module in off if not (is_whole and module._eval_path == path)]

@@ -1,5 +1,7 @@
 """`Linear`, `Dropout`, `Perceptron` and `RNN`."""
 
+import inspect
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -48,8 +50,8 @@ def test_perceptrons_take_each_others_outputs(bits):
 def test_a_list_of_rows_is_still_a_list_of_samples():
     gate, rows = nn.Perceptron([2, -2], -1), np.array([[1, 0], [1, 1]])
     assert gate(list(rows)).tolist() == gate(rows.tolist()).tolist() == [1, 0]
-    with pytest.warns(UserWarning, match="np.stack"):
-        assert gate(list(ag.Tensor(rows))).tolist() == [1, 0]
+    with pytest.raises(ValueError, match=r"np\.stack"):
+        gate(list(ag.Tensor(rows)))
 
 
 def test_an_rnn_follows_its_recurrence_from_orthogonal_weights():
@@ -61,3 +63,31 @@ def test_an_rnn_follows_its_recurrence_from_orthogonal_weights():
     for state, row in zip(layer(x, h).data[0], Z, strict=True):
         h = np.tanh(w @ row + u @ h + b)
         assert_allclose(state, h)
+
+
+@pytest.mark.parametrize("prepare", [nn.identity, ag.compile])
+def test_a_dropped_entry_passes_nothing_back(prepare):
+    layer = nn.Dropout(1.0)
+    gradient = prepare(ag.grad(lambda x: np.sqrt(layer(x)).sum()))
+    with np.errstate(all="ignore"):
+        assert [gradient(np.array([4.0])).tolist() for _ in range(3)] == [[0]] * 3
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [nn.Linear(4, 2), nn.RNN(4, 2), nn.Perceptron([1], 0), nn.MLP([4, 3, 2]), nn.Sequential()],
+    ids=type,
+)
+def test_what_a_layer_would_not_read_cannot_be_set(layer):
+    for name in {*inspect.signature(type(layer)).parameters, "requires_grad"} - {*vars(layer)}:
+        with pytest.raises(AttributeError, match=name):
+            setattr(layer, name, 1)
+
+
+def test_an_attribute_is_taken_as_the_constructor_takes_it():
+    rnn, dropout = nn.RNN(4, 2, rng=0), nn.Dropout(0.5)
+    rnn.activation, dropout.rng = "identity", 7
+    assert_array_equal(rnn(Z[None]).data, nn.RNN(4, 2, "identity", rng=0)(Z[None]).data)
+    assert_array_equal(dropout(Z), nn.Dropout(0.5, rng=7)(Z))
+    with pytest.raises(ValueError, match="probability"):
+        dropout.p = 2

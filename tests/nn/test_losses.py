@@ -65,8 +65,8 @@ def test_accuracy_with_several_labels_or_none():
     assert [nn.accuracy([z], [y]) for z, y in zip(logits, rows, strict=True)] == [1, 0, 1, 0]
 
 
-def test_a_vector_counts_as_many_samples_in_the_quadratic_loss():
-    with pytest.warns(UserWarning, match="reshape"):
-        assert nn.quadratic_loss([3.0, 1.0], [0, 0]).item() == 5
+def test_a_vector_is_ambiguous_in_the_quadratic_loss():
+    with pytest.raises(ValueError, match=r"\(1, -1\) for one"):
+        nn.quadratic_loss([3.0, 1.0], [0, 0])
     assert nn.quadratic_loss([[3.0], [1.0]], [[0], [0]]).item() == 5
     assert nn.quadratic_loss([[3.0, 1.0]], [[0, 0]]).item() == 10

@@ -13,12 +13,22 @@ rng = np.random.default_rng(0)
 Z, WEIGHTS, LABELS = rng.normal(size=(3, 4)), rng.uniform(0.1, 0.9, (3, 4)), np.array([3, 0, 1])
 
 
-def test_a_tensor_that_would_miss_training_and_checkpoints_is_named():
-    layer = nn.Linear(1, 1)
+def test_a_parameter_cannot_be_replaced_by_plain_values():
     with pytest.raises(TypeError, match=r"weight\.assign"):
-        layer.weight = np.ones((1, 1))
-    with pytest.warns(UserWarning, match=r"Linear\.gain .* not a Parameter"):
-        layer.gain = nn.Parameter(1.0) * 0.01
+        nn.Linear(1, 1).weight = np.ones((1, 1))
+
+
+def test_a_new_parameter_cuts_no_gradient():
+    w = nn.Parameter([1.0, 2.0])
+    with pytest.raises(TypeError, match="detach"):
+        nn.Parameter(2 * w)
+    assert nn.Parameter((2 * w).detach()).tolist() == nn.Parameter(2 * w, False).tolist() == [2, 4]
+
+
+def test_setting_the_mode_reaches_the_modules_inside():
+    model = nn.MLP([4, 9, 2], dropout=0.5)
+    model.training = False
+    assert_array_equal(model(Z).data, nn.predict(model, Z))
 
 
 def test_a_shared_parameter_is_listed_and_stepped_once():

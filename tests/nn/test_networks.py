@@ -72,3 +72,14 @@ def test_a_threshold_of_whole_numbers_trains_a_network():
     model(Z).sum().backward()
     assert_allclose(model.layers[0].bias.grad, 3 * model.layers[1].weight.data[0] / 8)
     assert ag.gradcheck(lambda x: x * ag.primitive(np.signbit, lambda g, *_: 0 * g)(x), Z)
+
+
+def test_the_parts_of_an_mlp_may_be_set_as_its_constructor_takes_them():
+    model = nn.MLP([2, 3, 2], "tanh", rng=0)
+    model.activations = ["sigmoid", "identity"]
+    assert_array_equal(model(X).data, nn.MLP([2, 3, 2], "sigmoid", rng=0)(X).data)
+    with pytest.raises(TypeError, match=r"nn\.Dropout\(0\.5\)"):
+        model.dropout = 0.5
+    model.layers.append(nn.Linear(2, 2))
+    with pytest.raises(ValueError, match="as many"):
+        model(X)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import calls_in
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
@@ -71,16 +72,6 @@ def test_a_step_changes_no_array_that_was_handed_out(make, size):
         assert_array_equal(a, copy)
 
 
-@pytest.mark.parametrize("make", [lambda p: nn.SGD(p, 0.1, 0.9, 0.1), nn.Adam])
-def test_a_small_step_does_not_borrow_data(make, monkeypatch):
-    layer = nn.Linear(2, 2)
-    optimizer, before = make(layer.parameters()), layer.bias.tolist()
-    layer([1, 2]).sum().backward()
-    monkeypatch.setattr(ag.Tensor, "data", None)
-    optimizer.step()
-    assert layer.bias.tolist() != before
-
-
 def test_a_compiled_step_follows_loaded_settings():
     x = nn.Parameter(1.0)
     optimizer, x.grad = nn.SGD([x], 0.5), 0.0
@@ -89,3 +80,140 @@ def test_a_compiled_step_follows_loaded_settings():
     optimizer.load_state_dict(nn.SGD([x], 0.25, weight_decay=1).state_dict())
     step()
     assert x.item() == 0.75
+
+
+class AdamW(nn.Optimizer):
+    """It writes into all that it is given."""
+
+    def __init__(self, params, lr, betas=(0.9, 0.999), decay=0.1):
+        super().__init__(params, lr, betas=betas)
+        self.decay = decay
+
+    def start(self, p):
+        return {"m": np.zeros_like(p), "v": np.zeros_like(p), "t": 0}
+
+    def update(self, p, g, state):
+        beta1, beta2 = self.betas
+        state.t += 1
+        state.m += (1 - beta1) * (g - state.m)
+        g *= g
+        state.v += (1 - beta2) * (g - state.v)
+        if self.decay:
+            p -= self.lr * self.decay * p
+        p -= self.lr * state.m / (1 - beta1**state.t) / np.sqrt(state.v / (1 - beta2**state.t))
+        return p
+
+
+def stepper(optimizer, x, prepare=nn.identity):
+    @prepare
+    def step():
+        optimizer.zero_grad()
+        np.sin(x).real.sum().backward()
+        optimizer.step()
+
+    return step
+
+
+@pytest.mark.parametrize("prepare", [nn.identity, ag.compile])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.complex64])
+def test_a_users_optimizer_keeps_the_dtype(dtype, prepare):
+    x = nn.Parameter([0.5, 2], dtype=dtype)
+    optimizer = AdamW([x], 0.1, decay=0)
+    step, expected = stepper(optimizer, x, prepare), adam(x.numpy().real, np.cos, 0.1, eps=0)
+    if dtype is np.complex64:
+        x.assign(x.detach() + 1e-6j)  # with no gradient there, its step would be 0 / 0
+    step()
+    assert_allclose(x.detach().real, next(expected), 2e-3)
+    step(), step(), step()
+    assert (x.dtype, optimizer.state_dict()["p.m"].itemsize) == (
+        dtype,
+        4 + 4 * (dtype is np.float64),
+    )
+
+
+def test_a_users_optimizer_changes_nothing_that_was_recorded():
+    x = nn.Parameter([3.0])
+    square = x * x
+    square.backward([1])
+    AdamW([x], 0.5).step()
+    assert x.grad.tolist() == [6]
+    square.backward([1])
+    assert x.grad.tolist() == [12]
+
+
+def test_a_users_optimizer_resumes_with_its_settings():
+    x, y = nn.Parameter([0.5, 2]), nn.Parameter([0, 0])
+    first, second = AdamW([x], 0.1, (0.5, 0.6), 0.3), AdamW([y], 1)
+    stepper(first, x)()
+    y.assign(x.detach())
+    second.load_state_dict(first.state_dict())
+    stepper(first, x)(), stepper(second, y)()
+    assert (second.betas, second.decay, y.tolist()) == ((0.5, 0.6), 0.3, x.tolist())
+
+
+@pytest.mark.parametrize(
+    ("update", "message"),
+    [
+        (lambda self, p, g, state: None, "returned None"),
+        (lambda self, p, g, state: setattr(state, "v", g) or p, r"start give 'v'"),
+    ],
+)
+def test_a_slip_in_a_formula_is_named(update, message):
+    x = nn.Parameter([1.0])
+    optimizer = type("Mine", (nn.Optimizer,), {"update": update})([x], 0.1)
+    with pytest.raises((TypeError, ValueError), match=message):
+        stepper(optimizer, x)()
+
+
+CHANGES = [
+    (lambda p: nn.SGD(p, 0.1), "lr", lambda i: 0.1 / (i + 1)),
+    (lambda p: nn.SGD(p, 0.1), "momentum", lambda i: 0.05 * i),
+    (lambda p: nn.SGD(p, 0.1, 0.5), "weight_decay", lambda i: 0.1 * (i % 3)),
+    (lambda p: nn.SGD(p, 0.1, 0.5), "nesterov", lambda i: i > 5),
+    (lambda p: nn.Adam(p, 0.1), "betas", lambda i: (0.9 - i / 50, 0.99)),
+    (lambda p: nn.Adam(p, 0.1), "eps", lambda i: 0.01 * i),
+    (lambda p: AdamW(p, 0.1), "decay", lambda i: 0.01 * i),
+]
+
+
+@pytest.mark.parametrize(("make", "name", "schedule"), CHANGES)
+def test_each_setting_may_follow_a_schedule_and_the_step_stays_compiled(make, name, schedule):
+    def run(prepare, schedule):
+        x = nn.Parameter(np.float32([0.5, 2]))
+        optimizer = make([x])
+        step = stepper(optimizer, x, prepare)
+        for i in range(16):
+            setattr(optimizer, name, schedule(i))
+            assert getattr(optimizer, name) == schedule(i)
+            calls = calls_in(step)
+        return x.tolist(), calls
+
+    (eager, calls), (compiled, fewer) = run(nn.identity, schedule), run(ag.compile, schedule)
+    assert compiled == eager != run(nn.identity, lambda i: schedule(0))[0]
+    assert fewer < calls / 2
+
+
+def test_a_new_momentum_scales_the_old_velocity():
+    w = nn.Parameter(0.0)
+    optimizer, w.grad = nn.SGD([w], 1.0, momentum=0.5), -1.0
+    optimizer.step(), optimizer.step()
+    optimizer.momentum = 0.25
+    optimizer.step()
+    assert w.item() == 1 + 1.5 + 1.375
+
+
+@pytest.mark.parametrize(("name", "value"), [("momentum", 0.9), ("lr", -1), ("betas", (0.9, 1))])
+def test_a_setting_that_adam_would_not_use_is_refused(name, value):
+    with pytest.raises((AttributeError, ValueError), match=name[:4]):
+        setattr(nn.Adam([nn.Parameter(1.0)]), name, value)
+
+
+def test_the_state_goes_by_name_and_brings_its_momentum():
+    old, new = nn.Linear(1, 1), nn.Linear(1, 1)
+    first, second = nn.SGD(old.parameters(), 0.1, 0.9), nn.SGD(new.parameters()[::-1], 1)
+    old([2.0]).backward([1])
+    first.step()
+    second.load_state_dict(first.state_dict())
+    state = second.state_dict()
+    assert [state[key].item() for key in ("weight.velocity", "bias.velocity")] == [2, 1]
+    assert (second.lr, second.momentum) == (0.1, 0.9)

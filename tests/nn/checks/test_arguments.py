@@ -39,6 +39,8 @@ Z, WEIGHTS, LABELS = rng.normal(size=(3, 4)), rng.uniform(0.1, 0.9, (3, 4)), np.
         (lambda: nn.split(Z, LABELS, 0.9), "empty"),
         (lambda: nn.Dropout(1.5), "probability"),
         (lambda: nn.Sequential([nn.relu]), r"\*layers"),
+        (lambda: nn.SGD([0.01 * nn.Parameter(1.0)], 0.1), "Tensor 0 .* not a leaf"),
+        (lambda: nn.mse_loss(None, Z), "lack a return"),
         (lambda: nn.SGD([], 0.1), "parameters"),
         (lambda: nn.Adam(nn.Linear(1, 1).parameters(), lr=-1), "lr"),
         (lambda: nn.Adam(nn.Linear(1, 1).parameters(), eps=1e-60), "0 in float32"),

@@ -71,18 +71,6 @@ def test_any_way_to_clear_a_gradient_will_do(make, clear):
     assert p.tolist() == pytest.approx([0.8**4, 2 * 0.8**4])
 
 
-@STEPS
-def test_a_loss_from_before_the_loop(make):
-    p = nn.Parameter([1.0, 2.0])
-    step, loss = make(p), np.sum(np.sin(p))
-    with pytest.warns(UserWarning, match="inside the loop") as caught:
-        for _ in range(5):
-            p.zero_grad()
-            loss.backward()
-            step(p)
-    assert [warning.filename for warning in caught] == [__file__]
-
-
 def test_a_graph_may_be_walked_often_while_its_leaves_stay():
     p = nn.Parameter([1.0, np.nan])
     loss = (2 * p).retain_grad().sum()

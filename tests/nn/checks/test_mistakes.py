@@ -1,10 +1,6 @@
 """A silent mistake is refused or gets advice, and a correct program hears nothing."""
 
-import collections
 import contextlib
-import dataclasses
-import functools
-import types
 
 import numpy as np
 import pytest
@@ -63,13 +59,9 @@ MISTAKES = [
     (lambda: nn.accuracy([0.6, 0.1], [1, 0]), "threshold=0.5"),
     (lambda: nn.nll_loss(Z, y), "raw logits to cross_entropy"),
     (lambda: fit(nn.MLP([2, 4, 2], rng=0), nn.nll_loss), "raw logits to cross_entropy"),
-    (lambda: nn.quadratic_loss(Z[0], X[1]), r"\(1, -1\) for one sample"),
-    (lambda: nn.SGD([Z, 0.01 * Z], 0.1), "Tensor 1 .* not a leaf"),
     (lambda: bce(own_sigmoid(Z[:4] / 9)[:, 0], y[:4]), "takes logits"),
     (lambda: ag.grad(lambda z: bce(nn.sigmoid(z), 1))(0.5), "takes logits"),
     (step_twice, "no parameter has a gradient"),
-    (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: np.mean((p - y) ** 2)), "broadcasts"),
-    (lambda: fit(nn.Linear(2, 1, rng=0), lambda p, y: abs(y - p).mean(), compile=True), "broad"),
     (lambda: fit(nn.Linear(2, 1, rng=0), nn.mse_loss, lr=1.5), "learning rate"),
 ]
 
@@ -156,14 +148,18 @@ def test_differentiating_by_weights_that_were_put_in_points_to_functional_call(p
         put(model, w)
         return model(X).sum()
 
-    with pytest.raises((TypeError, UserWarning), match="functional_call"):
+    with pytest.raises(TypeError, match="functional_call"):
         ag.grad(loss)(np.ones((1, 2)))
 
 
 def test_weights_may_come_from_a_model_or_from_each_other():
     model = nn.Sequential(nn.Linear(2, 2, False, rng=0), nn.Linear(2, 2, False, rng=1))
     first, second = model.state_dict().values()
-    model.load_state_dict({"0.weight": model[1].weight, "1.weight": model[0].weight})
+    swapped = {"0.weight": model[1].weight, "1.weight": model[0].weight}
+    with pytest.raises(TypeError, match="detach"):
+        model.load_state_dict(swapped)
+    with ag.no_grad():
+        model.load_state_dict(swapped)
     model(X).sum().backward()
     assert [p.tolist() for p in model.parameters()] == [second.tolist(), first.tolist()]
 
@@ -185,42 +181,44 @@ def test_a_tensor_that_can_get_no_gradient_is_refused(use):
         use(ag.Tensor(0.5, requires_grad=True))
 
 
-@dataclasses.dataclass(slots=True)
-class Holder:
-    layer: nn.Module
+def one_column(seed=0):
+    return nn.Linear(2, 1, rng=seed)
 
 
-HIDING_PLACES = [
-    lambda layer: {layer},
-    lambda layer: collections.deque([layer]),
-    lambda layer: collections.UserDict(a=layer),
-    lambda layer: types.SimpleNamespace(layers=[layer]),
-    lambda layer: [Holder(layer)],
-    lambda layer: np.array([layer]),
-    lambda layer: lambda x: layer(x),
-    lambda layer: layer.forward,
-    lambda layer: functools.partial(np.add, layer.weight),
-]
+@pytest.mark.parametrize("compile", [False, True])
+@pytest.mark.parametrize(
+    ("model", "loss", "targets"),
+    [
+        (one_column, lambda p, y: np.mean((p - y) ** 2), y),
+        (one_column, lambda p, y: np.maximum(0, 1 - y * p).mean(), y),
+        (one_column, lambda p, y: np.where(y == 1, p, -p).mean(), y),
+        (lambda: squashed(1, lambda z: z[:, 0]), lambda p, y: abs(y - p).mean(), y[:, None]),
+        (lambda: squashed(1, lambda z: (z, z)), lambda p, y: abs(y - p[1]).mean(), y),
+    ],
+)
+def test_a_loss_that_broadcasts_is_refused_before_the_first_step(model, loss, targets, compile):
+    model = model()
+    before = model.state_dict()
+    with pytest.raises(ValueError, match=r"broadcasts \(32, 1\) against \(32,\)"):
+        fit(model, loss, targets, compile=compile)
+    np.testing.assert_equal(model.state_dict(), before)
 
 
-@pytest.mark.parametrize("hide", HIDING_PLACES)
-def test_a_layer_that_parameters_cannot_see_is_named(hide, tmp_path):
-    model, layer = nn.Module(), nn.Linear(1, 1)
-    model.part = hide(layer)
-    for call in (model.parameters, lambda: nn.save(model, tmp_path / "w")):
-        with pytest.warns(UserWarning, match="Module.part.* cannot see"):
-            call()
-    model.layer = layer
-    model.optimizer = nn.Adam(model.parameters())
-    nn.save(model, tmp_path / "w")
+def test_a_loss_may_broadcast_in_validation_no_more_than_in_training():
+    with pytest.raises(ValueError, match="broadcasts"):
+        fit(one_column(), lambda p, y: abs(p - y).mean(), y[:, None], validation=(X, y))
 
 
-def test_a_layer_in_the_class_is_named():
-    class Model(nn.Module):
-        layer = nn.Linear(1, 1)
-
-    with pytest.warns(UserWarning, match="Model.layer"):
-        Model().parameters()
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda p, y: np.mean((p - y[None, :]) ** 2),
+        lambda p, y: np.mean((y[:, None] > y) * nn.softplus(p[:, 0] - p)),
+    ],
+)
+def test_a_loss_over_all_pairs_trains(loss):
+    losses = fit(one_column(), loss, batch_size=None).train_loss
+    assert losses[-1] < losses[0]
 
 
 @pytest.mark.parametrize(("growth", "warns"), [(2.8, False), (3.2, True)])

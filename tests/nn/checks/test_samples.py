@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import peak_bytes
 from training_runs import X, train, y
 
 import nn
@@ -44,6 +45,7 @@ def test_pixels_of_bytes():
         ({"validation": (X, y - 1)}, "label -1"),
         ({"validation": X}, "pair"),
         ({"X": pd.DataFrame(X), "validation": (pd.DataFrame(X)[[1, 0]], y)}, "another order"),
+        ({"X": pd.DataFrame(X), "validation": (pd.DataFrame(X, columns=[0, 2]), y)}, "other col"),
         ({"optimizer": nn.Adam}, "optimizer itself"),
         ({"loss": "cross_entropy"}, "function"),
         ({"loss": nn.mse_loss}, "one_hot"),
@@ -62,3 +64,10 @@ def test_bad_input_is_refused_before_training(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         train(model=model, **options)
     assert model.layers[0].weight.tolist() == before
+
+
+def test_floats_beside_bools_do_not_become_python_objects():
+    frame = pd.get_dummies(pd.DataFrame({"age": np.ones(2000), "city": list("abcdefghij") * 200}))
+    model = nn.Linear(11, 1)
+    as_floats = peak_bytes(lambda: nn.predict(model, frame.to_numpy(float)))
+    assert peak_bytes(lambda: nn.predict(model, frame)) < 1.5 * as_floats

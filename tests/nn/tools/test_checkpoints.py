@@ -1,5 +1,7 @@
 """What a checkpoint holds, and that a run resumes from it."""
 
+import itertools
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +11,12 @@ from numpy.testing import assert_array_equal
 
 import nn
 
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+
 
 def test_a_checkpoint_of_format_1_still_loads():
     model = nn.MLP([2, 2, 1])
-    nn.load(model, Path(__file__).parents[2] / "fixtures" / "xor_format_1.safetensors")
+    nn.load(model, FIXTURES / "xor_format_1.safetensors")
     assert model([[0, 0], [0, 1], [1, 0], [1, 1]]).tolist() == [[0], [1], [1], [0]]
 
 
@@ -38,7 +42,7 @@ def test_a_file_that_does_not_fit_changes_nothing(tmp_path):
         r"layers.1.weight is \(2, 3\)": pack(nn.MLP([2, 3, 2]).state_dict()),
         "layers.1.bias is missing": pack(nn.MLP([2, 3]).state_dict()),
         "extra is not in the model": pack(other | {"extra": np.ones(1)}),
-        "Upgrade": pack(other, {"plaingrad_format": "3"}),
+        "Upgrade": pack(other, {"plaingrad_format": "4"}),
         "damaged": pack(other)[:-3],
         "not a safetensors": b"PK\x03\x04 a zip file",
     }
@@ -77,7 +81,7 @@ def test_training_resumes_exactly(tmp_path, saved, fresh, generator):
 
 
 def test_a_checkpoint_of_format_2_still_resumes():
-    path = Path(__file__).parents[2] / "fixtures" / "xor_format_2.safetensors"
+    path = FIXTURES / "xor_format_2.safetensors"
     model = nn.MLP([2, 4, 2], dropout=0.25)
     nn.load(model, path)  # the weights alone
     optimizer = nn.Adam(model.parameters())
@@ -97,7 +101,7 @@ def test_an_optimizer_that_does_not_fit_changes_nothing(tmp_path):
     assert optimizer.lr == 0.5
 
 
-@pytest.mark.parametrize("key", ["plaingrad_buffers", "plaingrad_generators"])
+@pytest.mark.parametrize("key", ["plaingrad_state", "plaingrad_generators"])
 @pytest.mark.parametrize("damage", [lambda text: text[:-1], lambda text: "[7]", "state"])
 def test_damaged_metadata_changes_nothing(tmp_path, key, damage):
     def run(seed):
@@ -121,3 +125,88 @@ def test_damaged_metadata_changes_nothing(tmp_path, key, damage):
         nn.load(model, tmp_path / "w", optimizer=optimizer)
     assert (optimizer.lr, model.mean.tolist()) == (2, [2, 2])
     assert_array_equal(model(BITS).data, run(2)[0](BITS).data)
+
+
+def normalised(seed):
+    model = nn.MLP([2, 4, 2], dropout=0.25, rng=seed)
+    model.limits, model.mean, gain = (seed, 0.5), np.full(2, seed), nn.Parameter(float(seed))
+    return model, gain, nn.Adam([*model.parameters(), gain], 0.01 * seed)
+
+
+def test_a_checkpoint_of_format_3_still_resumes():
+    model, gain, optimizer = normalised(0)
+    nn.load(model, FIXTURES / "xor_format_3.safetensors", optimizer=optimizer)
+    assert (model.limits, model.mean.tolist(), gain.item()) == ((3, 0.5), [3, 3], 3)
+    assert go_on(model, optimizer) == pytest.approx([0.720325, 0.712751, 0.788723], rel=1e-4)
+
+
+def test_the_buffers_of_the_first_formats_come_back(tmp_path):
+    kinds = '{"mean": "tensor", "limits.0": "array", "peak": "scalar"}'
+    arrays = {"mean": np.ones(2), "limits.0": np.ones(1), "peak": np.array(3.0)}
+    metadata = {"plaingrad_format": "1", "plaingrad_buffers": kinds}
+    safetensors.numpy.save_file(arrays, tmp_path / "w", metadata)
+    model = nn.Module()
+    model.limits = (np.zeros(1), "low")
+    nn.load(model, tmp_path / "w")
+    assert repr([model.mean, model.limits, model.peak]) == (
+        "[Tensor([1., 1.]), (array([1.]), 'low'), np.float64(3.0)]"
+    )
+
+
+def test_moments_find_their_parameters_in_any_order(tmp_path):
+    old, new = (nn.MLP([2, 2, 2], "tanh", rng=seed) for seed in (0, 1))
+    first, second = nn.Adam(old.parameters(), 0.1), nn.Adam(new.parameters()[::-1])
+    go_on(old, first)
+    nn.save(old, tmp_path / "w", optimizer=first)
+    nn.load(new, tmp_path / "w", optimizer=second)
+    assert go_on(new, second) == go_on(old, first)
+
+
+def test_the_moments_of_another_layer_are_refused(tmp_path):
+    model = nn.MLP([2, 2, 2])
+    nn.save(model, tmp_path / "w", optimizer=nn.Adam(model.layers[0].parameters()))
+    with pytest.raises(ValueError, match=r"layers\.1\.weight\.m is missing"):
+        nn.load(model, tmp_path / "w", optimizer=nn.Adam(model.layers[1].parameters()))
+
+
+def test_ctrl_c_in_load_leaves_all_as_it_was_or_all_new(tmp_path):
+    def state(model, gain, optimizer):
+        arrays = [*model.state_dict().values(), *optimizer.state_dict().values()]
+        return repr(arrays), model.limits, gain.item(), model.dropout.rng.bit_generator.state
+
+    saved = normalised(1)
+    go_on(saved[0], saved[2])
+    nn.save(saved[0], tmp_path / "w", optimizer=saved[2])
+    outcomes, found = [state(*normalised(2)), state(*saved)], []
+    for moment in itertools.count(0, 37):
+        (model, _, optimizer), calls = (run := normalised(2)), itertools.count()
+
+        def interrupt(frame, *_, calls=calls, moment=moment):
+            if frame.f_code.co_name != "<genexpr>" and next(calls) == moment:
+                raise KeyboardInterrupt
+
+        sys.settrace(interrupt)
+        try:
+            nn.load(model, tmp_path / "w", optimizer=optimizer)
+            break
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(None)
+            found.append(outcomes.index(state(*run)))
+    assert (len(found) > 20, found[0], found[-1]) == (True, 0, 1)
+
+
+@pytest.mark.parametrize("names", [["0.weight"], ["1.weight"], ["2.weight", "0.weight"]])
+def test_a_tied_weight_loads_under_any_of_its_names(tmp_path, names):
+    first, second = nn.Linear(1, 1, False), nn.Linear(1, 1, False)
+    second.weight = first.weight
+    safetensors.numpy.save_file({name: np.full((1, 1), 7.0) for name in names}, tmp_path / "w")
+    nn.load(nn.Sequential(first, second, first), tmp_path / "w")
+    assert first.weight.item() == 7
+
+
+def test_two_values_for_a_tied_weight_are_refused():
+    layer = nn.Linear(1, 1, False)
+    with pytest.raises(ValueError, match="ties them"):
+        nn.Sequential(layer, layer).load_state_dict({"0.weight": [[1]], "1.weight": [[2]]})

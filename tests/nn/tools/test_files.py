@@ -44,7 +44,7 @@ def test_saves_at_the_same_time_all_succeed(tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
-@pytest.mark.parametrize("mode", [0o600, 0o666, 0o400])
+@pytest.mark.parametrize("mode", [0o600, 0o666, 0o640])
 def test_a_file_keeps_its_permissions(tmp_path, mode):
     (tmp_path / "w").touch()
     (tmp_path / "w").chmod(mode)
@@ -67,3 +67,36 @@ def test_a_file_keeps_its_group_and_is_not_given_away(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "chown", lambda file, *ids: asked.append(ids))
     nn.save(nn.Linear(1, 1), path)
     assert asked == [(-1, path.stat().st_gid)]
+
+
+def test_a_write_protected_file_stays(tmp_path, monkeypatch):
+    path = tmp_path / "w"
+    path.write_bytes(b"best")
+    path.chmod(0o444)
+    if os.access(path, os.W_OK):  # root may write anything
+        monkeypatch.setattr(os, "access", lambda file, _: bool(os.stat(file).st_mode & 0o200))
+    with pytest.raises(PermissionError, match="write-protected"):
+        nn.save(nn.Linear(1, 1), path)
+    assert path.read_bytes() == b"best"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no named pipes")
+def test_a_pipe_gets_the_bytes_and_stays_a_pipe(tmp_path):
+    model, pipe = nn.Linear(1, 1), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with ThreadPoolExecutor(1) as pool:
+        received = pool.submit(pipe.read_bytes)
+        nn.save(model, pipe)
+    nn.save(model, tmp_path / "w")
+    assert (pipe.is_fifo(), received.result()) == (True, (tmp_path / "w").read_bytes())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid some of these")
+@pytest.mark.parametrize(
+    "name", ["a" * 255, "~best", "[*?]", "é", os.fsdecode(b"\xff")], ids=range(5)
+)
+def test_any_legal_name_will_do(tmp_path, monkeypatch, name):
+    old, new = nn.Linear(1, 1, rng=0), nn.Linear(1, 1, rng=1)
+    monkeypatch.chdir(tmp_path)
+    nn.save(old, name), nn.load(new, name)
+    assert (os.listdir(), new.weight.item()) == ([name], old.weight.item())

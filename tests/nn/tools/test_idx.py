@@ -28,7 +28,7 @@ def write_mnist(folder, rename=str, pack=bytes):
         (folder / rename(name)).write_bytes(pack(as_idx(IMAGES if "images" in name else LABELS)))
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda x: gzip.compress(gzip.compress(x))])
 @pytest.mark.parametrize(
     ("code", "dtype"), [(9, "i1"), (11, "i2"), (12, "i4"), (13, "f"), (14, "d")]
 )

@@ -79,3 +79,14 @@ def test_select_trains_tied_weights_as_fit_does():
     result = nn.select({0: candidate}, X, X, optimizer=lambda p: nn.Adam(p, 0.03), **options)
     assert result.histories[0] == train(X, X, autoencoder(), **options)[1]
     assert candidate[0].weight.grad is None
+
+
+@pytest.mark.slow
+def test_equal_candidates_on_dask_are_separate_models():
+    from distributed import Client
+
+    models = {name: nn.Linear(2, 2, rng=0) for name in "ab"}
+    options = {"validation": (X, X), "loss": nn.mse_loss, "optimizer": nn.Adam, "epochs": 1}
+    with Client(processes=False, dashboard_address=None, n_workers=1) as client:
+        trained = nn.select(models, X, X, executor=client.get_executor(), rng=0, **options).models
+    assert trained["a"] is not trained["b"]

@@ -1,8 +1,8 @@
 """Schedules, patience, divergence and Ctrl-C."""
 
-import io
 import itertools
 import sys
+import types
 from functools import partial
 
 import numpy as np
@@ -12,20 +12,6 @@ from training_runs import X, train, y
 import autograd as ag
 import nn
 from autograd.mode import MODE
-
-
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
-
-
-def test_the_bar_shows_in_a_terminal_alone(monkeypatch):
-    terminal, file = Terminal(), io.StringIO()
-    for stream in (terminal, file, None):
-        monkeypatch.setattr(sys, "stderr", stream)
-        train(progress=True)
-    assert "16/16" in terminal.getvalue()
-    assert file.getvalue() == ""
 
 
 def test_schedules():
@@ -175,3 +161,62 @@ def test_checkpoint_changes_neither_gradients_nor_buffers(way):
 
     for found, expected in zip(outcome(ag.checkpoint), outcome(nn.identity), strict=True):
         assert found == pytest.approx(expected)
+
+
+def test_early_stopping_restores_numbers_lists_and_helpers():
+    def note(epoch, model, history):
+        model.epochs, model.helper.epochs = epoch + 1, epoch + 1
+        model.seen.append(epoch)
+        model.log.append(epoch)
+
+    model = nn.Linear(2, 2, rng=0)
+    model.helper, model.seen, model.log, model.unsaved = types.SimpleNamespace(), [], [], ["log"]
+    options = {"loss": nn.mse_loss, "epochs": 30, "patience": 3, "callback": note}
+    best = train(X, X, model, 0.1, validation=(X, X / 2), **options)[1].best_epoch
+    assert model.epochs == model.helper.epochs == len(model.seen) == best == len(model.log) - 4 > 0
+
+
+class Spy(nn.Module):
+    unsaved = ("modes",)
+
+    def __init__(self):
+        self.modes = set()
+
+    def forward(self, x):
+        self.modes.add(self.training)
+        return x
+
+
+@pytest.mark.parametrize(
+    ("prepare", "expected"),
+    [
+        (lambda model: None, [True, True]),
+        (lambda model: model.eval(), [True, True]),
+        (lambda model: model[0].eval(), [False, True]),
+        (lambda model: (model[0].eval(), model.eval()), [False, True]),
+        (lambda model: (model.eval(), model[2].train()), [False, True]),
+        (lambda model: (model[0].eval(), model.train()), [True, True]),
+    ],
+)
+def test_a_part_in_eval_stays_so_in_every_fit(prepare, expected):
+    model = nn.Sequential(nn.Sequential(body := Spy()), nn.Linear(2, 2), head := Spy())
+    prepare(model)
+    for _ in range(2):
+        train(model=model)
+        assert [body.modes, head.modes] == [{mode} for mode in expected]
+        assert not head.training
+
+
+def test_a_late_epoch_costs_what_an_early_one_does():
+    events, counts = [], []
+
+    def count(epoch, model, history):
+        sys.setprofile(None)
+        counts.append(len(events))
+        events.clear()
+        if epoch in (19, 499):
+            sys.setprofile(lambda *_: events.append(None))
+
+    options = {"validation": (X[:2], y[:2]), "epochs": 501, "patience": 999, "callback": count}
+    train(X[:2], y[:2], nn.Linear(2, 2, rng=0), 1e-3, **options)
+    assert counts[500] < 1.05 * counts[20]

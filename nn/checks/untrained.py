@@ -1,0 +1,151 @@
+"""Two rules, so that no weight stays untrained by accident.
+
+`parameters()` refuses a model that holds a weight which it cannot list. And `step()` refuses if a
+model uses a weight that it did not list when the optimizer was made. One that it did list, and that
+the user left out, stays as it is on purpose.
+
+The notes stand here and not on the objects, where copies would take them along and `compile` would
+see them change.
+"""
+
+import weakref
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any, NoReturn
+
+from autograd import Tensor
+from autograd._shared import MODE, ancestors, is_left_over, leaves, next_number, node_of
+
+from ..state.contents import Holder, find, is_optimizer, joined, parts, parts_of
+
+_DEPTH = 5  # references, from an attribute to a weight that it hides
+LISTED_BY: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+WATCHES: dict[int, "Watch"] = {}  # by the id of each optimizer, and of each model that it trains
+_newest = 0  # when the last module or parameter was made, on the clock of the nodes
+
+
+def note_new_part() -> None:
+    global _newest
+    _newest = next_number()
+
+
+def check_all_listed(model: Any, kind: type[Tensor] = Tensor) -> None:
+    """Look for other weights of that kind in sets, closures, classes and helper objects too."""
+    listed = {id(p) for _, p in model._name_parameters()}
+    modules = dict(find(model, Holder))
+    known = listed | {*map(id, modules.values())}
+    held = [(path, parts(module) or {}) for path, module in modules.items()]
+    for base in {base for module in modules.values() for base in type(module).__mro__}:
+        held.append(("", {k: x for k, x in vars(base).items() if not isinstance(x, FunctionType)}))
+    for path, members in held:
+        for name, member in members.items():
+            found = _within(member, known, model)
+            if any(isinstance(x, kind) and _is_weight(x, listed) for x in found):
+                raise TypeError(
+                    f"{type(model).__name__}.{joined(path, name)} holds a weight that parameters() "
+                    "cannot see, so it would not be trained. Make it an nn.Parameter(values), and "
+                    "keep that or its layer in an attribute of the instance, or in a list, tuple "
+                    "or dict there. Or freeze it, with requires_grad = False."
+                )
+
+
+def _within(x: Any, known: set[int], model: Any, depth: int = _DEPTH) -> Iterator[Any]:
+    if not depth or id(x) in known or is_optimizer(x) or type(x) in (int, float, str):
+        return
+    yield x
+    if not isinstance(x, Holder):
+        for part in [x.__wrapped__] if "__wrapped__" in getattr(x, "__dict__", ()) else parts_of(x):
+            yield from _within(part, known, model, depth - 1)
+    elif all(part is not model for _, part in find(x, Holder)):  # or else it is the outer model
+        yield from (part for _, part in find(x, Tensor) if id(part) not in known)
+
+
+def _is_weight(x: Tensor, listed: set[int]) -> bool:
+    """A result, such as an activation that is kept for a look, comes from a module's parameters."""
+    node = node_of(x)
+    if not x.requires_grad or not node.op or is_left_over(node):
+        return x.requires_grad and not node.op
+    sources = [each.owner() for each in ancestors([node]) if each.owner]
+    return not any(id(p) in listed or getattr(p, "_path", None) for p in sources)
+
+
+class Watch:
+    """For one optimizer: its models, what they listed, and the other weights that they use."""
+
+    def __init__(self, optimizer: Any) -> None:
+        self.held = {id(p) for p in optimizer._params}
+        self.known = set(self.held)
+        self.models: list[weakref.ref[Any]] = []
+        self.strays: dict[int, Tensor] = {}
+        self.makes_layers = False
+        self.walked = self.searched = -1  # when we last looked at a call's graph, and in the models
+        self.idle = 0  # how many parameters had no gradient at that time
+        self._keep_for(optimizer)
+        models = [LISTED_BY.get(key) for key in self.held]
+        for model in {id(each): each for each in models if each is not None}.values():
+            self.add(model)
+
+    def _keep_for(self, x: Any) -> None:
+        if id(x) not in WATCHES:
+            weakref.finalize(x, WATCHES.pop, id(x))
+        WATCHES[id(x)] = self
+
+    def add(self, model: Any) -> None:
+        if all(each() is not model for each in self.models):
+            self.models.append(weakref.ref(model))
+            self.known |= {id(p) for _, p in model._name_parameters()}
+        self._keep_for(model)
+        self.walked = self.searched = -1
+
+    def see_call(self, start: int, inputs: Any, outputs: Any) -> None:
+        """The graph of a call shows what no search finds: a global, or a layer that is gone."""
+        if self.walked >= _newest or not MODE.get().recording or MODE.get().batch:
+            return
+        self.walked, given = _newest, set(_graph(inputs, start))
+        for node in _graph(outputs, start):
+            if node.owner and not node.op and node not in given:
+                if (x := node.owner()) is None:
+                    self.makes_layers |= start < node.number <= _newest
+                elif id(x) not in self.known and node.number <= max(start, _newest):
+                    self.strays[id(x)] = x
+
+    def check(self, idle: int) -> None:
+        """Before a step. A weight that another optimizer holds is in good hands."""
+        if self.searched < _newest or idle > self.idle:
+            self.searched, self.idle = _newest, idle
+            for model in (each() for each in self.models):
+                found = () if model is None else model._name_parameters()
+                self.strays |= {id(p): p for _, p in found if id(p) not in self.known}
+        if self.makes_layers:
+            self.makes_layers = False
+            _refuse("A layer that is made anew in each call")
+        for key, x in self.strays.items():
+            is_held = any(key in other.held for other in [*WATCHES.values()])
+            if x.requires_grad and not is_held and x.grad is not None:
+                _refuse(f"{x.name or 'A weight'}, of shape {x.shape},")
+
+
+def watch_for(optimizer: Any, model: Any) -> None:
+    """`fit` knows the model, even if the optimizer was made from a part of it, or is a copy."""
+    watch = WATCHES.get(id(optimizer)) or Watch(optimizer)
+    if watch.held.isdisjoint(id(p) for _, p in model._name_parameters()):
+        raise ValueError(
+            "The optimizer holds none of this model's parameters, so nothing would learn. "
+            "Make it from model.parameters()."
+        )
+    watch.add(model)
+    for name, p in model._name_parameters():  # no other optimizer will step meanwhile
+        if id(p) not in watch.known and p.requires_grad:
+            _refuse(name)
+
+
+def _graph(tensors: Any, start: int) -> list[Any]:
+    return ancestors([node_of(x) for x in leaves(tensors) if isinstance(x, Tensor)], start)
+
+
+def _refuse(what: str) -> NoReturn:
+    raise ValueError(
+        f"{what} needs a gradient, but would never be trained: it was not among the model's "
+        "parameters() when the optimizer was made. Keep each layer in an attribute, and make the "
+        "optimizer once they are all there. Or freeze it, with requires_grad = False."
+    )

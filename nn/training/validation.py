@@ -1,0 +1,73 @@
+"""The loss and the accuracy on held-out samples."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from autograd import Tensor, no_grad, tree_map
+from autograd._shared import ancestors, is_float, leaves, next_number, node_of
+
+from ..losses import LOSSES, accuracy
+from ..module import Module
+from .evaluate import BATCH, Loss, concatenated, has_rows, loss_of
+from .history import History
+
+_MOST_OUTPUTS = 2**18  # numbers; up to here the loss sees the whole set at once
+_BINARY = "binary_cross_entropy"
+
+
+def validate(model: Module, loss: Loss, X: Any, y: Any, history: History) -> None:
+    parts = [(rows, *_judged(loss, outputs, y[rows])) for rows, outputs in _run(model, X)]
+    slices, values, shares = zip(*parts, strict=True)
+    weights = [(rows.stop - rows.start) / len(X) for rows in slices]
+    is_sum = False
+    if len(slices) > 1 and loss not in LOSSES:  # a sum is twice as large on two copies
+        rows, once, _ = max(parts, key=lambda part: abs(part[1]))
+        outputs = no_grad().run(model, np.concatenate([X[rows]] * 2))
+        twice, _ = _judged(loss, outputs, np.concatenate([y[rows]] * 2))
+        is_sum = abs(twice - 2 * once) < abs(twice - once)
+    history.val_loss.append(float(sum(values) if is_sum else np.dot(weights, values)))
+    if None not in shares:
+        history.val_accuracy.append(float(np.dot(weights, shares)))
+
+
+def _run(model: Module, X: Any) -> Iterator[tuple[slice, Any]]:
+    """Some rows at a time, with their outputs."""
+    first, held = 0, []
+    for start in range(0, len(X), BATCH):
+        stop = min(start + BATCH, len(X))
+        held.append(outputs := no_grad().run(model, X[start:stop].copy()))
+        is_full = len(held) * sum(map(np.size, leaves(outputs))) >= _MOST_OUTPUTS
+        if is_full or stop == len(X) or not has_rows(outputs, stop - start):
+            yield slice(first, stop), concatenated(held)
+            first, held = stop, []
+
+
+def _judged(loss: Loss, outputs: Any, y: Any) -> tuple[float, float | None]:
+    """The loss is recorded, for its graph shows if it is one for classes, however it is wrapped."""
+    start = next_number()
+    value = loss_of(loss, tree_map(_tracked, outputs), y.copy())
+    nodes = [node for node in ancestors([node_of(value)], start) if node.op]
+    scoring = [node for node in nodes if node.op.name in ("cross_entropy", "nll_loss", _BINARY)]
+    scores, kind = outputs, None
+    if len(scoring) == 1 and scoring[0].values[0].size in map(np.size, leaves(outputs)):
+        kind = scoring[0].op.name
+        if kind == _BINARY or not isinstance(outputs, Tensor):
+            scores = Tensor(scoring[0].values[0])
+    has_classes = isinstance(scores, Tensor) and _has_classes(kind, scores.shape, y)
+    return value.item(), accuracy(scores, y, threshold=0) if has_classes else None
+
+
+def _tracked(x: Any) -> Any:
+    return Tensor(x.detach(), requires_grad=True) if isinstance(x, Tensor) and is_float(x) else x
+
+
+def _has_classes(kind: str | None, shape: tuple[int, ...], y: Any) -> bool:
+    if shape[1:] in ((), (1,)):
+        return kind == _BINARY and y.size == np.prod(shape) and bool(np.isin(y, (0, 1)).all())
+    if y.shape == shape:
+        one_hot = np.isin(y, (0, 1)).all() and (y.sum(-1) == 1).all()
+        return kind not in (None, _BINARY) or bool(one_hot)
+    one_each = y.shape in (shape[:-1], (*shape[:-1], 1))
+    return one_each and bool(np.isin(y, range(shape[-1])).all())
