@@ -21,9 +21,8 @@ import numpy as np
 from autograd import Tensor, stop_gradient
 from autograd._shared import Compiled, Transformed, Walk, as_floats, global_names
 
-from ..checks.arguments import check_alike
 from ..module import Module, Parameter
-from ..state.contents import find, state_of
+from ..state.contents import check_alike, find, state_of
 
 _CODE = type | ModuleType | FunctionType | BuiltinFunctionType | CellType
 
