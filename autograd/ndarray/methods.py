@@ -17,6 +17,7 @@ from ..ops.operands import as_constant, taken_out, to_array
 from ..ops.table import NUMPY
 from ..ops.unused import identity
 from ..rules.elementwise import relu, sigmoid
+from ..rules.steps import note_decision
 from . import signatures as like
 from .views import Handle
 from .writers import Flat
@@ -177,7 +178,10 @@ class ArrayMethods(Handle, OtherSpellings, Generic[R]):
         return bool(self._read())
 
     def __int__(self) -> int:
-        return int(self._read().item())
+        whole = int(self._read().item())
+        if self._tracked:
+            note_decision([self], whole)
+        return whole
 
     def __float__(self) -> float:
         return float(as_constant(self, AS_A_NUMBER).item())

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..core import Value
+from ..ops.foreign import is_sparse
 from ..ops.operands import as_operand, cast
 from ..tensor import Tensor
 from ..tree import leaves, rebuild, tree_map
@@ -20,7 +21,11 @@ def stop_gradient(x: T) -> T:
     >>> ag.grad(lambda x: x * ag.stop_gradient(x))(3.0)
     array(3.)
     """
-    return tree_map(lambda y: y.detach() if isinstance(y, Tensor) else y, x)  # type: ignore[no-any-return]
+    return tree_map(_detached, x)  # type: ignore[no-any-return]
+
+
+def _detached(x: Any) -> Any:
+    return x.detach() if isinstance(x, Tensor) or (is_sparse(x) and hasattr(x, "detach")) else x
 
 
 def flatten(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
