@@ -38,6 +38,8 @@ def instead_of(theirs: Function, name: str | None = None) -> Callable[[Function]
         call.__module__ = "autograd." + theirs.__module__.partition("._")[0]  # where pickle looks
         call.__qualname__ = name
         call.__doc__ = f"SciPy's `{name}`, with the same arguments; they may be tensors."
+        if inspect.isfunction(ours) and ours.__doc__:
+            call.__doc__ += f"\n\n{inspect.getdoc(ours)}"
         return call
 
     return decorate

@@ -18,7 +18,8 @@ from ._substitution import Substitution
 from ._switches import Recorded
 
 STAGES = 4
-_WHEN = np.append((legendre.legroots([0, 0, 0, -1, 1])[:-1] + 1) / 2, 1)  # as shares of a step
+# The stages, as shares of a step.
+_WHEN = np.append((legendre.legroots([0, 0, 0, -1, 1]).real[:-1] + 1) / 2, 1)
 _POWERS = np.arange(STAGES + 1)
 # A step's knots are its start and its stages. This gives their polynomial's coefficients.
 _COEFFICIENTS = np.linalg.inv(np.append(0, _WHEN)[:, None] ** _POWERS)

@@ -27,7 +27,8 @@ _MAPPED = "{} takes its own steps for each sample, so vmap cannot map it. Loop o
 
 
 def refuse(name: str, reason: str) -> NoReturn:
-    raise refusal(ValueError(f"The result of {name} has no derivative: {reason}."))
+    way_out = "If no gradient should pass through it, call it under ag.no_grad()."
+    raise refusal(ValueError(f"The result of {name} has no derivative: {reason}. {way_out}"))
 
 
 def on_values() -> using:
@@ -51,6 +52,8 @@ class Plain:
 
     def __init__(self, name: str) -> None:
         self.name, self.tracked = name, False
+        # Outside `grad`, an objective may well compare a model's tensors and then call `backward`.
+        self.heeds_comparisons = MODE.get().differentiating
         self._decisions: list[Any] = []
         self._refusals: list[Any] = []
         self._blocks = contextlib.ExitStack()
@@ -102,11 +105,13 @@ class Plain:
             del self._refusals[earlier:]
             self._track()
             y = f(*args)
-        if self._decisions:  # with `if t < stop`, a result depends on a tensor and is none
+        if self._decisions:
             compared = [x for operands, _ in self._decisions for x in operands]
             nodes = [innermost(x)._node for x in compared if getattr(x, "_tracked", False)]
             self._decisions.clear()
-            if reaches_outside(ancestors(nodes, newer_than=start), start):
+            if self.heeds_comparisons and reaches_outside(
+                ancestors(nodes, newer_than=start), start
+            ):
                 self._track()
         return y if type(y) in _PLAIN else self(y)
 

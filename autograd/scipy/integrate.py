@@ -32,6 +32,9 @@ def _options(plain: Plain, given: dict[str, Any]) -> dict[str, Any]:
             options[key] = [plain.callback(event) for event in x]
         else:
             options[key] = plain(x)
+    if "args" in given and not plain.tracked:  # else arrays spare most of the solver's time
+        options["args"] = given["args"]
+    plain.heeds_comparisons = True  # with `if t < stop`, the states depend on a tensor and are none
     return options
 
 

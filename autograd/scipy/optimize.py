@@ -29,7 +29,7 @@ def _solve(theirs: Function, plain: Plain, given: dict[str, Any]) -> Any:
         elif isinstance(x, scipy.optimize.Bounds):
             options[key] = copy.copy(x)
             options[key].lb, options[key].ub = plain([x.lb, x.ub])
-        elif key != "constraints":  # SciPy's own conversion refuses a tensor in those
+        elif key not in ("args", "constraints"):  # only the user's functions get to see those
             options[key] = plain(x)
     return theirs(**options)
 
@@ -71,12 +71,12 @@ def _with_root(name: str, result: Any, given: dict[str, Any]) -> Any:
         case scipy.optimize.OptimizeResult():
             x = root(result.x, result.success)
             return scipy.optimize.OptimizeResult(_by_products(name, result, x), x=x)
-        case (_, scipy.optimize.RootResults() as report):  # the others are what full_output gives
+        case tuple([_, scipy.optimize.RootResults() as report]):  # the rest is for full_output
             return _with_root(name, report, given).root, report
-        case (found, dict() as report, int() as status, message):
+        case tuple([found, dict() as report, int() as status, message]):
             x = root(found, status == 1)
             return x, _by_products(name, report, x), status, message
-        case (found, converged, _):
+        case tuple([found, converged, _]):
             return result._replace(root=root(found, converged))
     return root(result)
 

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ...core import Box, Function, Value
+from ...core import Box, Function, Value, next_number
 from ...messages.exits import refusal
 from ...ops.foreign import is_sparse
 from ...ops.operands import as_operand, cast, value_of
 from ._tensor_matrix import NO_WRITES, TensorMatrix, placed, product, star_is_product
 
+_NUMBERS = {int, float, np.int32, np.int64, np.float64, np.ndarray}
 _OPERATORS = ("add", "sub", "mul", "matmul", "truediv", "pow")
 _SPECIAL = {f"__{kind}{name}__" for name in _OPERATORS for kind in ("", "r", "i")}
 _SPECIAL |= {f"__{x}__" for x in ("neg", "abs", "eq", "ne", "lt", "le", "gt", "ge", "round")}
@@ -25,25 +26,30 @@ _SPECIAL |= {"__getitem__", "__setitem__"}
 _SPECIAL -= {"__iadd__", "__isub__"}  # SciPy leaves these to + and -
 
 
+def _is_plain(x: Any) -> bool:
+    """Is there no tensor in it? A long list of numbers is spared a call for each."""
+    if type(x) not in (list, tuple):
+        return not isinstance(x, Box | TensorMatrix)
+    return {*map(type, x)} <= _NUMBERS or all(map(_is_plain, x))
+
+
 def varies(x: Any) -> bool:
     """Inside `grad`, `np.ones(3)` is a tensor too. A matrix of such constants can stay SciPy's."""
     if type(x) in (list, tuple):
-        return _may_hold_boxes(x) and any(map(varies, x))
+        return not _is_plain(x) and any(map(varies, x))
     if not isinstance(x, Box):
         return isinstance(x, TensorMatrix)
     value = value_of(value_of(x))  # a stand-in or a batch stays one
     return x._tracked or (isinstance(value, Box) and getattr(value, "_varies", True))
 
 
-def _may_hold_boxes(items: Any) -> bool:
-    return not {*map(type, items)} <= {int, float, np.float64, np.int64, np.ndarray}
-
-
 def _plain(x: Any) -> Any:
     """`x` with arrays for its constant tensors."""
-    if type(x) in (list, tuple) and _may_hold_boxes(x):
+    if _is_plain(x):
+        return x
+    if type(x) in (list, tuple):
         return type(x)(map(_plain, x))
-    return np.array(x)[()] if isinstance(x, Box) and not varies(x) else x
+    return x if varies(x) else np.array(x)[()]
 
 
 def _ours(result: Any) -> Any:
@@ -62,6 +68,8 @@ def _ours(result: Any) -> Any:
 def _method(name: str, theirs: Function) -> Function:
     @functools.wraps(theirs)
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if not kwargs and _is_plain(args):
+            return _ours(theirs(self, *args))
         if args and isinstance(args[0], Box) and _is_product(name, self, args[0]):
             return product(self, args[0], from_left=name.startswith("__r"))
         if varies([*args, *kwargs.values()]):
@@ -89,10 +97,10 @@ class _Data:
 # Constructors
 
 
-def _assembled(build: Function, blocks: Any, dtype: Any) -> Any:
+def _assembled(name: str, build: Function, blocks: Any, dtype: Any) -> Any:
     """What `build` makes of arrays or matrices, if it only moves their entries."""
     parts: list[Value] = []
-    count = 0
+    start, count = next_number(), 0
 
     def numbered(x: Any) -> Any:
         nonlocal count
@@ -113,7 +121,8 @@ def _assembled(build: Function, blocks: Any, dtype: Any) -> Any:
 
     numbers = build(numbered(blocks))
     values = np.concatenate(parts)
-    return placed(values if dtype is None else cast(values, dtype), numbers)
+    matrix = placed(values if dtype is None else cast(values, dtype), numbers)
+    return matrix.drawn_as(name, start, blocks)
 
 
 class _Format(abc.ABCMeta):
@@ -129,11 +138,12 @@ class _Format(abc.ABCMeta):
             return super().__call__(arg1, shape, dtype, *args, **kw)
         kind = cls._theirs
         if type(arg1) is not tuple:
-            return _assembled(lambda numbers: kind(numbers, shape), arg1, dtype)
+            return _assembled(cls.__name__, lambda numbers: kind(numbers, shape), arg1, dtype)
         values, *places = arg1
         if len(places) == 1 and not kind.__name__.startswith("dia"):  # only COO keeps repeats apart
             kind = getattr(scipy.sparse, f"coo{kind.__name__[3:]}")
-        return _assembled(lambda n: kind((n, *places), shape), as_operand(values), dtype)
+        values = as_operand(values)
+        return _assembled(cls.__name__, lambda n: kind((n, *places), shape), values, dtype)
 
     def __instancecheck__(cls, x: Any) -> bool:
         x = x.numbers if type(x) is TensorMatrix else x
@@ -179,7 +189,7 @@ def function(theirs: Function) -> Function:
             return theirs(*bound.args, **bound.kwargs)
 
         if name in _MOVERS and varies(given[first]):
-            return _assembled(build, given[first], given.pop("dtype", None))
+            return _assembled(name, build, given[first], given.pop("dtype", None))
         return _ours(build(given[first]))
 
     call.__module__ = str(__package__)

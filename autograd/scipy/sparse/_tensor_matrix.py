@@ -10,14 +10,16 @@ from typing import Any, NoReturn
 import numpy as np
 import scipy.sparse
 
-from ...core import Value
+from ...core import Value, next_number
 from ...messages.conversions import SPARSE, library_advice
 from ...messages.exits import refusal
+from ...ops.calls import note_call
 from ...ops.foreign import is_sparse
 from ...ops.operands import as_operand, cast
 from ...ops.unused import scatter
 from ...rules.sparse import layout_of, places, times
 from ...transforms.trees import stop_gradient
+from ...tree import tree_map
 
 NO_WRITES = (
     "Tensors cannot be written into a sparse matrix, nor can one that holds them be changed. "
@@ -74,6 +76,12 @@ class TensorMatrix:
     def places(self) -> tuple[Value, Value]:
         return places(layout_of(self.numbers))
 
+    def drawn_as(self, name: str, start: int, *operands: Any) -> "TensorMatrix":
+        """Have pictures show one box for the nodes since `start`, which made this matrix."""
+        operands = tree_map(lambda x: x.values if type(x) is TensorMatrix else x, operands)
+        note_call(name, operands, {}, start, self.values)
+        return self
+
     def _with(self, values: Value) -> "TensorMatrix":
         return TensorMatrix(values, self.numbers)
 
@@ -116,7 +124,9 @@ class TensorMatrix:
 
     # Sums
 
-    def sum(self, axis: int | None = None) -> Value:
+    def sum(self, axis: int | None = None, *, out: None = None) -> Value:
+        if out is not None:  # np.sum passes it
+            raise refusal(TypeError("A sparse matrix of tensors takes no out=. Leave it out."))
         if axis is None:
             return np.sum(self.values)
         other = (1, 0)[axis]
@@ -131,14 +141,15 @@ class TensorMatrix:
             if type(other) in (int, float) and other == 0:  # as Python's sum begins
                 return self
             raise TypeError("A number cannot be added to a sparse matrix. Take .toarray() first.")
-        other = TensorMatrix.of(other)
+        start, other = next_number(), TensorMatrix.of(other)
         if other.shape != self.shape:
             raise ValueError(
                 f"Sparse matrices of shapes {self.shape} and {other.shape} do not add."
             )
         rows, columns = np.concatenate([self.places, other.places], axis=1)
         values = np.concatenate([self.values, other.values])
-        return TensorMatrix.at(values, rows, columns, self.shape, self.numbers)
+        total = TensorMatrix.at(values, rows, columns, self.shape, self.numbers)
+        return total.drawn_as("sparse_sum", start, self, other)
 
     def __radd__(self, other: Any) -> Any:
         return TensorMatrix.of(other) + self if is_sparse(other) else self + other
@@ -191,7 +202,7 @@ class TensorMatrix:
     def __matmul__(self, other: Any) -> Any:
         if not is_sparse(other):
             return product(self, other)
-        other = TensorMatrix.of(other)
+        start, other = next_number(), TensorMatrix.of(other)
         if self.shape[1] != other.shape[0]:
             raise ValueError(
                 f"A matrix of shape {self.shape} cannot multiply one of {other.shape}."
@@ -200,7 +211,8 @@ class TensorMatrix:
         pairs = other.numbers[columns].tocoo()  # each of our entries meets one row of theirs
         terms = self.values[pairs.row] * other.values[pairs.data.astype(int) - 1]
         shape = self.shape[0], other.shape[1]
-        return TensorMatrix.at(terms, rows[pairs.row], pairs.col, shape, self.numbers)
+        result = TensorMatrix.at(terms, rows[pairs.row], pairs.col, shape, self.numbers)
+        return result.drawn_as("sparse_matmul", start, self, other)
 
     def __rmatmul__(self, other: Any) -> Any:
         if is_sparse(other):

@@ -205,6 +205,12 @@ def test_backward_with_only_a_closed_over_tensor(rhs):
     assert run.sol is None and type(run.t) is numpy.ndarray
 
 
+def test_a_switch_is_noticed_outside_grad_too():
+    stop = leaf(1.0)
+    with pytest.raises(ValueError, match="jumps near t = 1"):
+        solve_ivp(lambda t, y: [1 if t < stop else 0], (0, 2), [0])
+
+
 def test_a_sparse_matrix_of_tensors_as_argument_and_jacobian():
     def matrix(p):
         return sparse.diags_array([-p, p[:1]], offsets=[0, -1])

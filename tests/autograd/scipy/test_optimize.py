@@ -326,6 +326,19 @@ def test_an_ordinary_fit_stays_plain(module):
     assert fit.x.sum() == pytest.approx(2)
 
 
+def test_an_objective_may_call_backward_itself():
+    def f(x, w):
+        w.assign(x)
+        w.zero_grad()
+        loss = np.sum(np.where(w > -5, w - 2, 0) ** 2)
+        loss.backward()
+        return loss.item(), w.grad
+
+    fit = optimize.minimize(f, np.zeros(2), (leaf([0.0, 0.0]),), jac=True)
+    assert type(fit.x) is numpy.ndarray
+    assert_allclose(fit.x, 2)
+
+
 def test_under_no_grad_the_result_is_scipys():
     t = leaf(E)
     with ag.no_grad():

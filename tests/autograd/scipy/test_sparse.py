@@ -7,6 +7,7 @@ import numpy
 import pytest
 import scipy.sparse
 import scipy.sparse.linalg
+from compiling import is_replayed
 from helpers import leaf, peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -43,7 +44,7 @@ kind(np.outer(x, x - 0.5)); kind(T) @ x; sparse.block_diag([C, T, M], format="cs
 """
 ASSEMBLED = """
 T; T.T; -T; T @ x; x @ T; T @ M; M.T @ T; T @ X; X @ T; T.dot(x); T @ T; T.T @ T; T * T; T * x
-T + T.T; T - 2 * T; sum([T, T]); T * x[0]; x[0] * T; np.float64(2) * T; T / x[2]; T.sum()
+T + T.T; T - 2 * T; sum([T, T]); T * x[0]; x[0] * T; np.float64(2) * T; T / x[2]; np.sum(T)
 T[1:]; T[:, 1:3]; T[::-1, ::2]; T[[0, 0, 2]]; T[X > 0][:, X > 0]; T[np.ix_([0, 2], [1, 2])]; T[0, 2]
 T[1, 0] + x[0]; T[1:2, :1] @ x[:1]; T.diagonal(); T.diagonal(2); T.reshape(2, 8); T.transpose()
 T.multiply(T.T); T.multiply(x); T.multiply(M[:, :1]); T.tocsc().tocoo().tolil().tocsr().copy()
@@ -148,7 +149,7 @@ def test_a_compiled_product_replays_and_follows_its_matrix():
         square = A.toarray() @ A.toarray()
         for x in BATCH:
             assert_allclose(compiled(x), (square + square.T) @ x)
-        assert "product" in compiled.source
+        assert is_replayed(compiled)
         A.data *= 2
 
 
@@ -171,6 +172,11 @@ def test_changing_the_indices_after_assembly_changes_nothing():
     rows[:] = 0
     (A @ X).sum().backward()
     assert_array_equal(x.grad, X)
+
+
+def test_a_picture_has_one_box_for_each_step():
+    source = ag.draw(lambda x: np.sum((sparse.diags(x) + sparse.eye(4)) @ x), X).source
+    assert "diags(x)" in source and "sparse_sum(" in source and "scatter" not in source
 
 
 def test_stop_gradient_stops_at_a_matrix():
