@@ -248,9 +248,3 @@ class Batched(Operators[Any], ArrayMethods[Any]):
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "Batch":
-        raise AttributeError(name)
-    return __import__("importlib").import_module(".batch", __package__).Batch

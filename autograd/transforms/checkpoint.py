@@ -54,13 +54,30 @@ class Checkpoint(Compound):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__("checkpoint")
-        self.recipe = recipe
+        # A mask has no gradient, so no step computes it again. In bits it takes an eighth.
+        self._packed = recipe.with_constants(lambda x: _Bits(x) if _is_mask(x) else x)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._packed.with_constants(lambda x: x.unpacked() if type(x) is _Bits else x)
 
     def compute(self, *values: Value) -> list[Value]:
         return self.recipe(*values)
 
     def backward(self, gradients: Any, results: Any, operands: Any, wanted: Any) -> Any:
         return _UNWATCHED.run(self.recipe.pull_back, gradients, operands, wanted)
+
+
+class _Bits:
+    def __init__(self, mask: Value) -> None:
+        self.bits, self.shape, self.size = np.packbits(mask), mask.shape, mask.size
+
+    def unpacked(self) -> Value:
+        return np.unpackbits(self.bits, count=self.size).view(bool).reshape(self.shape)
+
+
+def _is_mask(x: Any) -> bool:
+    return type(x) is np.ndarray and x.dtype == bool and x.size > NODE
 
 
 def _fold(recorder: Recorder, results: list[Node]) -> None:

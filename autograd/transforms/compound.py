@@ -114,6 +114,11 @@ class _Gradients(Partial):
 
 
 class _Picking(Masking):
+    def recompute(self, node: Node) -> Value:
+        """Its value, which `grad` has let go."""
+        joint = node.inputs[0]
+        return joint.op.forward(*joint.values)[node.values[1]]
+
     def pull_back_used(self, g: Value, used: Value, node: Node, i: int) -> Value:
         return self.pull_back(Partial(g, g, used), node, i)
 

@@ -5,6 +5,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,11 @@ from ..core import Function, Value
 from ..ndarray.lineage import lineage_of
 from ..ndarray.views import Handle
 from ..ops.buffers import Version
-from ..surroundings import Surroundings
+from ..surroundings import Listener, Surroundings
+from ..surroundings.owners import Owner, owner
 from ..tensor import Tensor
+
+_CODE = ModuleType, FunctionType, BuiltinFunctionType
 
 
 class Effects:
@@ -25,15 +29,15 @@ class Effects:
     """
 
     def __init__(self, *roots: Any) -> None:
-        self._roots = roots
-        self._look()
-        self.for_each: list[str] = []
-        self.once = [f"may advance {words}" for words in self._around.iterators]
-
-    def _look(self) -> None:
-        self._around = Surroundings(*self._roots)
+        self._around = Surroundings(*roots)
+        self._listener = Listener() if _reaches_other_libraries(self._around) else None
         boxes = [x for x in self._around.boxes if isinstance(x, Handle)]
         self.handles = {id(root): root for root in (lineage_of(x).root for x in boxes)}
+        self._note_values()
+        self.once = [f"may advance {words}" for words in self._around.iterators]
+        self.for_each: list[str] = []
+
+    def _note_values(self) -> None:
         tensors = [x for x in self.handles.values() if issubclass(type(x), Tensor)]
         self._values = [(x, x._taken_back()) for x in tensors]
 
@@ -42,31 +46,42 @@ class Effects:
         return self._around.arrays
 
     def run(self, function: Function) -> Any:
-        listening = self._around
-        result = listening.run(function)
-        self.once += self._changes()
-        if listening is not self._around:  # only the first has heard of any new generator
-            self.once += [str(change) for change in listening.changes() if change.holder is None]
+        result = (self._listener or self._around).run(function)
+        self.once += self._changes() + (self._listener.outside if self._listener else [])
         return result
 
     @contextlib.contextmanager
     def looping(self) -> Iterator[None]:
         """The block goes through the samples one by one, as a user's primitive does."""
         self._move_changes_to(self.once)
+        heard = self._listener.outside if self._listener else []
+        earlier = len(heard)
         with self._around.allowing_draws():
             yield
+        del heard[earlier:]
         self._move_changes_to(self.for_each)
 
     def _move_changes_to(self, effects: list[str]) -> None:
         if changes := self._changes():
             effects += changes
-            self._look()
+            self._around.renew()
+            self._note_values()
 
     def _changes(self) -> list[str]:
         changes = [str(change) for change in self._around.changes() if change.kind != "set-up"]
         if not all(_is_same(x._taken_back(), before) for x, before in self._values):
             changes.append("changes a tensor that all samples share")
         return changes
+
+
+def _reaches_other_libraries(around: Surroundings) -> bool:
+    """Their state is out of sight, so any call of theirs counts: it may draw, or read the clock."""
+    for x in around.walk.objects.values():
+        if type(x) in _CODE:
+            home = x.__name__ if type(x) is ModuleType else x.__module__
+            if owner(home) is Owner.FOREIGN:
+                return True
+    return False
 
 
 def _is_same(now: Value, before: Value) -> bool:

@@ -4,13 +4,14 @@ A second call could go differently: it may count, draw random numbers, or read a
 that has moved on. The recorded nodes cannot.
 """
 
+import copy
 import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import Node, Value, ancestors, next_number, walk
+from ..core import Function, Node, Value, ancestors, next_number, walk
 from ..mode import MODE, using
 from ..ndarray.lineage import apply
 from ..ops.buffers import Version
@@ -64,6 +65,11 @@ class Recipe:
                 if last_use.get(place) is step:
                     table[place] = None
         return [table[place] for place in self.outputs]
+
+    def with_constants(self, convert: Function) -> "Recipe":
+        twin = copy.copy(self)
+        twin.constants = [convert(x) for x in self.constants]
+        return twin
 
     def pull_back(
         self, gradients: dict[int, Value], operands: Sequence[Value], wanted: Iterable[int]

@@ -65,7 +65,7 @@ class _Call:
         shared: list[Any] = []
         self.samples = self._arguments(self._mapped, shared.append)
         self.batch.size = _one_size([len(x.whole) for x in self.mapped])
-        self.effects = self.batch.effects = Effects(f, *shared)
+        self.effects = Effects(f, *shared)
 
     def _arguments(self, convert: Function, note_shared: Function = id) -> tuple[Any, Any]:
         args = _along(self.in_axes, self.args, convert, note_shared, "in_axes")
@@ -78,7 +78,11 @@ class _Call:
 
     def results(self, out_axes: Any) -> Any:
         batch, (args, kwargs) = self.batch, self.samples
-        outputs = self.effects.run(lambda: batch.run(heeding_refusals, self.f, *args, **kwargs))
+        batch.effects = self.effects
+        try:
+            outputs = self.effects.run(lambda: batch.run(heeding_refusals, self.f, *args, **kwargs))
+        finally:
+            batch.effects = None  # a graph may keep the batch, but not the copies that these hold
         if self.effects.once and batch.size > 1:
             outputs = self._rest_in_a_loop(outputs)
         else:

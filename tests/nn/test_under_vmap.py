@@ -9,9 +9,7 @@ import nn
 from nn.activations import ACTIVATIONS
 from nn.losses import LOSSES
 
-pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning", "ignore:quadratic_loss reads a vector"
-)
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 rng = np.random.default_rng(0)
 Z, SHARES = rng.normal(size=(5, 2, 3)), rng.uniform(size=(5, 2, 3))
@@ -55,6 +53,7 @@ def test_a_slope_for_each_sample(f):
     [*((loss, SHARES) for loss in LOSSES), (nn.cross_entropy, LABELS), (nn.nll_loss, LABELS)],
 )
 def test_losses(loss, y, rows, reduction):
+    rows = slice(None) if loss is nn.quadratic_loss else rows  # it refuses a vector
     z, y = Z[:, rows] - 3 * (loss is nn.nll_loss), y[:, rows]
     assert_maps(lambda z, y: loss(z, y, reduction), z, y)
     assert_maps(lambda z: loss(z, y[0], reduction), z)

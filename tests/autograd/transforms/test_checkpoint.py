@@ -1,4 +1,6 @@
+import functools
 import sys
+import tracemalloc
 import types
 
 import numpy as np
@@ -395,3 +397,24 @@ def test_complex_values_and_the_tools():
     assert ag.gradcheck(loss, X, order=2)
     y = loss(ag.Tensor(X, requires_grad=True))
     assert "checkpoint" in ag.draw(y, steps=True)[-1].source
+
+
+def test_masks_take_little_room():
+    def upwind(u):
+        for _ in range(4):
+            u = np.where(u > 0.5, u * 0.9, u * u)
+        return u
+
+    def kept(way):
+        """The bytes that the graph holds, for each of its steps."""
+        tracemalloc.start()
+        u = leaf(np.linspace(0, 1, 20_000)) * 1
+        before = tracemalloc.get_traced_memory()[0]
+        u = way(lambda u: functools.reduce(lambda u, _: upwind(u), range(25), u))(u)
+        after = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        return (after - before) / 100
+
+    assert kept(ag.checkpoint) < 20_000 / 3
+    x = np.linspace(0, 1, 1001).reshape(11, 91).T
+    assert_as_without(lambda way: ag.grad(lambda u: way(upwind)(u).sum())(x))

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import random
+import secrets
 import types
 
 import numpy as np
@@ -75,6 +76,18 @@ def test_it_equals_the_loop(source, way):
     assert afterwards() == left
 
 
+@pytest.mark.parametrize("source", EFFECTS)
+def test_compiled_it_equals_the_loop(source):
+    def history(way):
+        f, afterwards = world(source)
+        mapped = way(f)
+        return [mapped(X) for _ in range(4)], afterwards()
+
+    ours, expected = history(lambda f: ag.compile(ag.vmap(f))), history(looped)
+    assert_allclose(ours[0], expected[0])
+    assert ours[1] == expected[1]
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_whatever_changes_between_calls_vmap_and_checkpoint_do_as_the_plain_function(seed):
     def history(mapped, checkpointed):
@@ -96,8 +109,11 @@ def test_whatever_changes_between_calls_vmap_and_checkpoint_do_as_the_plain_func
     assert ours[1] == expected[1]
 
 
-def test_each_sample_gets_a_new_generator_of_its_own():
-    assert len(set(ag.vmap(lambda x: x + np.random.default_rng().random())(np.zeros(4)))) == 4
+@pytest.mark.parametrize(
+    "f", [lambda x: x + np.random.default_rng().random(), lambda x: x + secrets.randbits(50)]
+)
+def test_each_sample_gets_its_own_numbers_from_the_system(f):
+    assert len(set(ag.vmap(f)(np.zeros(4)))) == 4
 
 
 def test_what_is_passed_whole_is_watched_too():
