@@ -10,7 +10,7 @@ from numpy.polynomial import legendre
 
 from ..core import Function, Value
 from ..ops.operands import value_of
-from ..transforms.derivatives import jvp, vjp
+from ..transforms.derivatives import vjp
 from ..transforms.implicit import Solution
 from ._at_each import at_each
 from ._plain import on_values, refuse
@@ -79,21 +79,32 @@ class Collocation:
         # A step's polynomial should begin with the slope that the one before it ended with.
         coefficients, lengths = _COEFFICIENTS @ change, np.diff(self.mesh)[:, None]
         first, last = coefficients[:, 1] / lengths, _POWERS @ coefficients / lengths
-        errors = abs(lengths[1:] * (first[1:] - last[:-1])) / _sizes(change)
+        sizes = _sizes(change) + 1e-3 * abs(self.stages).max(0)
+        errors = abs(lengths[1:] * (first[1:] - last[:-1])) / sizes
         excess = np.append(0, errors.max(1)) / tolerance
+        # That may hold by chance. So a step is also judged by the next, at its own length.
+        shares = np.minimum(lengths[:-1, 0] / lengths[1:, 0], 1)
+        excess[:-1] = np.maximum(excess[:-1], excess[1:] * shares ** (STAGES + 1))
         pieces = np.where(excess > 1, np.ceil(1.5 * excess ** (1 / (STAGES + 1))), 1)
         ends = np.append(0, np.cumsum(np.minimum(pieces, 16)))
         mesh = np.interp(np.arange(ends[-1] + 1), ends, self.mesh)
         return mesh[np.append(True, np.diff(mesh) != 0)]
 
     def _typical_change(self) -> Value:
-        """How the knots move when all parameters change, each by about its own size."""
-        random = np.random.default_rng(0)
+        """How the knots move when all parameters change, each by as much as has a like effect."""
         values = [value_of(x) for x in self._parameters]
-        changes = [np.where(x == 0, 1, x) * random.uniform(1, 2, np.shape(x)) for x in values]
+        pullback = vjp(lambda *p: self._equation(self.stages.ravel(), *p), *values)[1]
+        # The gradients of a few random mixes of the states tell how strong each parameter is.
+        mixes = np.random.default_rng(0).normal(size=(3, *self.stages.shape)) / _sizes(self.stages)
+        seeds = self._divide(mixes.reshape(3, -1) / np.sqrt(mixes.size), True)
+        changes = []
+        for x, *gradients in zip(values, *map(pullback, seeds), strict=True):
+            weakest = 1e-3 / np.maximum(abs(x), 1)  # or round-off might be blown up to an effect
+            strength = np.maximum(np.linalg.norm(gradients, axis=0), weakest)
+            changes.append(np.sign(gradients[0]) / strength)
         changes[0] *= getattr(self._parameters[0], "_tracked", False)  # the start may be fixed
-        push = -jvp(lambda *p: self._equation(self.stages.ravel(), *p), values, changes)[1]
-        change = _knots(changes[0], self._divide(push[None], False))
+        (push,) = vjp(pullback, seeds[0])[1](tuple(changes))  # as jvp does it
+        change = _knots(changes[0], self._divide(-push[None], False))
         # An entry that does not move may yet do so at second order. Moving its start stands in.
         is_still = ~change.any((0, 1))
         if is_still.any():

@@ -17,7 +17,7 @@ from ._switches import crosses_a_kink
 _TIGHTEST = 1e-13  # of SciPy's relative tolerances
 _NEAR = 1e-2  # a relative error in the states from which Newton's method converges
 _REFINEMENTS = 30
-_NEWTON_STEPS = 3
+_NEWTON_STEPS = 4
 
 
 class Run(NamedTuple):
@@ -50,7 +50,7 @@ class Trajectory:
 
 def _solved(run: Run, f: Function, y0: Value) -> tuple[Value, Value]:
     """A mesh, and the states on it as a tensor."""
-    wanted = np.clip(100 * run.rtol, 1e-7, _NEAR)
+    wanted = np.clip(100 * run.rtol, 1e-8, _NEAR)
 
     def on(mesh: Value) -> Collocation:
         states = run.states_at(stage_times(mesh))
@@ -84,8 +84,9 @@ def _solved(run: Run, f: Function, y0: Value) -> tuple[Value, Value]:
     else:
         refuse(run.name, "its derivative changes too abruptly to follow. Is the ODE smooth?")
 
-    for _ in range(_NEWTON_STEPS):
-        if steps.drift > wanted:
+    # SciPy's states are those of some nearby solution. Halfway to the true one, ours are of none.
+    for _ in range(_NEWTON_STEPS if steps.drift > wanted else 0):
+        if steps.drift > 1e-10:
             steps = Collocation(run.name, f, y0, mesh, steps.stages - steps.errors)
     return mesh, steps.knots(has_kinks)
 

@@ -77,7 +77,7 @@ def _with_root(name: str, result: Any, given: dict[str, Any]) -> Any:
             x = root(found, status == 1)
             return x, _by_products(name, report, x), status, message
         case tuple([found, converged, _]):
-            return result._replace(root=root(found, converged))
+            return type(result)(root(found, converged), *result[1:])
     return root(result)
 
 

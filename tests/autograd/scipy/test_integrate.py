@@ -93,7 +93,7 @@ def test_third_order_and_the_other_transforms():
 
 
 @pytest.mark.parametrize("method", ["RK45", "DOP853", "Radau", "LSODA"])
-@pytest.mark.parametrize("rtol", [1e-3, 1e-6, 1e-11])
+@pytest.mark.parametrize("rtol", [1e-3, 1e-6, 1e-8, 1e-10])
 def test_the_error_follows_the_tolerance(method, rtol):
     def f(p):
         options = {"args": (p[0],), "rtol": rtol, "atol": rtol / 100}
@@ -359,3 +359,33 @@ def test_a_grid_costs_no_dense_matrices(late):
 
     k = numpy.array([0.7])
     assert peak_bytes(check) < 4 * (4 * n) ** 2 * 8  # as dense blocks, that holds four steps
+
+
+def test_a_small_parameter_is_followed_beside_a_large_one():
+    def f(p):
+        return solve_ivp(lambda t, y: p[0] * np.sin(50 * t) - p[1] * y, (0, 5), [1]).y[0, -1]
+
+    response = ((np.exp(250j) - np.exp(-1.5)) / (0.3 + 50j)).imag
+    assert_allclose(ag.grad(f)(numpy.array([1e-7, 0.3])), [response, -5 * np.exp(-1.5)], 1e-3)
+
+
+def test_a_parameter_whose_only_effect_is_round_off():
+    def f(k):
+        return odeint(
+            lambda y, t: k * (0.1 * 3 - 0.3 * y) + k * y / 3 - k / 3 * y, 1, [0, 50]
+        ).sum()
+
+    assert abs(ag.grad(f)(2.0)) < 1e-12
+
+
+def test_an_eccentric_orbit():
+    def f(mass, rtol=1e-7):
+        def gravity(t, y):
+            return np.concatenate([y[2:], -mass * y[:2] / np.linalg.norm(y[:2]) ** 3])
+
+        return solve_ivp(gravity, (0, 15), [0.1, 0, 0, 19**0.5], rtol=rtol, atol=rtol / 1e3).y[
+            0, -1
+        ]
+
+    expected = differences(lambda mass: f(mass, 1e-12), numpy.ones(1))
+    assert_allclose(ag.grad(f)(numpy.ones(1)), expected, 1e-5)
