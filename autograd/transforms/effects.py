@@ -14,7 +14,7 @@ from ..core import Function, Value
 from ..ndarray.lineage import lineage_of
 from ..ndarray.views import Handle
 from ..ops.buffers import Version
-from ..surroundings import Listener, Surroundings
+from ..surroundings import Listener, Surroundings, Walk
 from ..surroundings.owners import Owner, owner
 from ..tensor import Tensor
 
@@ -29,7 +29,7 @@ class Effects:
     """
 
     def __init__(self, *roots: Any) -> None:
-        self._around = Surroundings(*roots)
+        self._roots, self._around = roots, Surroundings(*roots)
         self._listener = Listener() if _reaches_other_libraries(self._around) else None
         boxes = [x for x in self._around.boxes if isinstance(x, Handle)]
         self.handles = {id(root): root for root in (lineage_of(x).root for x in boxes)}
@@ -49,6 +49,19 @@ class Effects:
         result = (self._listener or self._around).run(function)
         self.once += self._changes() + (self._listener.outside if self._listener else [])
         return result
+
+    def has_stored(self, is_mapped: Function) -> bool:
+        """Has the call left one of its mapped values somewhere outside, as `log.append(x)` does?"""
+        return any(map(is_mapped, Walk(*self._roots).boxes))
+
+    def undo(self) -> bool:
+        """Take all the effects back, if that can be done."""
+        changes = [x for x in self._around.changes() if x.place and x.kind != "set-up"]
+        if self.once != [str(change) for change in changes]:
+            return False
+        for change in changes:
+            change.undo()
+        return True
 
     @contextlib.contextmanager
     def looping(self) -> Iterator[None]:

@@ -83,7 +83,7 @@ class _Call:
             outputs = self.effects.run(lambda: batch.run(heeding_refusals, self.f, *args, **kwargs))
         finally:
             batch.effects = None  # a graph may keep the batch, but not the copies that these hold
-        if self.effects.once and batch.size > 1:
+        if self.effects.once and batch.size:
             outputs = self._rest_in_a_loop(outputs)
         else:
             self._write_back(slice(None))
@@ -103,16 +103,20 @@ class _Call:
             )
 
     def _rest_in_a_loop(self, outputs: Any) -> Any:
-        """The call has had the effects of one sample. So it stands for the first, and no more."""
+        """The call has had the effects of one sample. So it stands for the first, and no more.
+
+        To undo them might undo another thread's work, so that is only for a call that cannot stand.
+        """
         if self.effects.for_each:
             raise TypeError(
                 f"Under vmap a primitive that {self.effects.for_each[0]} has run for all samples, "
                 f"so the function cannot go on in a loop. {_loop_advice(self.effects.once[0])}"
             )
-        batch = self.batch
-        rows = [batch.run(tree_map, lambda y: batch.expose(y)[0], outputs)]
-        self._write_back(slice(1))
-        for i in range(1, batch.size):
+        batch, rows = self.batch, []
+        if not (self.effects.has_stored(batch.maps) and self.effects.undo()):
+            rows.append(batch.run(tree_map, lambda y: batch.expose(y)[0], outputs))
+            self._write_back(slice(1))
+        for i in range(len(rows), batch.size):
             args, kwargs = self._arguments(lambda x, axis, i=i: _moved(x, axis)[i])
             rows.append(self.f(*args, **kwargs))
         return tree_map(batch.stacked, *rows)

@@ -116,6 +116,20 @@ def test_each_sample_gets_its_own_numbers_from_the_system(f):
     assert len(set(ag.vmap(f)(np.zeros(4)))) == 4
 
 
+def test_what_it_stores_are_the_samples():
+    total, seen, rng = 0.0, [], np.random.default_rng(0)
+
+    def running(x):
+        nonlocal total
+        total += x.sum()
+        seen.append(x + rng.normal())
+        return total
+
+    assert_allclose(ag.vmap(running)(X), np.cumsum(X.sum(1)))
+    assert_allclose(total, X.sum())
+    assert_allclose(seen, X + np.random.default_rng(0).normal(size=(4, 1)))
+
+
 def test_what_is_passed_whole_is_watched_too():
     def f(x, rng, calls):
         calls[1, 0] += 1

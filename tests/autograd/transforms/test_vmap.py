@@ -149,8 +149,8 @@ def test_errors_name_the_cause(call, message):
 
 
 def test_a_mapped_value_cannot_outlive_the_call():
-    kept = []
-    ag.vmap(kept.append)(X)
+    kept, stream = [], iter(range(9))
+    ag.vmap(lambda x: kept.append(x * next(stream)))(X)  # which cannot be taken back
     with pytest.raises(TypeError, match="left its vmap"):
         kept[0] + 1
 
