@@ -4,11 +4,13 @@ A closure cannot be pickled, and `copy.deepcopy` shares it, so the copy of a mod
 computing with the original's weights. A `Transformed` is made anew from a copy of its function.
 """
 
+import contextlib
+import copy
 import functools
 import inspect
 import sys
 from collections.abc import Callable
-from types import MethodType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, Self, TypeVar, cast
 
 Function = Callable[..., Any]
@@ -52,6 +54,12 @@ class Transformed(functools.partial[Any]):
         self._make_again.__qualname__ = f"{self.__qualname__}._make_again"
         return self._make_again, ()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        if self._is_found_by_name():
+            return self
+        making = self._making
+        return making.func(*[_copied(x, memo) for x in making.args], **making.keywords)
+
     def _is_found_by_name(self) -> bool:
         """As a decorator it has taken its function's name, where pickle would look for that."""
         found: Any = sys.modules.get(self.__module__)
@@ -62,6 +70,26 @@ class Transformed(functools.partial[Any]):
     def __repr__(self) -> str:
         transform = getattr(self._making.func, "__name__", "transform")
         return f"<{transform} of {self.__qualname__}>"
+
+
+def _copied(x: Any, memo: dict[int, Any]) -> Any:
+    """A deep copy, even of `lambda h: self.layer(h)`, which `copy.deepcopy` would share."""
+    if id(x) in memo or isinstance(x, ModuleType):
+        return memo.get(id(x), x)
+    if not (isinstance(x, FunctionType) and "<locals>" in x.__code__.co_qualname):
+        return copy.deepcopy(x, memo)
+    old_cells = x.__closure__ or ()
+    cells = tuple(memo.setdefault(id(cell), CellType()) for cell in old_cells)
+    twin = memo[id(x)] = FunctionType(x.__code__, x.__globals__, x.__name__, None, cells)
+    twin.__defaults__ = tuple(_copied(value, memo) for value in x.__defaults__ or ())
+    twin.__kwdefaults__ = {
+        key: _copied(value, memo) for key, value in (x.__kwdefaults__ or {}).items()
+    }
+    vars(twin).update(vars(x))
+    for old, cell in zip(old_cells, cells, strict=True):
+        with contextlib.suppress(ValueError):  # its variable has no value yet
+            cell.cell_contents = _copied(old.cell_contents, memo)
+    return twin
 
 
 def transform(make: F) -> F:

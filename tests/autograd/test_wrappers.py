@@ -94,6 +94,21 @@ def test_a_copy_computes_with_its_own_weights(name, copied):
     assert_allclose(result_of(alone, name), before)
 
 
+@pytest.mark.parametrize("transform", [ag.checkpoint, ag.vmap, ag.jacobian, ag.compile])
+def test_a_deep_copy_follows_what_a_local_function_closes_over(transform):
+    import numpy
+
+    def powered(x, n=2):
+        return powered(x, n - 1) * spring.stiffness if n else numpy.sin(x)
+
+    spring = Spring(ag.grad)
+    spring.made = transform(lambda x, *, k=spring.stiffness: k * powered(x))
+    before, twin = spring.made(X), copy.deepcopy(spring)
+    twin.stiffness *= 2
+    assert_allclose(twin.made(X), 8 * before)
+    assert_allclose(spring.made(X), before)
+
+
 def test_it_works_as_a_method():
     spring = Spring(ag.grad)
     assert_allclose(pickle.loads(pickle.dumps(spring.force))(X), 6 * X**2)
