@@ -52,6 +52,10 @@ class Optimizer(optimizers.Settings):
         """A parameter's new values, from the arrays `p` and `g`. Set the attributes of `state`."""
         raise NotImplementedError(f"{type(self).__name__} needs an update(self, p, g, state).")
 
+    def parameters(self) -> list[Tensor]:
+        """The tensors that it moves."""
+        return list(self._params)
+
     def zero_grad(self) -> None:
         """Forget the gradients, since `backward` adds to those that are there."""
         for p in self._params:

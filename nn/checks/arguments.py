@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from autograd import Tensor
 from autograd._shared import is_complex, is_float, node_of, note_origin
 
-from ..state.contents import Holder, check_alike as check_alike
+from ..state.contents import Holder
 
 P = ParamSpec("P")
 

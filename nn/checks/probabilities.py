@@ -28,7 +28,7 @@ def are_probabilities(x: Tensor, per_row: bool) -> bool:
     """Are they all between 0 and 1, and not by chance, as a fresh network's logits may be?"""
     x = all_samples(x)
     values = plain(x._read())
-    if not (values.size and 0 <= values.item(0) <= 1):  # the usual case
+    if not (values.size and 0 <= values.item(0) <= 1 and 0 <= values.item(-1) <= 1):  # as a rule
         return False
     if not in_unit_range(values) or not np.any((values > 0) & (values < 1)):
         return False

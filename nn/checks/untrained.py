@@ -8,6 +8,7 @@ The notes stand here and not on the objects, where copies would take them along 
 see them change.
 """
 
+import math
 import weakref
 from collections.abc import Iterator
 from types import FunctionType
@@ -74,7 +75,7 @@ class Watch:
 
     def __init__(self, optimizer: Any) -> None:
         self.held = {id(p) for p in optimizer._params}
-        self.known = set(self.held)
+        self.known, self.start = set(self.held), next_number()
         self.models: list[weakref.ref[Any]] = []
         self.strays: dict[int, Tensor] = {}
         self.makes_layers = False
@@ -90,10 +91,11 @@ class Watch:
             weakref.finalize(x, WATCHES.pop, id(x))
         WATCHES[id(x)] = self
 
-    def add(self, model: Any) -> None:
+    def add(self, model: Any, made_before: float = math.inf) -> None:
         if all(each() is not model for each in self.models):
             self.models.append(weakref.ref(model))
-            self.known |= {id(p) for _, p in model._name_parameters()}
+            listed = [p for _, p in model._name_parameters() if node_of(p).number < made_before]
+            self.known.update(map(id, listed))
         self._keep_for(model)
         self.walked = self.searched = -1
 
@@ -128,13 +130,16 @@ class Watch:
 def watch_for(optimizer: Any, model: Any) -> None:
     """`fit` knows the model, even if the optimizer was made from a part of it, or is a copy."""
     watch = WATCHES.get(id(optimizer)) or Watch(optimizer)
-    if watch.held.isdisjoint(id(p) for _, p in model._name_parameters()):
+    named = model._name_parameters()
+    mine = {id(p) for _, p in named}
+    if watch.held.isdisjoint(mine):
         raise ValueError(
             "The optimizer holds none of this model's parameters, so nothing would learn. "
             "Make it from model.parameters()."
         )
-    watch.add(model)
-    for name, p in model._name_parameters():  # no other optimizer will step meanwhile
+    has_lost_one = any(getattr(p, "_path", None) and id(p) not in mine for p in optimizer._params)
+    watch.add(model, made_before=watch.start if has_lost_one else math.inf)
+    for name, p in named:  # no other optimizer will step meanwhile
         if id(p) not in watch.known and p.requires_grad:
             _refuse(name)
 

@@ -44,7 +44,7 @@ def fused(
         if rules[1]:  # the target holds numbers, and no labels
             if is_complex(wide) or is_complex(target):  # |a + bi|² = a² + b²
                 real = loss(wide.real, target.real, reduction)
-                return real + loss(wide.imag, target.imag, reduction)
+                return real + loss(_imag(wide), _imag(target), reduction)
             if target.dtype != wide.dtype and not target.requires_grad:
                 target = note_origin(Tensor(target, dtype=wide.dtype, name=target.name), target)
         if reduction == "none" and not per_row:
@@ -54,6 +54,10 @@ def fused(
         return value if wide is prediction else value.astype(prediction.dtype)
 
     return loss
+
+
+def _imag(x: Tensor) -> Any:
+    return x.imag if is_complex(x) else Tensor(np.zeros(x.shape, x.dtype))
 
 
 def weighted(weights: Any, terms: Any) -> Any:

@@ -102,10 +102,10 @@ def state_of(model: Any) -> dict[str, Any]:
     return found | dict(model._name_parameters())
 
 
-def own_views(model: Any) -> set[int]:
-    """The ids of its views of its own arrays. They follow those, and so are no state."""
-    owned = {id(x): x for x in state_of(model).values()}
-    return {key for key, x in owned.items() if id(x.base) in owned}
+def views_of_parameters(model: Any) -> set[int]:
+    """The ids of such as `self.decoder = self.encoder.weight.T`. They follow, and are no state."""
+    parameters = {id(p) for _, p in model._name_parameters()}
+    return {id(x) for _, x in find(model, Tensor, parts) if id(x.base) in parameters}
 
 
 def parts_of(x: Any) -> list[Any]:

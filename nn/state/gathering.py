@@ -16,7 +16,7 @@ import numpy as np
 from autograd import Tensor
 from autograd._shared import leaves, package
 
-from .contents import ATOMS, LIBRARIES, is_numeric, is_optimizer, joined, own_views, parts
+from .contents import ATOMS, LIBRARIES, is_numeric, is_optimizer, joined, parts, views_of_parameters
 
 KINDS = {kind.__name__: kind for kind in (list, tuple, dict, deque, set, frozenset)}
 
@@ -49,7 +49,8 @@ class _Gathering:
         self.state = State()
         self.state.others = {}
         self.parameters = {id(p): name for name, p in model._name_parameters()}
-        self.seen = dict.fromkeys(own_views(model), "")  # the first path of all that may be tied
+        # The first path of all that may be tied. The views count as seen, and so are passed over.
+        self.seen = dict.fromkeys(views_of_parameters(model), "")
         self.fixed = {*self.parameters, *self.seen}
         self.visit("", model)
 

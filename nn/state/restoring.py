@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from autograd import Tensor
+from autograd import Tensor, stop_gradient
 from autograd._shared import node_of
 
 from .contents import (
@@ -17,8 +17,8 @@ from .contents import (
     is_numeric,
     joined,
     left_out,
-    own_views,
     parts,
+    views_of_parameters,
 )
 from .gathering import KINDS, array_kind, is_data
 
@@ -42,13 +42,13 @@ class Restoring:
         self.insides: dict[int, dict[str, Place]] = {}  # each holder's places, as they were
         self.made: dict[str, Any] = {}  # by path, so that what was tied is tied again
         self.taken: set[int] = set()
-        self.views = own_views(model)
+        self.views = views_of_parameters(model)
         # An array stays in place if a view of it, or a name that `arrays` lacks, must follow it.
-        self.tied = {
-            id(x.base if id(x) in self.views else x)
+        self.tied = {id(x.base) for _, x in find(model, np.ndarray, parts)} | {
+            id(x)
             for path, holder in find(model, object, parts)
             for key, x in (parts(holder) or {}).items()
-            if joined(path, key) not in arrays or isinstance(holder, tuple) or id(x) in self.views
+            if joined(path, key) not in arrays or isinstance(holder, tuple)
         }
 
     def run(self) -> None:
@@ -139,10 +139,9 @@ class Restoring:
             old.assign(new)  # so that an optimizer and a compiled step see it
         elif fits and id(old) in self.tied and isinstance(old, np.ndarray) and old.flags.writeable:
             old[...] = np.array(new)
-        elif kind == "tensor":
-            old = Tensor(new)
-        elif not (fits and np.array_equal(old, np.array(new))):  # the old one may be users' data
-            old = np.array(new) if kind == "array" else np.array(new)[()]
+        elif not (fits and np.array_equal(stop_gradient(old), np.array(new))):
+            values = np.array(new)  # and not into the old array, which may be the user's own data
+            old = Tensor(values) if kind == "tensor" else values if kind == "array" else values[()]
         self.made[name] = old
         return old
 

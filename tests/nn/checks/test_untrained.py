@@ -169,6 +169,14 @@ def test_only_the_head_may_be_trained(choose, loop):
     assert model[1].weight.tolist() != head
 
 
+def test_fit_sees_a_replaced_layer_though_the_optimizer_was_made_from_parts():
+    model = nn.MLP([2, 3, 2])
+    optimizer = nn.SGD([p for layer in model.layers for p in layer.parameters()], 0.1)
+    model.layers[1] = nn.Linear(3, 2)
+    with pytest.raises(ValueError, match=r"layers\.1\.weight .* never be trained"):
+        by_fit(model, optimizer)
+
+
 def test_a_later_layer_may_have_an_optimizer_of_its_own():
     model, optimizer = made_before(lambda layers, spare: layers.append(spare))
     other, before = nn.SGD(model[2].parameters(), 0.1), model[2].weight.tolist()

@@ -117,7 +117,9 @@ C = np.array([[1 + 2j, -1 + 0.5j], [0.5 - 1j, 2j]])
 
 
 @pytest.mark.parametrize(("loss", "count"), [(nn.mse_loss, 4), (nn.quadratic_loss, 2)])
-@pytest.mark.parametrize(("p", "y"), [(C, C.T), (C, C.real), (C.real, C)])
+@pytest.mark.parametrize(
+    ("p", "y"), [(C, C.T), (C, C.real), (C.real, C), (np.complex64(C), C.real)]
+)
 def test_a_complex_error_counts_by_its_modulus(loss, count, p, y):
     value, gradient = ag.value_and_grad(loss)(p, y)
     assert_allclose(value, np.sum(abs(p - y) ** 2) / count)

@@ -240,7 +240,7 @@ def test_an_unsaved_layer_keeps_its_weights(carry, tmp_path):
 
 
 @WAYS
-def test_a_view_follows_its_base_and_is_not_saved(carry, tmp_path):
+def test_a_view_still_follows_its_base(carry, tmp_path):
     def build(seed):
         model = nn.Linear(2, 3, rng=seed)
         model.transposed, model.table = model.weight.T, np.full(4, seed)
@@ -249,8 +249,12 @@ def test_a_view_follows_its_base_and_is_not_saved(carry, tmp_path):
 
     old, new = build(1), build(2)
     carry(old, new, tmp_path)
-    assert list(old.state_dict()) == ["weight", "bias", "table"]
+    assert list(old.state_dict()) == ["weight", "bias", "table", "half"]
     assert (new.transposed.tolist(), new.half.tolist()) == (old.weight.T.tolist(), [1, 1])
+    assert new.half.base is new.table
+    old.table[2:], old.half = 5, old.table[2:]  # a window that has moved on
+    carry(old, new, tmp_path)
+    assert (new.table.tolist(), new.half.tolist()) == ([1, 1, 5, 5], [5, 5])
 
 
 @WAYS
