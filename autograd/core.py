@@ -147,6 +147,7 @@ def walk(
     within: Collection[Node] | None = None,
     wrap: Function | None = None,
     watcher: Watcher | None = None,
+    chain_rule: Function = lambda g, node, i: _lazily(g, node, i),
 ) -> dict[Node, Value]:
     """Given some outputs' gradients, find those of the leaves, owned nodes and those `wanted`.
 
@@ -204,7 +205,7 @@ class Sums:
             self.totals[node] = self.totals[node] + part
 
 
-def chain_rule(g: Value, node: Node, i: int) -> Value:
+def _lazily(g: Value, node: Node, i: int) -> Value:
     """From the gradient of a node's result, that of its operand `i`, or None if it gets none."""
     rules = g if isinstance(g, Lazy) else node.op
     return rules.pull_back(g, node, i)

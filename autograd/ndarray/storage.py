@@ -36,7 +36,7 @@ _CUT_BY_ASSIGN = (
 
 class Storage(Variable, Lending):
     _current_mode = _current_mode
-    _safe_copy = _keep = staticmethod(keep)
+    _safe_copy = staticmethod(keep)
     _holds_an_array = True
     _grad: Value = None
     _retains_grad = False

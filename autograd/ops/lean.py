@@ -128,4 +128,5 @@ def restore(outputs: Iterable[Node]) -> None:
                 node.values = tuple(values)
         if type(node.out) is Outline and Outline not in map(type, values):
             with np.errstate(all="ignore"):  # the first time has given the warnings
-                node.out = node.op.forward(*values, **node.settings)
+                own_way = getattr(node.op, "recompute", None)  # as a checkpoint's result has
+                node.out = own_way(node) if own_way else node.op.forward(*values, **node.settings)

@@ -1,11 +1,12 @@
 """From seeds, the gradients that a walk starts with, to the gradients that users get."""
 
+import functools
 from collections.abc import Collection, Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..core import Box, Function, Lazy, Node, Value, Variable, ancestors as ancestors, walk
+from ..core import Box, Function, Node, Value, Variable, ancestors as ancestors, walk
 from ..messages.exits import refusal
 from ..mode import MODE, using
 from .graph import in_use
@@ -45,6 +46,18 @@ def seed_for(y: Value, seed: Any) -> Value:
     return seed
 
 
+def _chain_rule(g: Value, node: Node, i: int) -> Value:
+    """The gradient of `x[i]` is zero except at `i`, and is stored as just that piece.
+
+    Such a partial gradient calls the operation's rule itself, to keep those zeros out of it.
+    """
+    rules = g if type(g) is Partial else node.op
+    return rules.pull_back(g, node, i)
+
+
+walk_back = functools.partial(walk, chain_rule=_chain_rule)  # the walk, for the library's rules
+
+
 def gradients(
     seeds: Iterable[tuple[Node, Value]],
     wanted: Container[Node] = (),
@@ -64,13 +77,13 @@ def gradients(
         restore(node for node, _ in starts)
     found: dict[Node, Value]
     if wrap:
-        found = _RECORDED_WALK.run(walk, starts, wanted, within, wrap, mode.watcher)
+        found = _RECORDED_WALK.run(walk_back, starts, wanted, within, wrap, mode.watcher)
     elif mode.watcher or mode.batch:  # these treat a rule's operations otherwise than the user's
-        found = _WALK.run(walk, starts, wanted, within, None, mode.watcher)
+        found = _WALK.run(walk_back, starts, wanted, within, None, mode.watcher)
     else:
-        found = walk(starts, wanted, within)
+        found = walk_back(starts, wanted, within)
     for node, g in found.items():
-        g = dense(g) if isinstance(g, Lazy) else g
+        g = dense(g) if type(g) is Partial else g
         found[node] = _conjugate(g) if g.dtype.kind == "c" else g
     return found
 
