@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from autograd import Tensor, as_layer, stop_gradient
 from autograd._shared import MODE, Onlooker, needs_gradient, next_number, refusal
 
-from .checks.untrained import LISTED_BY, WATCHES, check_all_listed, note_new_part
+from .checks.untrained import LISTED_BY, WATCHES, check_all_listed, note_new
 from .state.contents import Holder, find
 from .state.gathering import gathered
 from .state.restoring import Restoring
@@ -44,7 +44,7 @@ class Parameter(Tensor):
             raise refusal(TypeError(_CUT))
         values = data.detach() if isinstance(data, Tensor) else data
         super().__init__(values, requires_grad, dtype=dtype, name=name)
-        note_new_part()
+        note_new(self)
 
 
 class Module(Holder):
@@ -68,7 +68,7 @@ class Module(Holder):
     _setters: ClassVar[dict[str, Callable[[Any], Any] | None]] = {}
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        note_new_part()
+        note_new(cls)
         return super().__new__(cls)
 
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:

@@ -22,12 +22,14 @@ from ..state.contents import Holder, find, is_optimizer, joined, parts, parts_of
 _DEPTH = 5  # references, from an attribute to a weight that it hides
 LISTED_BY: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 WATCHES: dict[int, "Watch"] = {}  # by the id of each optimizer, and of each model that it trains
-_newest = 0  # when the last module or parameter was made, on the clock of the nodes
+_newest = _newest_parameter = 0  # when a module or parameter was last made, on the nodes' clock
 
 
-def note_new_part() -> None:
-    global _newest
+def note_new(part: Any) -> None:
+    global _newest, _newest_parameter
     _newest = next_number()
+    if isinstance(part, Tensor):
+        _newest_parameter = _newest
 
 
 def check_all_listed(model: Any, kind: type[Tensor] = Tensor) -> None:
@@ -74,6 +76,7 @@ class Watch:
     """For one optimizer: its models, what they listed, and the other weights that they use."""
 
     def __init__(self, optimizer: Any) -> None:
+        self.optimizer = weakref.ref(optimizer)
         self.held = {id(p) for p in optimizer._params}
         self.known, self.start = set(self.held), next_number()
         self.models: list[weakref.ref[Any]] = []
@@ -107,8 +110,8 @@ class Watch:
         for node in _graph(outputs, start):
             if node.owner and not node.op and node not in given:
                 if (x := node.owner()) is None:
-                    self.makes_layers |= start < node.number <= _newest
-                elif id(x) not in self.known and node.number <= max(start, _newest):
+                    self.makes_layers |= start < node.number <= _newest_parameter
+                elif id(x) not in self.known and node.number <= max(start, _newest_parameter):
                     self.strays[id(x)] = x
 
     def check(self, idle: int) -> None:
@@ -121,9 +124,8 @@ class Watch:
         if self.makes_layers:
             self.makes_layers = False
             _refuse("A layer that is made anew in each call")
-        for key, x in self.strays.items():
-            is_held = any(key in other.held for other in [*WATCHES.values()])
-            if x.requires_grad and not is_held and x.grad is not None:
+        for x in self.strays.values():
+            if x.requires_grad and x.grad is not None and not _is_held(x):
                 _refuse(f"{x.name or 'A weight'}, of shape {x.shape},")
 
 
@@ -139,9 +141,13 @@ def watch_for(optimizer: Any, model: Any) -> None:
         )
     has_lost_one = any(getattr(p, "_path", None) and id(p) not in mine for p in optimizer._params)
     watch.add(model, made_before=watch.start if has_lost_one else math.inf)
-    for name, p in named:  # no other optimizer will step meanwhile
-        if id(p) not in watch.known and p.requires_grad:
+    for name, p in named:  # `check` would trust another optimizer, but here none will step
+        if id(p) not in watch.known and p.requires_grad and _is_held(p):
             _refuse(name)
+
+
+def _is_held(x: Tensor) -> bool:
+    return any(id(x) in watch.held for watch in [*WATCHES.values()] if watch.optimizer())
 
 
 def _graph(tensors: Any, start: int) -> list[Any]:

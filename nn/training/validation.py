@@ -60,7 +60,8 @@ def _judged(loss: Loss, outputs: Any, y: Any) -> tuple[float, float | None]:
 
 
 def _tracked(x: Any) -> Any:
-    return Tensor(x.detach(), requires_grad=True) if isinstance(x, Tensor) and is_float(x) else x
+    """A result with a graph behind it, as in training."""
+    return Tensor(x.detach(), True).copy() if isinstance(x, Tensor) and is_float(x) else x
 
 
 def _has_classes(kind: str | None, shape: tuple[int, ...], y: Any) -> bool:

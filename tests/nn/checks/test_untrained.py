@@ -173,7 +173,7 @@ def test_fit_sees_a_replaced_layer_though_the_optimizer_was_made_from_parts():
     model = nn.MLP([2, 3, 2])
     optimizer = nn.SGD([p for layer in model.layers for p in layer.parameters()], 0.1)
     model.layers[1] = nn.Linear(3, 2)
-    with pytest.raises(ValueError, match=r"layers\.1\.weight .* never be trained"):
+    with pytest.raises(ValueError, match=r"layers\.1\.weight.* never be trained"):
         by_fit(model, optimizer)
 
 
@@ -183,6 +183,16 @@ def test_a_later_layer_may_have_an_optimizer_of_its_own():
     by_hand(model, optimizer)
     other.step()
     assert model[2].weight.tolist() != before
+    with pytest.raises(ValueError, match=r"2\.weight .* never be trained"):
+        by_fit(model, optimizer)
+
+
+@LOOPS
+def test_a_later_copy_that_the_model_does_not_use_is_no_slip(loop):
+    model, optimizer = with_sgd(nn.MLP([2, 2], rng=0))
+    model.average = copy.deepcopy(model.layers[0])
+    loop(model, optimizer)
+    assert model.average.weight.tolist() != model.layers[0].weight.tolist()
 
 
 class Curious(nn.Module):
@@ -198,7 +208,7 @@ class Curious(nn.Module):
 
     def forward(self, x):
         x = ag.Tensor(x, requires_grad=True)
-        return self.part(self.encoder(x)) @ self.transposed.T
+        return self.part[:](self.encoder(x)) @ self.transposed.T
 
 
 @LOOPS

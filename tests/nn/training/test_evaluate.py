@@ -150,6 +150,7 @@ def test_a_wrapped_loss_gets_its_accuracy(loss, targets):
         return train(X, targets, model, loss=loss, validation=(X, targets))[1].val_accuracy
 
     assert accuracies(lambda z, y: loss(z, y)) == accuracies(loss) != []
+    assert accuracies(ag.compile(loss)) == accuracies(loss)
 
 
 @pytest.mark.parametrize("reduction", ["mean", "sum"])
