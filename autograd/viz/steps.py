@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import Node, Value, walk
+from ..core import Node, Value
 from ..ndarray.saving import node_of
 from ..ops.calls import Argument, Call
 from ..ops.operands import value_of
-from ..ops.pullback import seed_for
+from ..ops.pullback import seed_for, walk_back
 from ..ops.unused import Partial, dense
 from ..rules.elementwise import conj, is_complex
 from ..tensor import Tensor
@@ -78,7 +78,7 @@ class Step:
             seen = dress(node) if dress else node
             inputs = [end_of.get((node, i)) or copies.get(x) for i, x in enumerate(node.inputs)]
             copies[node] = Node(seen.op, seen.out, seen.values, node.settings, inputs, node.edges)
-        found = walk([(copies[self.node], g)], within={*copies.values(), *ends.values()})
+        found = walk_back([(copies[self.node], g)], within={*copies.values(), *ends.values()})
         return {link: conj(dense(found[end])) for link, end in ends.items() if end in found}
 
 
@@ -111,7 +111,7 @@ def read_steps(tree: Any, seed: Any) -> list[Step]:
         if step.node.edges:
             _read_call(step, step_of)
     starts = [(node, conj(step.seed)) for node, step in steps.items() if step.seed is not None]
-    for node, g in walk(starts, wanted=steps).items():
+    for node, g in walk_back(starts, wanted=steps).items():
         steps[node].arrived = g
     return sorted(steps.values(), key=lambda step: step.node.number)
 
