@@ -22,7 +22,9 @@ class ByValue(Generic[T]):
 
     def __init__(self) -> None:
         self._lists: dict[Hashable, list[T]] = {}
-        self._firsts: dict[Hashable, NDArray[Any]] = {}  # of those that are equal in single precision
+        self._firsts: dict[
+            Hashable, NDArray[Any]
+        ] = {}  # of those that are equal in single precision
 
     def __getitem__(self, array: NDArray[Any]) -> list[T]:
         key = _key(array)

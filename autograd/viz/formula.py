@@ -63,8 +63,13 @@ def in_full(x: Value) -> list[str]:
     return [f"[{', '.join(map(str.rjust, row, widths))}]" for row in rows]
 
 
+def size_of(x: Value) -> float:
+    """Its norm, even where the squares would underflow."""
+    return float(np.hypot.reduce(abs(np.ravel(x)).astype(float), initial=0.0))
+
+
 def norm(x: Value) -> str:
-    return number(np.hypot.reduce(abs(np.ravel(x)).astype(float), initial=0.0))
+    return number(size_of(x))
 
 
 def in_brief(g: Value) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from autograd import Tensor
 from autograd._shared import (
+    formula,
     gradients,
     is_numbers,
     leaves,
@@ -91,7 +92,7 @@ class Pass:
         self.loss = loss.item()
         seeds = [(node_of(loss), np.ones_like(value_of(loss)))] if loss.requires_grad else []
         for node, g in gradients(seeds, {wire.node for wire in self.root.makes}).items():
-            self.sizes[node] = np.hypot.reduce(abs(np.ravel(g)).astype(float), initial=0.0)
+            self.sizes[node] = formula.size_of(g)
 
     def laid_out(self, depth: int | None) -> Layout:
         """The boxes, open to that depth, or else as far as fits a slide."""

@@ -61,19 +61,15 @@ class Tracer(Onlooker):
         self.calls = [Call(None, "", sys._getframe(1))]
         self.callers: dict[Part, list[FrameType]] = {}  # the user's functions that a part ran in
         self.strangers: dict[Part, list[Any]] = {}  # the shapes of its arrays of unknown origin
-        self.latest: tuple[Any, Part | None] = None, None  # some operands, and their operation
         self.note_parameters(model)
 
     # What the engine tells us
 
     def forward(self, result: Any, op: Any, values: Sequence[Any]) -> None:
-        node, inside = node_of(result), self.calls[-1].inside
-        if inside and self.latest[0] is values and self.latest[1] is inside[-1]:
-            inside[-1].makes.append(self.wire_for(result))  # a further result, as of a scan
-            return
+        node = node_of(result)
         nodes = node.inputs if node.op is op else [None] * len(values)
         operands = list(map(self.source_of, values, nodes))
-        self.latest = values, self.note_operation(op.name, operands, result, next_number())
+        self.note_operation(op.name, operands, result, next_number())
 
     def backward(self, node: Any, i: int, g: Any, part: Any) -> None:
         """A model may take a derivative, and its rules' operations come to `forward`."""
@@ -151,7 +147,8 @@ class Tracer(Onlooker):
 
     def note_operation(
         self, name: str, operands: list[Any], result: Any, start: int, steps: Sequence[Part] = ()
-    ) -> Part | None:
+    ) -> bool:
+        """Say whether it got a box, which then holds the `steps` that carried it out."""
         sources = leaves(operands, is_atom)
         inner = [wire for step in steps for wire in step.makes]
         read = [wire for step in steps for wire in step.reads if wire.number < start]
@@ -161,14 +158,14 @@ class Tracer(Onlooker):
         results = [y for y in leaves(result) if isinstance(y, Tensor | np.ndarray)]
         results = [y for y in results if not self.is_older(y, start)]  # it may hand one back
         if not (results and (wires or parameters)):
-            return None
+            return False
         if not (wires or strangers or steps):
             terms = [x.term if isinstance(x, Weights) else x for x in operands]
             term = formula.written(name, terms, {})
             term = term if len(term.text) < _LONGEST else formula.Term(f"{name}(…)")
             for y in results:
                 self.remember(y, Weights(term, parameters, start + 1))
-            return None
+            return False
         text = _text(name, operands, self.calls[-1].path)
         part = Part("operation", [text], "", wires, [*map(self.wire_for, results)], parameters)
         shapes = [x.shape for x in part.makes] + [p.shape for p in parameters.values()]
@@ -178,7 +175,7 @@ class Tracer(Onlooker):
             wire.last_read = part.number
         self.strangers[part] = strangers
         self.add(part)
-        return part
+        return True
 
     def is_older(self, y: Any, start: int) -> bool:
         entry = self.known.get(id(value_of(y)))
