@@ -10,16 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 from autograd import Tensor
 from autograd._shared import array_of, replace_value
 
-from .checks.arguments import checked_parameters, in_range
-from .checks.mistakes import checked_gradients
+from .checks.arguments import a_flag, checked_parameters, in_range, two_shares
+from .checks.mistakes import check_update, checked_gradients
 from .checks.untrained import WATCHES, Watch
 from .numerics.precision import packed, unpacked
 from .state import optimizers
-from .state.optimizers import as_float
+from .state.settings import Settings, as_float
 from .state.snapshot import Snapshot
 
 
-class Optimizer(optimizers.Settings):
+class Optimizer(Settings):
     """Subclass it, and write `update`. Each setting is an attribute, which may be set at any time.
 
     >>> class SignDescent(nn.Optimizer):
@@ -34,6 +34,7 @@ class Optimizer(optimizers.Settings):
 
     lr: float
     _has_warned = False
+    _checks: Mapping[str, Any] = dict.fromkeys(["lr"], in_range)
 
     def __init__(self, params: Iterable[Tensor], lr: float, **settings: Any) -> None:
         for name, value in {"lr": lr, **settings}.items():
@@ -76,7 +77,7 @@ class Optimizer(optimizers.Settings):
         """`update` works on copies, so it may write into them. `assign` keeps each dtype."""
         state = SimpleNamespace(**{name: array_of(x).copy() for name, x in kept.items()})
         new = self.update(unpacked(array_of(p)).copy(), unpacked(g).copy(), state)
-        optimizers.check_update(self, new, vars(state), kept)
+        check_update(self, new, vars(state), kept)
         p.assign(packed(new, p))
         for name, x in kept.items():
             x.assign(getattr(state, name))
@@ -95,15 +96,16 @@ class Optimizer(optimizers.Settings):
                     kept[key] = Tensor(float(x) if type(x) is int else x, name=f"{name}.{key}")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name[0] != "_":
-            value = self._checked(name, value)
-        was_off = name in vars(self) and optimizers.is_off(vars(self)[name])
+        kind = type(self)
+        if name in self._checks:
+            value = self._checks[name](name, value)
+        elif kind in (SGD, Adam) and name[0] != "_" and not hasattr(kind, name):
+            known = ", ".join(self._checks)
+            raise AttributeError(f"{kind.__name__} has no setting {name}, only {known}.")
+        old = vars(self).get(name, True)
         super().__setattr__(name, value)
-        if was_off and hasattr(self, "_state"):  # a momentum that is turned on needs a velocity
-            self._add_state()
-
-    def _checked(self, name: str, value: Any) -> Any:
-        return in_range(name, value) if name == "lr" else value
+        if (old is None or (np.isscalar(old) and not old)) and hasattr(self, "_state"):
+            self._add_state()  # a momentum that is turned on needs a velocity
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """A copy of the settings, and of what is kept for each parameter, under its name."""
@@ -123,6 +125,8 @@ class SGD(Optimizer):
     >>> x.item()
     1.0
     """
+
+    _checks = dict.fromkeys(("lr", "momentum", "weight_decay"), in_range) | {"nesterov": a_flag}
 
     def __init__(
         self,
@@ -150,12 +154,6 @@ class SGD(Optimizer):
             g = g + self.momentum * state.velocity if self.nesterov else state.velocity
         return p - self.lr * g
 
-    def _checked(self, name: str, value: Any) -> Any:
-        optimizers.check_name(self, name, ("lr", "momentum", "weight_decay", "nesterov"))
-        if name == "nesterov":
-            return bool(value)
-        return in_range(name, value) if name in ("lr", "momentum", "weight_decay") else value
-
 
 class Adam(Optimizer):
     """Steps along the mean gradient, divided by its root mean square (Kingma and Ba, 2015).
@@ -167,6 +165,8 @@ class Adam(Optimizer):
     1.75
     """
 
+    _checks = dict.fromkeys(("lr", "eps", "weight_decay"), in_range) | {"betas": two_shares}
+
     def __init__(
         self,
         params: Iterable[Tensor],
@@ -175,11 +175,13 @@ class Adam(Optimizer):
         eps: float = 1e-8,
         weight_decay: float = 0,
     ) -> None:
-        super().__init__(params, lr)
         self.betas, self.eps, self.weight_decay = betas, eps, weight_decay
+        super().__init__(params, lr)
 
     def start(self, p: Any) -> dict[str, Any]:
         """The first and second moments, and the number of steps."""
+        if self.eps and not p.dtype.type(self.eps):  # a gradient of 0 would step by 0 / 0
+            raise ValueError(f"eps={self.eps} is 0 in {p.dtype}. Pass a larger one.")
         return {"m": np.zeros_like(p), "v": np.zeros_like(p), "t": 0}
 
     def update(self, p: Any, g: Any, state: Any) -> Any:
@@ -195,12 +197,3 @@ class Adam(Optimizer):
         state.m = beta1 * state.m + (1 - beta1) * g
         state.v = beta2 * state.v + (1 - beta2) * (g * g)
         return p - lr * state.m / (np.sqrt(state.v) + eps)
-
-    def _checked(self, name: str, value: Any) -> Any:
-        optimizers.check_name(self, name, ("lr", "betas", "eps", "weight_decay"))
-        if name == "betas":
-            beta1, beta2 = value
-            return in_range("a beta", beta1, 1), in_range("a beta", beta2, 1)
-        if name == "eps" and value and not all(s["v"].dtype.type(value) for s in self._state):
-            raise ValueError(f"eps={value} is 0 in float32. Pass a larger one.")
-        return in_range(name, value) if name in ("lr", "eps", "weight_decay") else value

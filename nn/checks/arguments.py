@@ -39,6 +39,15 @@ def in_range(name: str, value: float, below: float = math.inf) -> float:
     return float(value)
 
 
+def two_shares(name: str, pair: tuple[float, float]) -> tuple[float, float]:
+    first, second = pair
+    return in_range(name, first, 1), in_range(name, second, 1)
+
+
+def a_flag(_name: str, value: object) -> bool:
+    return bool(value)
+
+
 def checked_parameters(params: Any) -> list[Tensor]:
     """Each once, so that a shared parameter steps once."""
     given = list(params) if isinstance(params, Iterable) and not isinstance(params, Tensor) else []

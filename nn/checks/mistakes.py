@@ -23,6 +23,18 @@ def checked_gradients(optimizer: Any, params: list[Tensor]) -> list[Any]:
     return gradients
 
 
+def check_update(optimizer: Any, new: Any, state: dict[str, Any], kept: dict[str, Tensor]) -> None:
+    name = type(optimizer).__name__
+    if new is None:
+        raise TypeError(f"{name}.update returned None. Return the parameter's new values.")
+    for key, x in state.items():
+        if key not in kept or np.shape(x) != kept[key].shape:
+            raise ValueError(
+                f"{name}.update sets state.{key} to shape {np.shape(x)}. Have {name}.start give "
+                f"{key!r} a first value of that shape, such as np.zeros_like(p)."
+            )
+
+
 def check_broadcasts(loss: Tensor, outputs: Any, start: int, n: int) -> None:
     """Has the loss, since that node, paired each of `n` outputs with each of `n` targets?"""
     column, vector = (n, 1), (n,)
