@@ -39,7 +39,7 @@ def _form(x):
 def slow_ways():
     """The reasons that `scan` gives meanwhile for a plain loop, or for a loop on NumPy."""
     log, handler, reasons = logging.getLogger("autograd.scan"), logging.Handler(), []
-    handler.emit = lambda record: reasons.append(record.getMessage())
+    handler.emit = reasons.append
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
@@ -47,6 +47,7 @@ def slow_ways():
     finally:
         log.removeHandler(handler)
         log.setLevel(logging.NOTSET)
+        reasons[:] = [record.getMessage() for record in reasons]
 
 
 @contextlib.contextmanager

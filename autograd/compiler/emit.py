@@ -21,6 +21,7 @@ from .program import OUTCOMES, WRITES, TraceError, Var, invoke, layout
 from .schedule import AUGMENTED, BLOCK_BYTES, Plan, Run
 from .spelling import Speller
 
+LONG_PROGRAM = 40  # variables
 _SPARE = re.compile(r"(?<!\w)\((?![\d, ]*\))|, [])]")  # to parse every line would be slow
 
 
@@ -89,7 +90,7 @@ def _tidy(statement: str) -> str:
 
 class _Writer(Speller):
     def __init__(self, plan: Plan) -> None:
-        super().__init__()
+        super().__init__(is_long=plan.is_in_a_loop or len(plan.last_use) > LONG_PROGRAM)
         self.plan = plan
         self.loops: dict[str, str] = {}  # the name of each native loop, by its source
         self.harmless_lines = math.inf
@@ -159,7 +160,7 @@ class _Writer(Speller):
         self.inherit(step, old)
         commutes = step.function in (operator.add, operator.mul) and step.dtype.kind != "c"
         if step.function in AUGMENTED and (step.args[0] is old or commutes):
-            other = self.text(step.args[step.args[0] is old])
+            other = self.arguments(step)[step.args[0] is old]
             return f"{self.text(old)} {OPERATORS[step.function][0]}= {other}"
         return self.call_into(step, old)
 
@@ -171,7 +172,7 @@ class _Writer(Speller):
     def call_into(self, step: Var, out: Var) -> str:
         if not step.ufunc:
             return f"{self.text(out)} = {self.call(step)}"
-        args = ", ".join(map(self.text, step.args))
+        args = ", ".join(self.arguments(step))
         return f"{self.text(step.ufunc)}({args}, out={self.text(out)})"
 
     def allocations(self, run: Run) -> dict[Var, str]:

@@ -36,13 +36,13 @@ class Run(NamedTuple):
 class Plan:
     """`replaces` tells which output, if any, is the new value of an input.
 
-    An input that is `fresh` belongs to the program, which may overwrite it at any time.
+    An input that is `fresh` is a loop's carry. The program may overwrite it, so cannot run twice.
     """
 
     def __init__(self, steps: list[Var], outputs: Any, replaces: dict[Var, int], native: bool):
         is_small = all(step.nbytes < BLOCK_BYTES for step in steps)
-        can_run_twice = not any(x.fresh and not x.function for y in steps for x in y.operands)
-        floats = on_floats(steps, outputs) if is_small and can_run_twice else None
+        self.is_in_a_loop = any(x.fresh and not x.function for y in steps for x in y.operands)
+        floats = on_floats(steps, outputs) if is_small and not self.is_in_a_loop else None
         if floats:
             (steps, outputs), replaces = floats, {}
         self.uses_floats = bool(floats)

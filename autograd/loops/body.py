@@ -5,6 +5,7 @@ never called later, when what it closes over may have changed.
 """
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -111,8 +112,13 @@ class Body:
         for step in self.steps:
             if step not in values:
                 args, kwargs = nested(value, (step.args, step.kwargs or {}))
+                is_unpacking = step.function is operator.getitem and isinstance(
+                    args[0], tuple | list
+                )
                 with np.errstate(**dict(step.errstate)):
-                    values[step] = apply(step.function, *args, **kwargs)
+                    values[step] = (operator.call if is_unpacking else apply)(
+                        step.function, *args, **kwargs
+                    )
         return value
 
     def graph(self, operands: Sequence[Value], known: Sequence[Value] = ()) -> list[Node]:

@@ -1,5 +1,6 @@
 """A loop as one operation. Its rule is another loop, so it has derivatives of every order."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,15 +50,23 @@ class Loop:
         return operands[:n], operands[n : n + m], operands[n + m :]
 
     @property
-    def runner(self) -> Runner:
+    def cycle(self) -> Cycle:
         body, n = self.body, self.carries
-        key = n, self.rows, self.reverse, self.keeps, self.native
-        if key not in body.made:
-            steps = live_steps(body.steps, body.outputs, for_errors=False)
-            ys = body.outputs[n:] + body.inputs[: n * self.keeps]
-            cycle = Cycle(steps, *self.parts(body.inputs), body.outputs[:n], ys, self.reverse)
-            body.made[key] = Runner(cycle, self.native)
-        return body.made[key]  # type: ignore[no-any-return]
+        steps = live_steps(body.steps, body.outputs, for_errors=False)
+        ys = body.outputs[n:] + body.inputs[: n * self.keeps]
+        return Cycle(steps, *self.parts(body.inputs), body.outputs[:n], ys, self.reverse)
+
+    @property
+    def sides(self) -> tuple[slice, slice, int]:
+        """In a stack of all the carries: those before each step, those after, and the last."""
+        return (np.s_[1:], np.s_[:-1], 0) if self.reverse else (np.s_[:-1], np.s_[1:], -1)
+
+    @functools.cached_property
+    def runner(self) -> Runner:
+        key = self.carries, self.rows, self.reverse, self.keeps, self.native
+        if key not in self.body.made:
+            self.body.made[key] = Runner(self.cycle, self.native)
+        return self.body.made[key]  # type: ignore[no-any-return]
 
     @property
     def note(self) -> str:
@@ -69,12 +78,11 @@ class Loop:
         n, kinds = self.carries, self.body.kinds
         ys = [np.empty((self.length, *y.shape), y.dtype) for y in kinds[n:]]
         states = [np.empty((self.length + 1, *x.shape), x.dtype) for x in kinds[: n * self.keeps]]
-        before, after = [x[:-1] for x in states], [x[1:] for x in states]
-        if self.reverse:
-            before, after = after, before
+        earlier, later, end = self.sides
+        before, after = [x[earlier] for x in states], [x[later] for x in states]
         last = self.runner(self.length, *self.parts(list(map(settled, values))), ys + before)
         for stack, x in zip(states, last, strict=False):
-            stack[0 if self.reverse else -1] = x
+            stack[end] = x
         return *[x[()] if not x.shape else x for x in last], *ys, *before, *after
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import logging
 import operator
 from dataclasses import replace
 from typing import Any
@@ -13,10 +12,9 @@ from ..compiler.emit import emit
 from ..compiler.program import Var, in_form, nested
 from ..compiler.schedule import Plan
 from ..core import Function
-from .lowering.loop import Cycle, Lowered
-from .stepping import times
-
-LOG = logging.getLogger("autograd.scan")
+from .lowering.loop import Cycle
+from .lowering.running import Lowered
+from .stepping import LOG, times
 
 
 class Runner:
@@ -51,11 +49,13 @@ class Runner:
             # It raises where NumPy gives inf, NaN or a wrapped integer, or an error of its own.
             with contextlib.suppress(ArithmeticError, ValueError, IndexError):
                 last = self._copies(carry)
-                self.lowered(length, [*last, *rows, *map(np.asarray, shared)], ys, len(last))
+                self.lowered(length, last, [*rows, *map(np.asarray, shared)], ys)
                 return last
         step, reverse = self._on_numpy, self.cycle.reverse
         carry = list(map(in_form, self._copies(carry), [x.form for x in self.cycle.carry]))
-        for row in zip(times(length, reverse), *[x[::-1] if reverse else x for x in rows], strict=True):
+        for row in zip(
+            times(length, reverse), *[x[::-1] if reverse else x for x in rows], strict=True
+        ):
             carry = step(*carry, *row, *shared, *ys)
         return self._copies(carry)
 

@@ -15,8 +15,7 @@ from ..transforms.effects import Effects
 from ..tree import leaves, outline, tree_map
 from .body import is_tracing_a_step
 from .operation import rolled
-from .runner import LOG
-from .stepping import stacked, take_step, times, watches_steps
+from .stepping import LOG, PLAIN_LOOP, stacked, take_step, times, watches_steps
 
 MOST_TRIES = 3  # steps that the carry gets, to find its shape and its dtype
 SHORT = 8  # an inner loop of so few steps is written out, and so joins the outer loop's code
@@ -67,7 +66,7 @@ def scan(
             except (Unfollowable, OverflowError) as error:  # Python's integers may outgrow NumPy's
                 obstacle = str(error)
         if obstacle:
-            LOG.info("A scan runs as a plain Python loop, because of this: %s", obstacle)
+            LOG.info(PLAIN_LOOP, obstacle)
             may_roll = False
         carry = new
         ys.append(y)
@@ -118,7 +117,9 @@ def _has_settled(old: Any, new: Any) -> bool:
     """Is the carry nested and shaped as it was? One of Python's numbers may take on any dtype."""
 
     def is_alike(a: Any, b: Any) -> bool:
-        return type(a) in (bool, int, float) or getattr(a, "dtype", None) == getattr(b, "dtype", None)
+        return type(a) in (bool, int, float) or getattr(a, "dtype", None) == getattr(
+            b, "dtype", None
+        )
 
     same_shapes = outline(np.shape, old) == outline(np.shape, new)
     return same_shapes and all(map(is_alike, leaves(old), leaves(new)))

@@ -1,5 +1,6 @@
 """The plain Python loop, which says what `scan` means, and runs whatever cannot be traced."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ from ..core import Function, Value
 from ..mode import MODE, using
 from ..ndarray.views import Handle
 from ..tree import tree_map
+
+LOG = logging.getLogger("autograd.scan")
+PLAIN_LOOP = "A scan runs as a plain Python loop, because of this: %s"
 
 
 def times(length: int, reverse: bool) -> range:

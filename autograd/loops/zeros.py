@@ -54,8 +54,8 @@ def _slopes(node: Node) -> Slopes:
 
 def needs_masks(g: Value, operand: Value, slopes: Slopes) -> bool:
     """Might the plain array `g`, the gradient of `operand`, be wrong for the lack of masks?"""
-    if np.isnan(g).any():
+    if np.count_nonzero(g != g):
         return True
-    if slopes is Slopes.NONE or g.all():
+    if slopes is Slopes.NONE or np.count_nonzero(g != 0) == g.size:
         return False
     return slopes is Slopes.STEEP or not np.isfinite(operand).all()

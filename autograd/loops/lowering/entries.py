@@ -88,16 +88,34 @@ def unstretched(grid: Grid) -> Grid:
     return grid[(*[slice(None) if stride else slice(1) for stride in grid.strides], ...)]
 
 
-def as_sum(grid: Grid) -> str | None:
-    """The positions as a sum like `3 + 8 * i0 + i1`, if they are evenly spaced along each axis."""
-    grid = unstretched(grid)
-    terms = [str(grid.flat[0])]
-    for axis in np.flatnonzero(np.array(grid.shape) > 1):
+def strides_of(grid: Grid) -> list[int] | None:
+    """The gap between the positions along each axis, if it is the same all along."""
+    grid, strides = unstretched(grid), []
+    for axis in range(grid.ndim):
         gaps = np.diff(grid, axis=axis)
-        if np.any(gaps != gaps.flat[0]):
+        strides.append(int(gaps.flat[0]) if gaps.size else 0)
+        if np.any(gaps != strides[-1]):
             return None
-        terms.append(f"{gaps.flat[0]} * i{axis}")
-    return " + ".join(terms)
+    return strides
+
+
+def as_loops(grids: list[Grid]) -> tuple[dict[int, int], list[str]]:
+    """The length of a loop for each axis, and each even grid as a sum like `3 + 8 * i0 + i1`.
+
+    Two axes that follow on each other in every grid share one loop, which is then long and quick.
+    """
+    lengths = {axis: n for axis, n in enumerate(grids[0].shape) if n > 1}
+    strides: list[Any] = list(map(strides_of, grids))
+    for outer, inner in itertools.pairwise(list(lengths)):
+        if all(each[outer] == each[inner] * grids[0].shape[inner] for each in strides):
+            lengths[inner] *= lengths.pop(outer)
+    sums = [
+        " + ".join(
+            [str(grid.flat[0]), *[f"{each[axis]} * i{axis}" for axis in lengths if each[axis]]]
+        )
+        for grid, each in zip(grids, strides, strict=True)
+    ]
+    return lengths, [text.replace(" 1 * ", " ").removeprefix("0 + ") for text in sums]
 
 
 def boxes(grids: list[Grid], shape: tuple[int, ...]) -> list[Box]:
@@ -115,5 +133,6 @@ def _even_runs(grids: list[Grid], axis: int, length: int) -> list[slice]:
     starts = [0]
     for bend in sorted(bends):
         if bend >= starts[-1] + 2:
-            starts.append(bend)
+            is_alone = bend == starts[-1] + 2 and bend + 1 not in bends  # the jump came before
+            starts.append(bend - is_alone)
     return [slice(*ends) for ends in itertools.pairwise([*starts, length])]

@@ -1,27 +1,19 @@
-"""The whole loop as the text of one function, and that function."""
+"""The whole loop as the text of one function."""
 
-import functools
 import math
+import operator
 import re
 from collections import Counter
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...compiler.native import machine_code
 from ...compiler.program import Var
-from ...core import Function
-from . import kernels
 from .calls import lowered
 from .entries import Entries, named, positions
-from .writer import LONGEST_TEXT, Writer, are_small_integers, held_as, tightened
+from .writer import LONGEST_TEXT, Writer, held_as, tightened
 
 OPERATIONS_PER_CALL = 35  # on Python's floats, in the time of one NumPy call on small arrays
-# What the text means by `np` when Python runs it. Its buffers are lists.
-_AS_PYTHON = SimpleNamespace(
-    float64=float, int64=int, bool=bool, empty=lambda n, kind: [kind()] * n
-)
 
 
 class Cycle(NamedTuple):
@@ -36,105 +28,69 @@ class Cycle(NamedTuple):
     reverse: bool
 
 
-class Lowered:
-    """Call it with the length, then the arrays of the carry, rows, shared values and stacked ys.
-
-    It overwrites the carry and the ys. It raises wherever it would differ from NumPy.
+class LoopWriter(Writer):
+    """Its function takes the length, and then flat arrays: the carry, the rows, what is shared,
+    the stacked ys and the constants. It overwrites the carry and the ys.
     """
 
     def __init__(self, cycle: Cycle, native: bool) -> None:
-        writer = _LoopWriter(cycle, native)
-        self.source, self.native = writer.source(), native
-        self.constants = list(writer.constants.values())
-        if native:
-            self.function = machine_code(self.source, lasting=True)
-        else:
-            self.function = _python_code(self.source)
-            self.constants = [x if callable(x) else x.tolist() for x in self.constants]
-
-    def __call__(self, length: int, inputs: list[Any], outputs: list[Any], carries: int) -> None:
-        if not all(are_small_integers(x) for x in inputs if x.dtype.kind in "iu"):
-            raise OverflowError
-        arrays = [*inputs, *outputs]
-        flat: list[Any] = [
-            np.require(x, held_as(x.dtype), ["C", "A", "W"]).reshape(-1) for x in arrays
-        ]
-        self.function(length, *[x if self.native else x.data for x in flat], *self.constants)
-        for i in (*range(carries), *range(len(inputs), len(arrays))):
-            if flat[i].dtype != arrays[i].dtype:
-                arrays[i][...] = flat[i].reshape(arrays[i].shape)
-
-
-@functools.lru_cache(64)
-def _python_code(source: str) -> Function:
-    namespace: dict[str, Any] = {"np": _AS_PYTHON, "math": math}
-    exec(compile(source, "<scan>", "exec"), namespace)
-    return namespace["loop"]  # type: ignore[no-any-return]
-
-
-class _LoopWriter(Writer):
-    def __init__(self, cycle: Cycle, native: bool) -> None:
-        budget = OPERATIONS_PER_CALL * (len(cycle.steps) + len(cycle.rows) + len(cycle.ys) + 1)
-        super().__init__(native, math.inf if native else budget)
+        calls = len(cycle.steps) + len(cycle.rows) + len(cycle.ys) + 1
+        super().__init__(native, math.inf if native else OPERATIONS_PER_CALL * calls)
         self.cycle = cycle
-        self.parameters: dict[str, Any] = {}  # with their dtypes
+        self._parameters: dict[str, Any] = {}  # with their dtypes
+        self._inner: list[str] = []  # the functions of the scans inside it
 
-    def source(self) -> str:
+    def function(self, name: str) -> str:
         cycle = self.cycle
         homes = [self._parameter(x) for x in cycle.carry]
-        rows = [self._parameter(x, is_stacked=True) for x in cycle.rows]
-        shared = [self._parameter(x) for x in cycle.shared]
-        carry = [self._kept_in_variables(x, "c") for x in homes]
-        shared = [self._kept_in_variables(x, "h") for x in shared]
-        self.buffers |= {
-            str(x.buffer): (0, None) for x in carry if x.buffer
-        }  # ours, but never spare
-        inputs = zip(cycle.carry + cycle.rows + cycle.shared, carry + rows + shared, strict=True)
-        self._write_steps({var: self.computed(x) for var, x in inputs})
+        rows = [self.computed(self._parameter(x, is_stacked=True)) for x in cycle.rows]
+        shared = [self._in_variables_from_the_start(self._parameter(x), "h") for x in cycle.shared]
+        carry = [self._in_variables_from_the_start(x, "c") for x in homes]
+        self.writable |= {x.buffer for x in carry}
+        inputs = cycle.carry + cycle.rows + cycle.shared
+        self._write_steps(dict(zip(inputs, carry + rows + shared, strict=True)), name)
         for y in map(self._output, cycle.ys):
             self.each("{0} = {1}", self._parameter(y, is_stacked=True), y)
         self._hand_on(carry, list(map(self._output, cycle.new)))
-        body, self.lines = tightened(self.lines), []
+        body, self.lines = tightened(self.lines) or ["pass"], []
         for home, x in zip(homes, carry, strict=True):
             if x is not home:
                 self.each("{0} = {1}", home, x)
 
-        times = "range(length - 1, -1, -1)" if cycle.reverse else "range(length)"
+        constants = {name: getattr(x, "dtype", "call") for name, x in self.constants.items()}
+        parameters = self._parameters | constants
         lines = [
+            f"def {name}(length, {', '.join(parameters)}):",
+            f"# {', '.join(map(str, parameters.values()))}",
             *self.before,
-            f"for t in {times}:",
-            *[f" {x}" for x in body or ["pass"]],
+            f"for t in {'range(length - 1, -1, -1)' if cycle.reverse else 'range(length)'}:",
+            *[f" {line}" for line in body],
             *self.lines,
         ]
-        dtypes = [
-            *self.parameters.values(),
-            *[getattr(x, "dtype", "call") for x in self.constants.values()],
-        ]
-        header = f"def loop(length, {', '.join([*self.parameters, *self.constants])}):"
-        text = "\n ".join([header, f"# {', '.join(map(str, dtypes))}", *lines])
-        return f"{kernels.definitions(text)}{text}\n"
+        return "".join(self._inner) + "\n ".join(lines) + "\n"
 
     def _parameter(self, like: Any, is_stacked: bool = False) -> Entries:
         size = math.prod(like.shape)
         self.check(like.dtype)
         if not size:
             raise NotImplementedError("an empty array")
-        self.parameters[name := self.new_name("a")] = held_as(like.dtype)
+        self._parameters[name := self.new_name("a")] = held_as(like.dtype)
         start = f"{self.local('t' if size == 1 else f'(t * {size})')} + " if is_stacked else ""
         return self.in_buffer(name, like.shape, like.dtype, start)
 
-    def _kept_in_variables(self, x: Entries, letter: str) -> Entries:
+    def _in_variables_from_the_start(self, x: Entries, letter: str) -> Entries:
         if x.size > self.few:
             return x
         names = [self.new_name(letter) for _ in range(x.size)]
         self.before += map("{} = {}".format, names, x.texts())
         return named(names, x.shape, x.dtype)
 
-    def _write_steps(self, inputs: dict[Var, Entries]) -> None:
+    def _write_steps(self, inputs: dict[Var, Entries], name: str) -> None:
         cycle = self.cycle
         reads = [x for step in cycle.steps for x in step.operands]
         uses = Counter(reads + [x for x in cycle.new + cycle.ys if isinstance(x, Var)])
         self.live = {var: x for var, x in inputs.items() if uses[var]}
+        result: Any
         for step in cycle.steps:
             self.spare = [name for name in self.buffers if not self.is_read_later(name)]
             values = {x: self.live[x] for x in step.operands if x.constant is None}
@@ -142,12 +98,35 @@ class _LoopWriter(Writer):
             for x in values:
                 if not uses[x]:
                     del self.live[x]
-            result = lowered(self, step, values)
+            if self.native and hasattr(step.function, "cycle"):
+                operands = [
+                    values.get(x, x.constant) if isinstance(x, Var) else x for x in step.args
+                ]
+                result = self._inner_loop(step.function, operands, self.new_name(f"{name}_"))
+            else:
+                result = lowered(self, step, values)
             is_costly = uses[step] > 1 or len(getattr(result, "text", "")) > LONGEST_TEXT
             if isinstance(result, Entries) and (is_costly or result.size <= self.few):
                 result = self.computed(result)
             self.live[step] = result
         self.spare = []
+
+    def _inner_loop(self, loop: Any, operands: list[Any], name: str) -> tuple[Entries, ...]:
+        """A scan inside the step is a function of its own. This gives the results of `Loop`."""
+        inner, n = LoopWriter(loop.cycle, native=True), loop.carries
+        self._inner.append(f"{inner.function(name)}{name} = jit({name})\n")
+        given = list(map(self.operand, operands))
+        last = list(map(self.copied, given[:n]))
+        ys = [self.new_buffer((loop.length, *y.shape), y.dtype) for y in loop.body.kinds[n:]]
+        states = [self.new_buffer((loop.length + 1, *x.shape), x.dtype) for x in last * loop.keeps]
+        before, after, ends = (
+            [x.moved(operator.itemgetter(rows)) for x in states] for rows in loop.sides
+        )
+        arrays = [*last, *given[n:], *ys, *before, *map(self.table, inner.constants.values())]
+        self.lines.append(f"{name}({loop.length}, {', '.join(map(self.flat, arrays))})")
+        for end, x in zip(ends, last, strict=False):
+            self.each("{0} = {1}", end, x)
+        return *last, *ys, *before, *after
 
     def _output(self, x: Any) -> Entries:
         return self.operand(self.live.get(x, x.constant) if isinstance(x, Var) else x)
@@ -157,16 +136,11 @@ class _LoopWriter(Writer):
         pairs = list(zip(carry, new, strict=True))
         waiting = {old: x for old, x in pairs if old.buffer}
         while waiting:
-            for old, x in waiting.items():
-                others = [y for other, y in waiting.items() if other is not old]
-                if _reads_in_step(x, old) and not any(y.reads(old.buffer) for y in others):
-                    if waiting.pop(old).buffer != old.buffer:  # or it was changed in place
-                        self.each("{0} = {1}", old, x)
-                    break
+            if old := next((old for old in waiting if _is_free(old, waiting)), None):
+                if (x := waiting.pop(old)).buffer != old.buffer:  # or it was changed in place
+                    self.each("{0} = {1}", old, x)
             else:
-                old = next(
-                    old for old, x in waiting.items() if any(x.reads(y.buffer) for y in waiting)
-                )
+                old = next(y for y, x in waiting.items() if any(x.reads(z.buffer) for z in waiting))
                 waiting[old] = self.copied(waiting[old])
         moves = [
             (name, self.local(f"({text})" if text[0] == "c" else text))
@@ -178,11 +152,12 @@ class _LoopWriter(Writer):
         self.lines += [f"{name} = {text}" for name, text in moves]
 
 
-def _reads_in_step(x: Entries, target: Entries) -> bool:
-    """Does each entry of `x` read no other entry of `target` than the one that it will replace?"""
-    blanks = re.findall(r"(\w+\[)?\{\}", x.text)
-    grids = [
-        grid for blank, grid in zip(blanks, x.grids, strict=True) if blank == f"{target.buffer}["
-    ]
-    is_all = len(grids) == x.text.count(f"{target.buffer}[")
+def _is_free(target: Entries, waiting: dict[Entries, Entries]) -> bool:
+    """Is each entry of `target` read only for the one that will replace it?"""
+    if any(x.reads(target.buffer) for old, x in waiting.items() if old is not target):
+        return False
+    new, opening = waiting[target], f"{target.buffer}["
+    blanks = re.findall(r"(\w+\[)?\{\}", new.text)
+    grids = [grid for blank, grid in zip(blanks, new.grids, strict=True) if blank == opening]
+    is_all = len(grids) == new.text.count(opening)
     return is_all and all(np.array_equal(grid, positions(target.shape)) for grid in grids)

@@ -122,7 +122,7 @@ def written(writer: Writer, step: Var, x: Any, index: Any, values: Any) -> Entri
         for place, name in zip(places.flat, new, strict=True):
             names[place] = writer.local(f"({formula.format(names[place], name)})")
         return named(names, x.shape, x.dtype)
-    is_ours = x.buffer in writer.buffers and x.is_in_order
+    is_ours = x.buffer in writer.writable and x.is_in_order
     is_wanted = writer.is_read_later(x.buffer) or any(
         isinstance(y, Entries) and y.reads(x.buffer) for y in leaves((index, values), is_atom)
     )

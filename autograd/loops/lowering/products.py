@@ -79,8 +79,7 @@ def as_array(writer: Writer, x: Entries) -> str:
         if transposed.is_in_order:
             return f"{as_array(writer, transposed)}.T"
         x = writer.copied(x)
-    first = x.grids[0].flat[0]
-    text = f"{x.buffer}[{x.start}{first}:{x.start}{first + x.size}].reshape({x.shape})"
+    text = f"{writer.flat(x)}.reshape({x.shape})"
     if x.start:
         return text
     writer.before.append(f"{(name := writer.new_name('m'))} = {text}")

@@ -12,7 +12,18 @@ import numpy as np
 from ...compiler.formulas import FLOAT, INT, conversion, literal, ufunc_text
 from ...compiler.native import nest
 from ...compiler.schedule import DEEPEST_LOOP
-from .entries import Entries, Grid, as_sum, boxes, combined, named, positions, unstretched
+from ...tree import is_atom, leaves
+from .entries import (
+    Entries,
+    Grid,
+    as_loops,
+    boxes,
+    combined,
+    named,
+    positions,
+    strides_of,
+    unstretched,
+)
 
 # Integers are held in 64 bits. Below this bound no product overflows; beyond, NumPy takes over.
 LARGEST_INTEGER = 2**31
@@ -41,6 +52,7 @@ class Writer:
         self.lines: list[str] = []
         self.constants: dict[str, Any] = {}
         self.buffers: dict[str, tuple[int, Any]] = {}  # the size and dtype of each of our own
+        self.writable: set[str | None] = set()  # those, and the carry's
         self.spare: list[str] = []  # those that no later step reads
         self.live: dict[Any, Any] = {}  # the values that later steps read
         self._count = itertools.count()
@@ -60,7 +72,7 @@ class Writer:
             raise NotImplementedError(f"numbers of dtype {dtype}")
 
     def is_read_later(self, buffer: str | None) -> bool:
-        return any(isinstance(x, Entries) and x.reads(buffer) for x in self.live.values())
+        return any(x.reads(buffer) for x in leaves(list(self.live.values()), is_atom))
 
     # Where entries come from
 
@@ -90,6 +102,7 @@ class Writer:
             self.spare.remove(name)
         else:
             self.buffers[name := self.new_name("b")] = form
+            self.writable.add(name)
             self.before.append(f"{name} = np.empty({form[0]}, np.{form[1].type.__name__})")
         return self.in_buffer(name, shape, dtype)
 
@@ -141,6 +154,12 @@ class Writer:
         copy = self.new_buffer(x.shape, x.dtype)
         self.each("{0} = {1}", copy, x)
         return copy
+
+    def flat(self, x: Entries) -> str:
+        """Text that gives Numba the entries as a real array of one axis."""
+        x = x if x.is_in_order else self.copied(x)
+        first = x.grids[0].flat[0]
+        return f"{x.buffer}[{x.start}{first}:{x.start}{first + x.size}]"
 
     def computed(self, x: Entries) -> Entries:
         """`x` in a form that is cheap to read again."""
@@ -222,10 +241,11 @@ class Writer:
         self.spend(3 * x.size)
         if len(x.shape) > DEEPEST_LOOP:
             raise NotImplementedError("so many axes")
-        for box in boxes(list(x.grids), x.shape):
-            line = x.text.format(*[self._offset(grid[box]) for grid in x.grids])
-            lengths = {axis: part.stop - part.start for axis, part in enumerate(box)}
-            self.lines += nest({axis: n for axis, n in lengths.items() if n > 1}, [line])
+        given = list(x.grids) or [np.broadcast_to(0, x.shape)]
+        for box in boxes(given, x.shape):
+            blanks, grids = zip(*[self._even(grid[box]) for grid in given], strict=True)
+            lengths, offsets = as_loops(list(grids))
+            self.lines += nest(lengths, [x.text.format(*map(str.format, blanks, offsets))])
 
     def combined(self, formula: str, dtype: Any, *operands: Entries) -> Entries:
         """A loop cannot run through variables. So for a large result, they go into a buffer."""
@@ -242,11 +262,12 @@ class Writer:
         self.lines += map("{} = {}".format, copy.texts(), names)
         return copy.moved(lambda _: places.reshape(grid.shape)).stretched(x.shape)
 
-    def _offset(self, grid: Grid) -> str:
-        if text := as_sum(grid):
-            return text
+    def _even(self, grid: Grid) -> tuple[str, Grid]:
+        """Positions that are not evenly spaced are looked up in a table."""
+        if strides_of(grid) is not None:
+            return "{}", grid
         table = self.table(unstretched(grid)).stretched(grid.shape)
-        return table.text.format(as_sum(table.grids[0]))
+        return table.text, table.grids[0]
 
 
 def are_small_integers(array: Any) -> bool:
