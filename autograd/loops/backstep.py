@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Node, Value, walk
+from ..core import Node, Value
 from ..mode import MODE, using
 from ..ndarray.lineage import apply
 from ..ops.buffers import settled
 from ..ops.operands import cast
+from ..ops.pullback import walk_back
 from ..ops.unused import Partial, add_at, dense
 from ..tensor import wrap
 from .body import Body
@@ -67,7 +68,7 @@ def step_back(
 
 def _walk(seeds: Any, nodes: list[Node], is_recorded: bool, with_masks: bool) -> dict[Node, Value]:
     WITHOUT_MASKS.set(not with_masks)  # in a context of its own, which ends with the walk
-    return walk(seeds, (), set(nodes), wrap if is_recorded else None, MODE.get().watcher)
+    return walk_back(seeds, (), set(nodes), wrap if is_recorded else None, MODE.get().watcher)
 
 
 def _added(pair: Pair, g: Value) -> Pair:
