@@ -120,7 +120,8 @@ class _Cache:
         if program or (kind.rest <= 0 and kind.may_trace()):
             return program
         kind.rest -= 1
-        if kind.rest > PATIENCE and len(self._kinds) == 1 and not kind.programs:
+        is_hopeless = not kind.programs or (kind.is_restless and not kind.has_failed)
+        if is_hopeless and kind.rest > PATIENCE // 2 and len(self._kinds) == 1:
             self._idle = kind
         return kind.reason
 
@@ -129,12 +130,12 @@ class _Cache:
     ) -> Any:
         """A real call. It makes a program, or confirms the one that the `first` call made."""
         recording = Recording(self._f, args, kwargs, given, self._native)
+        kind.drop(first)
         try:
-            recording.run()
+            recording.run(first and first.ran)
         except TraceError as error:
             if not (isinstance(error, Unfollowable) or kind.has_failed):
                 raise  # but a function that has run eagerly is not refused all of a sudden
-            kind.drop(first)
             kind.fail(str(error), recording.changes)
             raise Unfollowable(str(error)) from None
         program = Program(recording)
@@ -142,14 +143,18 @@ class _Cache:
         if first and first.fingerprint != program.fingerprint:
             objection = objection or _DIFFERENT
         if objection:
-            kind.drop(first)
             kind.fail(objection, recording.changes)
-        elif first:
-            first.confirm()
         else:
             kind.add(program)
-        self.last = objection or first or program
-        return program.finish(recording.values, given.tensors)
+        if first and not objection:
+            program.confirm()
+        self.last = objection or program
+        sums = [recording.slots[i].before.grad for i in recording.sums]
+        try:
+            return program.add(sums, recording.values, given.tensors)
+        except Unfollowable:
+            recording.undo()
+            raise
 
     def _new_kind(self, key: Any, given: Arguments) -> Variants:
         """Tracing costs as much as dozens of eager calls, so kinds must not evict each other."""

@@ -1,11 +1,14 @@
 """What a traced call does beside its NumPy calls, and whether a replay may leave that out."""
 
+import operator
 from types import CodeType
 from typing import Any
 
 from ..core import Function
+from ..ndarray.saving import restore, save
 from ..surroundings import Change, Listener, Surroundings, Walk
 from ..surroundings.names import names_in
+from ..tensor import Tensor
 from .program import Unfollowable, Var, nested
 
 _ADVICE = {
@@ -13,22 +16,33 @@ _ADVICE = {
     "write": "Do that outside, or keep the value in a Tensor and .assign() to it",
     "outside": "Do that outside and pass the result in, or move it into an ag.primitive",
 }
+_CLOCKS = {"now", "today", "utcnow"}  # NumPy and pandas read these in C, where nobody hears it
 _RESEEDING = {"seed", "set_state", "setstate", "get_state", "getstate", "bit_generator"}
 
 
 class Lookout:
-    """It takes a snapshot of the surroundings, listens to one call, and then judges that call."""
+    """It takes a snapshot of the surroundings, listens to one call, and then judges that call.
 
-    def __init__(self, f: Function, objects: list[Any]) -> None:
+    Listening makes a trace three times as slow. So a second one, in the same surroundings, is told
+    what code `ran` in the first.
+    """
+
+    _has_run_primitives = False
+
+    def __init__(self, f: Function, objects: list[Any], ran: set[CodeType] | None) -> None:
         self._all = Surroundings(f, *objects)
         if iterators := self._all.iterators:  # a trace that gives up could not put an item back
             raise Unfollowable(f"it can reach {iterators[0]}. Pass in the items that it needs")
+        self._tensors = [(x, save(x)) for x in self._all.boxes if isinstance(x, Tensor)]
         self._listener = Listener(self._on_outside)
+        self.ran = self._listener.ran if ran is None else ran
         self._refusals: list[Exception] | None = None  # the tracer's, while it may still give up
 
     def run(self, refusals: list[Exception], f: Function, args: Any, kwargs: Any) -> Any:
         self._refusals = refusals
         try:
+            if self.ran is not self._listener.ran:
+                return f(*args, **kwargs)
             return self._listener.run(f, *args, **kwargs)
         finally:
             self._refusals = self._listener.on_outside = None
@@ -45,6 +59,7 @@ class Lookout:
         try:
             if pure:
                 return call(*args)
+            self._has_run_primitives = True
             self._refusals = None  # to start afresh would repeat what this does outside
             with self._all.allowing_draws():
                 return call(*args)
@@ -53,15 +68,18 @@ class Lookout:
 
     def end(self) -> None:
         """From here on, `around` is all that the call can have read."""
-        self.around = self._all.narrowed(self._listener.ran)
+        self.around = self._all.narrowed(self.ran)
         self.changes: list[Change] = self.around.changes()
 
     def undo(self) -> None:
         self._all.undo()
+        for x, state in self._tensors if self._has_run_primitives else ():  # they get no twins
+            if any(map(operator.is_not, save(x), state)):
+                restore(x, state)
 
     def doubt(self) -> str | None:
         """Why the call on stand-ins may not have done what the plain one would."""
-        for code in self._listener.ran:
+        for code in self.ran:
             if names_in(code).asks_type:
                 return f"{_named(code)} asks for a type, and would see a stand-in. Use isinstance"
         old = set(map(id, self._all.boxes))
@@ -78,9 +96,11 @@ class Lookout:
             return f"it {self._listener.outside[0]}\n{_ADVICE['outside']}"
         if hidden := self.around.hidden:
             return f"it uses {hidden[0]}, which may change unseen. Pass in what it needs of that"
-        if strangers := self._listener.ran - walk.code:
+        if strangers := self.ran - walk.code:
             name = min(map(_named, strangers))
             return f"it runs {name} by a way that cannot be followed. Call that by its name"
+        if not _CLOCKS.isdisjoint(walk.names):
+            return f"it may read the clock. {_ADVICE['outside']}"
         if self.around.generators and not _RESEEDING.isdisjoint(walk.names):
             return f"it may seed a random generator. {_ADVICE['draw']}"
         return None

@@ -11,8 +11,10 @@ from ..messages.places import user_line
 from ..mode import MODE
 from .program import TraceError
 
-_STAY_INSIDE = """Use np.* functions and np.where on it, return it and look at it outside, or move \
-this code into an ag.primitive."""
+_STAY_INSIDE = (
+    "Use np.* functions and np.where on it, return it and look at it outside, or move this code "
+    "into an ag.primitive. To put it into an array, make that after `import autograd.numpy as np`."
+)
 
 
 def refuse(problem: str, remedy: str, is_final: bool = True) -> NoReturn:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Box, Function, Lazy, Op
+from ..core import Box, Function, Op
 from ..mode import MODE
 from ..ndarray.dispatch import call_ufunc
 from ..ndarray.lineage import Indexing, lineage_of
@@ -16,6 +16,7 @@ from ..ops.buffers import Version, is_basic, settled
 from ..ops.foreign import is_sparse
 from ..ops.operands import STAND_IN, as_constant, as_operand, takes_over
 from ..ops.table import NUMPY, OPERATORS
+from ..ops.unused import Partial
 from .program import Var, describe, invoke, nested
 from .refusals import WaysOut, refuse, refuse_write
 
@@ -103,8 +104,15 @@ class Traced(WaysOut, Handle):
         return (self[i] for i in range(len(self)))
 
     def __repr__(self) -> str:
-        value = plain(self)
-        return f"traced({value})" if self.tracer.is_open and self.variable else repr(value)
+        return repr(self._shown())
+
+    def __str__(self) -> str:
+        return str(self._shown())
+
+    def _shown(self) -> Any:
+        if self.tracer.is_open and self.variable:
+            self.tracer.give_up("it makes text of a traced value")
+        return plain(self)
 
     def __getattr__(self, name: str) -> Any:
         """It has all the methods and properties of its value."""
@@ -265,7 +273,7 @@ def untensored(x: Any) -> Any:
 
 
 def _is_higher(x: Any) -> bool:
-    return isinstance(x, Lazy) or takes_over(x)
+    return isinstance(x, Partial) or takes_over(x)
 
 
 def _define(function: Function) -> None:

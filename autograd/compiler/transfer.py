@@ -1,5 +1,7 @@
 """The functions that move the tensors' values into a program and out of it."""
 
+import functools
+from types import CodeType
 from typing import Any
 
 from ..core import Function
@@ -10,13 +12,18 @@ from .shadows import Slot
 Changes = dict[int, str | None]
 
 
+@functools.lru_cache(32)
+def _compiled(source: str) -> CodeType:
+    return compile(source, "<transfer>", "exec")
+
+
 def _function(slots: list[Slot], body: list[str]) -> Function:
     """A function of the tensor arguments and of some values. `body` calls the tensors t0, t1..."""
     names = "".join(f"t{i}, " for i, slot in enumerate(slots) if slot.is_argument)
     closure = {f"t{i}": slot.tensor for i, slot in enumerate(slots) if not slot.is_argument}
     lines = ["def move(arguments, values=None):", f"[{names}] = arguments", *body]
     scope: dict[str, Any] = code.SCOPE | closure
-    exec("\n    ".join(lines), scope)
+    exec(_compiled("\n    ".join(lines)), scope)
     return scope.pop("move")  # type: ignore[no-any-return]
 
 
@@ -34,6 +41,10 @@ def sharing_test(slots: list[Slot], changes: Changes) -> Function:
     """It tells whether a tensor that changes has views, or has lent its array."""
     tests = [code.is_seen_elsewhere(f"t{i}") for i in changes]
     return _function(slots, [f"return {' or '.join(tests) or False}"])
+
+
+def grad_reader(slots: list[Slot], positions: list[int]) -> Function:
+    return _function(slots, [f"return [{', '.join(code.grad(f't{i}') for i in positions)}]"])
 
 
 def loader(slots: list[Slot], used: set[Any], in_place: bool) -> Function:

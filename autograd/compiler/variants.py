@@ -12,7 +12,7 @@ from .replay import Program
 
 MOST_PROGRAMS = 8
 FREE_TRACES = 4  # so many in a row may follow changes before the function has to rest
-PAID_OFF = 100  # replays
+PAID_OFF = 200  # replays
 LONGEST_REST = 4096  # calls
 
 
@@ -24,9 +24,10 @@ class Variants:
         self.rest = 0  # how many more calls are to run eagerly
         self.reason = ""  # and why
         self.has_failed = False
+        self.is_restless = False  # was what spoilt the last trace still changing, at the last look?
         self._objects = objects  # which the key names by their ids
         self._traces = 0  # since one paid off
-        self._next_rest = 1
+        self._last_rest = 0
         self._culprits: list[Place] = []
 
     def find(self, tensors: list[Any]) -> Program | None:
@@ -47,16 +48,17 @@ class Variants:
     def may_trace(self) -> bool:
         """No program applies. Is this the call to trace? If not, `rest` and `reason` are set."""
         if self.replays >= PAID_OFF:
-            self._traces, self._next_rest = 0, 1
+            self._traces, self._last_rest = 0, 0
         self.replays = 0
         if self.reason:  # it has rested
-            if all(place.holds() for place in self._culprits):
-                self.reason, self._culprits = "", []
-            else:
+            self.is_restless = not all(place.holds() for place in self._culprits)
+            if self.is_restless:
                 self._start_rest(self._culprits, longest=LONGEST_REST // 64)  # a look is cheap
+            else:
+                self.reason, self._culprits = "", []
         elif self.programs:
+            self._traces += 1 if self.programs[0].confirmed else 2
             changes = self._drop_outdated()
-            self._traces += 1
             if self._traces > FREE_TRACES:
                 self.reason = _too_restless(changes)
                 self._start_rest([change.place for change in changes if change.place])
@@ -68,8 +70,9 @@ class Variants:
 
     def _start_rest(self, culprits: list[Place], longest: int = LONGEST_REST) -> None:
         self._culprits = [place.renewed() for place in culprits]
-        self.rest = min(self._next_rest, longest)
-        self._next_rest = max(self._next_rest, min(4 * self._next_rest, longest))
+        if self._last_rest < longest:
+            self._last_rest = min(4 * self._last_rest or 1, longest)
+        self.rest = self._last_rest
 
     def _drop_outdated(self) -> list[Change]:
         """A setting may come back, as `model.training` does. An old model or array is let go."""

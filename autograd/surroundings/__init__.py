@@ -6,11 +6,10 @@ one of the `places`, and a `snapshot` notes what they all hold. What lies outsid
 such as the clock or a file, only a `listener` on the call can tell.
 """
 
-from .generators import set_state, state_of
 from .listener import Listener
 from .names import global_names
 from .places import Change
 from .snapshot import Surroundings
 from .walk import Walk
 
-__all__ = ["Change", "Listener", "Surroundings", "Walk", "global_names", "set_state", "state_of"]
+__all__ = ["Change", "Listener", "Surroundings", "Walk", "global_names"]

@@ -20,12 +20,7 @@ def global_generator(module: str) -> Any:
 
 
 def state_of(generator: Any) -> Any:
-    """All that decides a generator's next numbers.
-
-    >>> rng = np.random.default_rng(0)
-    >>> state_of(rng) == state_of(np.random.default_rng(0))
-    True
-    """
+    """All that decides a generator's next numbers."""
     if isinstance(generator, random.Random):
         return generator.getstate()
     if isinstance(generator, np.random.RandomState):
@@ -34,14 +29,6 @@ def state_of(generator: Any) -> Any:
 
 
 def set_state(generator: Any, state: Any) -> None:
-    """Take a generator back to a `state_of` it.
-
-    >>> rng = np.random.default_rng(0)
-    >>> state, first = state_of(rng), rng.random()
-    >>> set_state(rng, state)
-    >>> rng.random() == first
-    True
-    """
     if isinstance(generator, random.Random):
         generator.setstate(state)
     elif isinstance(generator, np.random.RandomState):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import gc
 import sys
@@ -56,7 +57,8 @@ def _librarys_function(walk: Walk, f: FunctionType) -> None:
 
 def _closure(walk: Walk, f: FunctionType) -> None:
     for name, each in zip(f.__code__.co_freevars, f.__closure__ or (), strict=True):
-        walk.follow(f, each, name)
+        if name != "__class__":  # `super()` reads it, but reaches no more than `self` does
+            walk.follow(f, each, name)
     walk.follow(f, f.__defaults__, f"{f.__name__}.__defaults__")
     walk.follow(f, f.__kwdefaults__, f"{f.__name__}.__kwdefaults__")
 
@@ -75,6 +77,11 @@ def _globals(walk: Walk, f: FunctionType) -> None:
     for name in (*names.variables, *every):
         walk.watch(Global, scope, name)
         walk.follow(f, scope.get(name), name)
+        if name not in scope and not callable(vars(builtins).get(name, len)):  # a user's built-in
+            walk.note(None, builtins, "builtins")
+            walk.attributes(builtins, [name])
+    if not names.attributes.isdisjoint(("replace", "__class__")):  # it may make another instance
+        walk.names |= _CONSTRUCTORS
     for name in names.imports:
         _imported(walk, f, name)
     if "random" in names.attributes:  # as in `np.random`, which NumPy loads only when asked
@@ -97,6 +104,10 @@ def method(walk: Walk, x: Any) -> None:
     walk.follow(x, x.__self__, "self")
 
 
+def cached_property(walk: Walk, x: Any) -> None:
+    walk.follow(x, x.func)
+
+
 def operation(walk: Walk, op: Any) -> None:
     for part in (op.forward, *op.vjps.values()):
         walk.follow(op, part, op.name)
@@ -112,8 +123,11 @@ def cache(walk: Walk, f: Any) -> None:
 
 
 def extension(walk: Walk, x: Any) -> None:
-    """A function or an object that NumPy or SciPy has written in C."""
-    _may_draw(walk, x, getattr(x, "__module__", None))
+    """An object that NumPy or SciPy has written in C, or anybody's function in Cython."""
+    home = getattr(x, "__module__", None) or type(x).__module__
+    _may_draw(walk, x, home)
+    if owner(home) is not Owner.TRUSTED:
+        walk.hidden.append(x)
 
 
 def module(walk: Walk, x: ModuleType) -> None:
@@ -122,9 +136,23 @@ def module(walk: Walk, x: ModuleType) -> None:
     _may_draw(walk, x, name)
     if whose is Owner.USER:
         walk.watch(Keys, x)
-    if whose is not Owner.TRUSTED:
+    if whose is not Owner.TRUSTED or _may_be_patched(walk, name):
         public = [key for key in vars(x) if key[:2] != "__"]
         walk.offer(x, public, by_string=whose is Owner.USER)
+
+
+def _may_be_patched(walk: Walk, home: Any) -> bool:
+    """Users may replace `nn.relu` between two calls, but hardly during one."""
+    return walk.ran is not None and package(home) in ("nn", "numpy")
+
+
+def librarys_instance(walk: Walk, x: Any) -> None:
+    for base in type(x).__mro__:
+        if base not in walk.classes and _may_be_patched(walk, base.__module__):
+            walk.classes.add(base)
+            walk.note(None, base, base.__name__)
+            walk.attributes(base, vars(base).keys() & {"forward"})
+            walk.offer(base, [key for key in vars(base) if key[0] != "_"], by_string=False)
 
 
 def _may_draw(walk: Walk, x: Any, home: Any) -> None:
@@ -167,6 +195,7 @@ def _bases(walk: Walk, x: Any, cls: type) -> None:
             walk.watch(Keys, base)
             special = {name for name in members if name[:2] == "__" == name[-2:]}
             walk.offer(base, members.keys() - special)
+            walk.offer(base, members.keys() & _CONSTRUCTORS, by_string=False)
             called = special - _CONSTRUCTORS - _ANNOTATIONS
             called -= _DESCRIPTIONS if walk.everything else set()
             walk.attributes(base, [key for key in called if callable(members[key])])

@@ -12,7 +12,7 @@ import numpy as np
 
 from .contents import Contents, Draws, Numbers, Objects, distinct, items_of
 from .owners import is_outside
-from .places import Setting
+from .places import Field, PublicKeys, Setting
 
 if TYPE_CHECKING:
     from .walk import Walk
@@ -60,6 +60,9 @@ def box(walk: Walk, x: Any) -> None:
     walk.boxes.append(x)
     if hasattr(type(x), "requires_grad"):
         walk.offer(x, [name for name in vars(x) if name[0] != "_"])
+        walk.offer(x, ["getattr", "hasattr"], PublicKeys)  # with these, code may miss one at first
+        if walk.ran is not None:  # after the call, in which a model may name its parameters
+            walk.offer(x, ["name"], Field, by_string=False)
 
 
 def setting(walk: Walk, variable: Any) -> None:

@@ -40,6 +40,7 @@ _SELF_CONTAINED: list[tuple[Any, Look | None]] = [
     (Op, in_code.operation),
     ((MethodType, BuiltinFunctionType), in_code.method),
     (type(functools.cache(abs)), in_code.cache),
+    (functools.cached_property, in_code.cached_property),
     (Box, in_data.box),
     (ContextVar, in_data.setting),
     ((memoryview, np.void, *weakref.ProxyTypes), in_data.hidden),
@@ -93,6 +94,10 @@ def _look_for(cls: type) -> Look | None:
     for classes, look in _WITH_ATTRIBUTES:
         if issubclass(cls, classes):
             return look
+    if any(
+        owner_of_class(base) is Owner.FOREIGN and "__array__" in vars(base) for base in cls.__mro__
+    ):
+        return in_data.hidden  # NumPy may ask a series for its numbers, where no listener hears it
     native = next(filter(_is_native, cls.__mro__))
     if native is object:
         return None

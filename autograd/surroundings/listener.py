@@ -17,6 +17,7 @@ from .owners import OURS, Owner, is_outside, library, owner_of_code
 
 _NUMERICAL = OURS | {"numpy", "scipy"}  # what these call is their own affair
 _NEW_LOCK = getattr(threading.RLock, "__code__", None)  # a generator makes one, from C
+_OUR_SCOPES: dict[int, Any] = {}  # the globals of our own modules, by their ids
 _SEED = random.Random.seed.__code__
 
 
@@ -66,21 +67,23 @@ class Listener:
     def _hear(self, frame: FrameType, event: str, builtin: Any) -> None:
         if self._outer:
             self._outer(frame, event, builtin)
+        if id(frame.f_globals) in _OUR_SCOPES or self.pauses:  # nearly all events
+            return
         if event == "c_call":
-            if not self.pauses:
-                self._hear_builtin(frame, builtin)
-        elif event == "call" and not self.pauses:
-            whose = owner_of_code(frame.f_globals)
-            if whose is Owner.USER:
-                self.ran.add(frame.f_code)
-            elif frame.f_code is _NEW_LOCK:
-                pass
-            elif whose is Owner.FOREIGN and _is_for_the_user(frame.f_back):
-                self._note(
-                    f"{frame.f_globals['__name__']}.{frame.f_code.co_qualname}", frame.f_back
-                )
-            elif frame.f_code is _SEED and frame.f_locals["a"] is None:
-                self._note_entropy(frame)
+            self._hear_builtin(frame, builtin)
+        elif event == "call":
+            self._hear_function(frame)
+
+    def _hear_function(self, frame: FrameType) -> None:
+        code, whose = frame.f_code, owner_of_code(frame.f_globals)
+        if whose is Owner.USER:
+            self.ran.add(code)
+        elif whose is Owner.FOREIGN and code is not _NEW_LOCK and _is_for_the_user(frame.f_back):
+            self._note(f"{frame.f_globals['__name__']}.{code.co_qualname}", frame.f_back)
+        elif code is _SEED and frame.f_locals["a"] is None:
+            self._note_entropy(frame)
+        elif _library(frame) in OURS:
+            _OUR_SCOPES[id(frame.f_globals)] = frame.f_globals
 
     def _hear_builtin(self, caller: FrameType, builtin: Any) -> None:
         name = builtin.__name__

@@ -79,6 +79,8 @@ def _strings(constants: tuple[Any, ...]) -> Iterator[str]:
             yield from _strings(constant)
         elif isinstance(constant, str) and constant.isidentifier():
             yield constant
+        elif isinstance(constant, str) and "{" in constant:  # as in "{0.rate}".format(settings)
+            yield from re.findall(r"\.(\w+)", constant)
 
 
 def _bare_names(node: ast.AST) -> list[str]:

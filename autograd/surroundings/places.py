@@ -106,7 +106,7 @@ class Entry(Place):
 
     @property
     def scope(self) -> Any:
-        return vars(self.holder)
+        return read_field(self.holder, "__dict__")
 
     def read(self) -> Any:
         return self.scope.get(self.key, MISSING)
@@ -115,10 +115,15 @@ class Entry(Place):
         _put(self.holder, self.scope, self.key, self.before)
 
     def test(self, spell: Spell) -> str:
-        holder = spell(self.holder)
-        if _is_read_plainly(type(self.holder), self.key):  # a fifth of the time
-            return is_still(f"{holder}.{self.key}", self.before, spell)
-        return is_still(f"vars({holder})[{spell(self.key)}]", self.before, spell)
+        if _is_read_plainly(type(self.holder), self.key):  # in a fifth of the time
+            return is_still(f"{spell(self.holder)}.{self.key}", self.before, spell)
+        return is_still(f"{self._spelled(spell)}[{spell(self.key)}]", self.before, spell)
+
+    def _spelled(self, spell: Spell) -> str:
+        """The scope. An object may be given another, but one with a hook cannot be asked."""
+        if _defines(type(self.holder), "__getattribute__"):
+            return spell(self.scope)
+        return f"{spell(self.holder)}.__dict__"
 
     def name(self, of_holder: str) -> str:
         return f"{of_holder}.{self.key}"
@@ -128,9 +133,13 @@ def _is_read_plainly(cls: type, key: Any) -> bool:
     """Does `x.key` just look into `vars(x)`?"""
     if not (type(key) is str and key.isascii() and key.isidentifier()) or keyword.iskeyword(key):
         return False
-    members = [vars(base) for base in cls.__mro__[:-1]]
-    has_hook = any("__getattribute__" in own or "__getattr__" in own for own in members)
-    return not (has_hook or any(hasattr(type(own.get(key)), "__set__") for own in members))
+    has_hook = _defines(cls, "__getattribute__") or _defines(cls, "__getattr__")
+    is_property = any(hasattr(type(vars(base).get(key)), "__set__") for base in cls.__mro__)
+    return not (has_hook or is_property)
+
+
+def _defines(cls: type, name: str) -> bool:
+    return any(name in vars(base) for base in cls.__mro__[:-1])
 
 
 class Global(Entry):
@@ -149,11 +158,11 @@ class Global(Entry):
         return str(self.key)
 
 
-class Keys(Place):
+class Keys(Entry):
     """Which attributes an object has. A new one may hide that of its class."""
 
     def read(self) -> Any:
-        return tuple(vars(self.holder))
+        return tuple(self.scope)
 
     def _added(self) -> list[str]:
         return [key for key in self.read() if key not in self.before]
@@ -163,10 +172,10 @@ class Keys(Place):
 
     def restore(self) -> None:
         for key in self._added():
-            _put(self.holder, vars(self.holder), key, MISSING)
+            _put(self.holder, self.scope, key, MISSING)
 
     def test(self, spell: Spell) -> str:
-        return f"len({spell(self.holder)}.__dict__) == {len(self.before)}"
+        return f"len({self._spelled(spell)}) == {len(self.before)}"
 
     def name(self, of_holder: str) -> str:
         return f"{of_holder}.{min(self._added(), key=self._is_cache)}"
@@ -181,6 +190,15 @@ class Keys(Place):
         definer = next((base for base in kind.__mro__ if key in vars(base)), kind)
         is_librarys = key.startswith("_") and owner(definer.__module__) is not Owner.USER
         return is_librarys or isinstance(vars(definer).get(key), functools.cached_property)
+
+
+class PublicKeys(Keys):
+    """Of a tensor, whose private attributes come and go."""
+
+    def read(self) -> Any:
+        return tuple(key for key in self.scope if key[0] != "_")
+
+    test = Place.test
 
 
 def _put(holder: Any, scope: Any, key: str, value: Any) -> None:

@@ -47,7 +47,7 @@ class Surroundings:
     def narrowed(self, ran: Container[CodeType]) -> Self:
         """The part of this snapshot that matters to a call which ran just that code."""
         part = copy.copy(self)
-        vars(part).pop("quick_test", None)
+        vars(part).pop("holds", None)
         part._take(Walk(*self._roots, ran=ran), self._places)
         return part
 
@@ -107,7 +107,7 @@ class Surroundings:
 
     def renew(self) -> None:
         """Accept all as it is now."""
-        vars(self).pop("quick_test", None)
+        vars(self).pop("holds", None)
         self._take(self.walk, {key: p for key, p in self._places.items() if p.holds()})
 
     def undo(self) -> None:
@@ -126,13 +126,12 @@ class Surroundings:
             for place in untouched:
                 place.before = place.read()
 
-    def holds(self) -> bool:
-        """Is all as it was? A generator's state does not count, for only a draw reads it."""
-        return self.quick_test()
-
     @functools.cached_property
-    def quick_test(self) -> Callable[[], bool]:
-        """`holds` as straight-line code, which takes a tenth of the time of a loop."""
+    def holds(self) -> Callable[[], bool]:
+        """It tells whether all is as it was, but for the generators, which only a draw reads.
+
+        It is straight-line code, which takes a tenth of the time of a loop.
+        """
         scope: dict[str, Any] = {}
 
         def spell(x: Any) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable
 from types import CodeType
 from typing import Any
 
-from .in_code import instance
+from .in_code import instance, librarys_instance
 from .in_data import ATOMS
 from .kinds import kind_of
 from .places import Entry, Field, Keys, Place, read_field
@@ -85,7 +85,7 @@ class Walk:
     def attributes(self, x: Any, names: Iterable[str], place: type[Place] = Entry) -> None:
         for name in names:
             self.watch(place, x, name)
-            part = read_field(x, name) if place is Field else vars(x).get(name)
+            part = read_field(x, name) if place is Field else read_field(x, "__dict__").get(name)
             self.follow(x, part, f".{name}")
 
     def offer(
@@ -110,6 +110,8 @@ class Walk:
         elif isinstance(own, dict) and "__wrapped__" in own:
             self.follow(x, own["__wrapped__"])  # what a transform keeps for itself is no state
             return
+        if kind.is_read_whole and kind.has_dict:
+            librarys_instance(self, x)
         if kind.look:
             kind.look(self, x)
         take = self.attributes if kind.is_read_whole else self.offer

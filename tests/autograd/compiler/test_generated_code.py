@@ -340,7 +340,7 @@ def test_the_source_is_simplified_and_marked():
     step(np.ones(2))
     source = step.source
     assert ("cosh" in source, "exp" in source, source.count("np.sin")) == (False, False, 1)
-    marks = ["# forward", "h = ", "# backward", "d_w", "# update", " w += "]
+    marks = ["# forward", "h = ", "# backward", "d_w", "# update", " w -= "]
     assert sorted(marks, key=source.index) == marks
 
 

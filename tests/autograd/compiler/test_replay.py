@@ -293,7 +293,7 @@ def test_a_result_is_refused_as_a_term_of_a_loss_but_not_in_inference():
             assert double(square()).sum().item() == 10
             (w + square().detach()).sum().backward()
         for term in (square(), double(square())):
-            with pytest.raises(RuntimeError, match="leave out a term.*compile the whole step"):
+            with pytest.raises(RuntimeError, match=r"leave out a term.*compile the whole step"):
                 (w + term).sum().backward()
 
 
@@ -373,7 +373,7 @@ def test_a_frozen_dataclass_may_be_branched_on():
     assert_replays(lambda o, x: x * o.rate if o.rate else x, calls)
 
 
-def test_a_copy_follows_the_tensors_that_a_copy_of_the_function_would():
+def test_a_shallow_copy_follows_the_originals_tensors_and_a_deep_one_its_own():
     w, model = ag.Tensor(1.0), nn.Linear(1, 1, rng=0)
     f, g = ag.compile(lambda: w * 2), ag.compile(model)
     for _ in range(3):
@@ -381,7 +381,7 @@ def test_a_copy_follows_the_tensors_that_a_copy_of_the_function_would():
     copies = copy.copy(f), copy.deepcopy(f), copy.copy(g), pickle.loads(pickle.dumps(g))
     w.assign(4.0), model.bias.assign([8.0])
     for _ in range(3):
-        assert [h(*[np.zeros(1)] * (i > 1)).item() for i, h in enumerate(copies)] == [8, 8, 8, 0]
+        assert [h(*[np.zeros(1)] * (i > 1)).item() for i, h in enumerate(copies)] == [8, 2, 8, 0]
 
 
 def test_a_replay_is_linear_in_its_arguments():
