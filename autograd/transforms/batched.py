@@ -16,11 +16,15 @@ from ..ndarray.methods import ArrayMethods
 from ..ndarray.operators import Operators
 from ..ndarray.views import Handle
 from ..ops.operands import taken_out, to_array, value_of
+from ..ops.unused import identity
+from ..rules.shape import astype_op, copy_op
 from ..tensor import Tensor
 from ..tree import is_atom, leaves
 
 if TYPE_CHECKING:
     from .batch import Batch
+
+_GIVE_ARRAYS = np.copy, np.where, np.zeros_like, np.ones_like, np.empty_like  # even with no axes
 
 
 def innermost(x: Value) -> Value:
@@ -160,7 +164,12 @@ class Batched(Operators[Any], ArrayMethods[Any]):
         batch = self._batch
         self._all()
         result = batch.apply(op, operands, settings)
-        if not self._varies and batch.maps(result) and getattr(op, "pure", True):
+        if not batch.maps(result):
+            return result
+        if not result.shape:  # `+=` changes a 0-d array, and leaves a scalar
+            is_copy = self._was_an_array and op in (identity, copy_op, astype_op)
+            result._was_an_array = is_copy or op.forward in _GIVE_ARRAYS
+        if not self._varies and getattr(op, "pure", True):
             mapped = filter(batch.maps, leaves((list(operands), settings), is_atom))
             result._varies = any(x._varies for x in mapped)
         return result
@@ -189,10 +198,13 @@ class Batched(Operators[Any], ArrayMethods[Any]):
         is_view_of_an_array = not self.shape and self.base is not None and self.base.shape
         return not (self.shape or is_view_of_an_array)
 
-    def fill(self, value: Any) -> None:
-        if self._is_scalar():
-            raise TypeError("Under vmap, .fill() cannot tell if this is a scalar. Write x = value.")
-        self[...] = value
+    def _is_immutable(self) -> bool:
+        """That a view was taken of it says nothing here, for we take views of scalars too."""
+        return self._is_scalar() and not (self._was_an_array or self._view)
+
+    def _check_writable(self) -> None:
+        if self._is_immutable():
+            raise TypeError("Under vmap this is a number, and no array. Write into np.array(x).")
 
     def _can_be_viewed(self) -> bool:
         return True
@@ -201,8 +213,8 @@ class Batched(Operators[Any], ArrayMethods[Any]):
         if not self.shape:
             return "CS"  # a batch of 0-d arrays looks like a batch of scalars
         array = _array_in(self)
-        if isinstance(array, Handle):  # a stand-in, whose layout may differ at the next call
-            return array._layouts() if isinstance(self._whole, Tensor) else "CF"
+        if isinstance(array, Handle):  # a stand-in knows what holds at every call
+            return "C" if array._layouts() == "C" else "CF"
         return "C" if _has_c_order(array, self.ndim) else "CF"
 
     # As a tensor

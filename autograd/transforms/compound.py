@@ -45,6 +45,9 @@ class Compound(Op):
     def forward(self, *values: Value) -> list[Value]:
         return self.compute(*values)
 
+    def pull_back(self, g: Value, node: Node, i: int) -> Value:
+        return g.pull_back(g, node, i)  # the results' gradients keep what `backward` gives
+
     def __call__(self, *operands: Value) -> Any:
         if mapped := [x for x in operands if is_mapped(x)]:
             return max(mapped, key=lambda x: x._level)._apply(self, operands, {})

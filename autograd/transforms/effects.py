@@ -81,7 +81,11 @@ class Effects:
             self._note_values()
 
     def _changes(self) -> list[str]:
-        changes = [str(change) for change in self._around.changes() if change.kind != "set-up"]
+        found = [change for change in self._around.changes() if change.kind != "set-up"]
+        for change in found:
+            if isinstance(change.holder, np.ndarray) and not change.holder.flags.writeable:
+                raise ValueError(f"The function {change}, which is read-only. Pass a .copy().")
+        changes = [str(change) for change in found]
         if not all(_is_same(x._taken_back(), before) for x, before in self._values):
             changes.append("changes a tensor that all samples share")
         return changes

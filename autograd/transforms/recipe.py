@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import Function, Node, Value, ancestors, next_number, walk
+from ..core import Function, Node, Value, ancestors, next_number
 from ..mode import MODE, using
 from ..ndarray.lineage import apply
 from ..ops.buffers import Version
 from ..ops.graph import in_use
 from ..ops.lean import Trimmer
+from ..ops.pullback import walk_back
 from ..ops.unused import identity
 from ..tensor import Tensor, wrap
 from .compound import Compound, pick
@@ -89,7 +90,7 @@ class Recipe:
         behind = ancestors([node for node, _ in seeds], newer_than=start)
         within = {node for node in behind if node.number > start}
         seeds = [(node, g) for node, g in seeds if node in within]
-        found = walk(seeds, stops, within, wrap if is_recorded else None)
+        found = walk_back(seeds, stops, within, wrap if is_recorded else None)
         return {i: found[node] for node, i in stops.items() if node in found}
 
 

@@ -83,17 +83,18 @@ class _Call:
             outputs = self.effects.run(lambda: batch.run(heeding_refusals, self.f, *args, **kwargs))
         finally:
             batch.effects = None  # a graph may keep the batch, but not the copies that these hold
-        if self.effects.once and batch.size:
-            outputs = self._rest_in_a_loop(outputs)
-        else:
-            self._write_back(slice(None))
+        is_done = not (self.effects.once and batch.size)
+        outputs = outputs if is_done else self._rest_in_a_loop(outputs)
         given = {id(x.whole) for x in self.mapped}  # the arrays that a result must not be
 
         def result(y: Any, axis: int) -> Value:
             whole = _own(like_a_stack(settled(batch.expose(y))), given)
             return np.moveaxis(whole, 0, axis) if axis else whole
 
-        return batch.run(_along, out_axes, outputs, result, self._check_shared, "out_axes")
+        results = batch.run(_along, out_axes, outputs, result, self._check_shared, "out_axes")
+        if is_done:
+            self._write_back(slice(None))  # last, since an output may view an argument's old values
+        return results
 
     def _check_shared(self, result: Any) -> None:
         if any(map(self.batch.maps, leaves(result))):
@@ -113,8 +114,12 @@ class _Call:
                 f"so the function cannot go on in a loop. {_loop_advice(self.effects.once[0])}"
             )
         batch, rows = self.batch, []
+
+        def first_sample(y: Any) -> Value:
+            return batch.expose(y)[0].copy() if batch.maps(y) else y
+
         if not (self.effects.has_stored(batch.maps) and self.effects.undo()):
-            rows.append(batch.run(tree_map, lambda y: batch.expose(y)[0], outputs))
+            rows.append(batch.run(tree_map, first_sample, outputs))
             self._write_back(slice(1))
         for i in range(len(rows), batch.size):
             args, kwargs = self._arguments(lambda x, axis, i=i: _moved(x, axis)[i])

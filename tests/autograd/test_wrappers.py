@@ -1,4 +1,5 @@
 import copy
+import importlib.util
 import inspect
 import pickle
 import subprocess
@@ -142,7 +143,6 @@ assert pickle.loads(data)(2.0) == 12
 """
 
 
-@pytest.mark.parametrize("pickler", ["pickle", "cloudpickle"])
+@pytest.mark.parametrize("pickler", [*filter(importlib.util.find_spec, ["pickle", "cloudpickle"])])
 def test_a_scripts_own_function_pickles(pickler):
-    pytest.importorskip(pickler)
     subprocess.run([sys.executable, "-c", SCRIPT.format(pickler=pickler)], check=True)

@@ -190,6 +190,15 @@ def test_a_write_into_a_sample_reaches_the_argument(kind, axis):
     assert_allclose(rows, expected)
 
 
+def test_an_entry_that_was_read_before_a_write_keeps_its_value():
+    def f(row):
+        first = row[0]
+        row += row
+        return first
+
+    assert_array_equal(ag.vmap(f)(X.copy()), X[:, 0])
+
+
 def test_a_write_into_a_sample_is_differentiated_and_nests():
     def loss(x, mapped):
         u = np.stack([x, x**2])

@@ -125,6 +125,21 @@ def test_a_result_is_laid_out_as_a_stack(f):
     assert_array_equal(mapped, stacked)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [np.sin, anp.array, np.copy, anp.zeros_like, lambda s: np.where(s > 0, s, 0).copy()],
+)
+def test_an_update_changes_a_0d_array_and_leaves_a_number(make):
+    def f(x):
+        made = alias = make(x.sum())
+        if make is np.sin:
+            np.atleast_2d(made)  # which is no view of a number
+        alias += x[0]
+        return made
+
+    assert_allclose(ag.vmap(f)(X), loop(f, X))
+
+
 def test_an_empty_batch_has_the_right_shape():
     assert ag.vmap(lambda x: np.convolve(x @ W, [1, 2]))(X[:0]).shape == (0, 5)
 
