@@ -22,6 +22,10 @@ def epidemic(y, t, p):
     return np.array([-infected, infected - ill, ill - recovered, recovered])
 
 
+def lockdown(y, t, p):
+    return epidemic(y, t, p if t < 30 else p * np.array([0.5, 1, 1]))
+
+
 def chain(y, t, p):  # cells in a ring, which grow and spread
     return p[0] * (np.roll(y, 1) - 2 * y + np.roll(y, -1)) + p[1] * y * (1 - p[2] * y)
 
@@ -37,6 +41,7 @@ BUMP = numpy.exp(-(numpy.linspace(-5, 5, 100) ** 2))
 ODES = {
     "epidemic, 4 states, 100 times": (epidemic, [0.99, 0, 0.01, 0], numpy.linspace(0, 100, 100)),
     "epidemic, 4 states, 5 times": (epidemic, [0.99, 0, 0.01, 0], numpy.linspace(0, 60, 5)),
+    "epidemic with an `if`, 100 times": (lockdown, [0.99, 0, 0.01, 0], numpy.linspace(0, 100, 100)),
     "ring, 100 states, 20 times": (chain, BUMP, numpy.linspace(0, 20, 20)),
     "dense network, 100 states, 20 times": (network, BUMP, numpy.linspace(0, 20, 20)),
 }

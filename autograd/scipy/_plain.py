@@ -55,15 +55,12 @@ class Plain:
         # Outside `grad`, an objective may well compare a model's tensors and then call `backward`.
         self.heeds_comparisons = MODE.get().differentiating
         self._decisions: list[Any] = []
-        self._refusals: list[Any] = []
         self._blocks = contextlib.ExitStack()
 
     def __call__(self, tree: Any) -> Any:
         if isinstance(tree, TensorMatrix):
-            numbers = tree.numbers
-            return OURS[type(numbers)](
-                (self(tree.values), numbers.indices, numbers.indptr), tree.shape
-            )
+            values, numbers = self(tree.values), tree.numbers
+            return OURS[type(numbers)]((values, numbers.indices, numbers.indptr), tree.shape)
         if type(tree) is tuple:  # item by item, so that a list for a log stays itself
             return tuple(map(self, tree))
         return tree_map(self._value, tree, is_leaf=is_atom) if holds_boxes([tree]) else tree
@@ -95,32 +92,32 @@ class Plain:
         return call
 
     def _call(self, f: Function, /, *args: Any) -> Any:
-        start, earlier = next_number(), len(self._refusals)
+        refusals: Any = MODE.get().refusals
+        start, earlier = next_number(), len(refusals or ())
         try:
             y = f(*args)
         except Exception:
-            if self.tracked or len(self._refusals) == earlier:
+            if self.tracked or len(refusals or ()) == earlier:
                 raise
             # A closed-over tensor met a plain argument, as in y.dot(w). As tensors, both will do.
-            del self._refusals[earlier:]
+            del refusals[earlier:]
             self._track()
             y = f(*args)
-        if self._decisions:
-            compared = [x for operands, _ in self._decisions for x in operands]
-            nodes = [innermost(x)._node for x in compared if getattr(x, "_tracked", False)]
-            self._decisions.clear()
-            if self.heeds_comparisons and reaches_outside(
-                ancestors(nodes, newer_than=start), start
-            ):
-                self._track()
+        if self._decisions and self.heeds_comparisons and self._compared_older_tensors(start):
+            self._track()
+        self._decisions.clear()
         return y if type(y) in _PLAIN else self(y)
+
+    def _compared_older_tensors(self, start: int) -> bool:
+        """The variables of a `grad` inside the function do not count."""
+        compared = [x for operands, _ in self._decisions for x in operands]
+        nodes = [innermost(x)._node for x in compared if getattr(x, "_tracked", False)]
+        return reaches_outside(ancestors(nodes, newer_than=start), start)
 
     def run(self, solve: Function, given: Any) -> Any:
         """`solve(plain, given)`. The mode is as before when it ends."""
-        if (outer := MODE.get().refusals) is not None:
-            self._refusals = outer
-        with using(refusals=self._refusals), listening() as self._decisions, self._blocks:
-            return heeding_refusals(solve, self, given)
+        with listening() as self._decisions, self._blocks:
+            return solve(self, given)
 
 
 def solver(theirs: Function, solve: Function) -> Callable[[Function], Function]:
@@ -136,7 +133,7 @@ def solver(theirs: Function, solve: Function) -> Callable[[Function], Function]:
         def call(*args: Any, **kwargs: Any) -> Any:
             start, plain = next_number(), Plain(name)
             given = signature.bind(*args, **kwargs).arguments
-            result = plain.run(solve, given)
+            result = heeding_refusals(plain.run, solve, given)
             if not plain.tracked:
                 return result
             # Our further calls of the user's function must not show in its counters and logs.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import Function, Value
-from ..ops.operands import as_floats, cast
+from ..ops.operands import as_floats, cast, value_of
 from ._collocation import STAGES, Collocation, interpolated, stage_times
-from ._plain import refuse
+from ._plain import on_values, refuse
 from ._switches import crosses_a_kink
 
 _TIGHTEST = 1e-13  # of SciPy's relative tolerances
@@ -56,6 +56,11 @@ def _solved(run: Run, f: Function, y0: Value) -> tuple[Value, Value]:
         states = run.states_at(stage_times(mesh))
         return Collocation(run.name, f, y0, mesh, _parted(states))
 
+    with on_values():
+        once, again = (value_of(f(run.steps[0], value_of(y0))) for _ in range(2))
+    if not np.allclose(once, again, rtol=1e-12, atol=0, equal_nan=True):
+        refuse(run.name, "the right-hand side draws random numbers, or remembers its earlier calls")
+
     steps = on(_mesh_of(run))
     ends = slice(STAGES - 1, None, STAGES)
     has_kinks = steps.has_choices and crosses_a_kink(
@@ -66,11 +71,7 @@ def _solved(run: Run, f: Function, y0: Value) -> tuple[Value, Value]:
     # small errors grow for a while, as in a relaxation oscillator, SciPy must run again.
     while not steps.drift <= _NEAR:
         if not (run.rtol > 2 * _TIGHTEST and steps.drift * _TIGHTEST / run.rtol < 1):
-            refuse(
-                run.name,
-                "no tolerance makes its states exact enough. In chaos, shorten the span. And the "
-                "function must not draw random numbers, or remember its earlier calls",
-            )
+            refuse(run.name, "no tolerance makes its states exact. In chaos, shorten the span")
         run = run.tighter(max(_NEAR / steps.drift / 10, 1e-4, _TIGHTEST / run.rtol))
         steps = on(_mesh_of(run))
 

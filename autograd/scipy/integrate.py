@@ -15,9 +15,7 @@ from ._trajectory import Run, Trajectory
 __all__ = scipy.integrate.__all__
 __getattr__, __dir__ = scipy.integrate.__getattribute__, scipy.integrate.__dir__
 
-# The defaults of rtol and atol.
-_SOLVE_IVP_TOLERANCES = 1e-3, 1e-6
-_ODEINT_TOLERANCES = 1.49012e-8, 1.49012e-8
+_DEFAULT_TOLERANCES = {"solve_ivp": (1e-3, 1e-6), "odeint": (1.49012e-8, 1.49012e-8)}
 
 
 def _options(plain: Plain, given: dict[str, Any]) -> dict[str, Any]:
@@ -32,6 +30,8 @@ def _options(plain: Plain, given: dict[str, Any]) -> dict[str, Any]:
             options[key] = [plain.callback(event) for event in x]
         else:
             options[key] = plain(x)
+    for key, default in zip(("rtol", "atol"), _DEFAULT_TOLERANCES[plain.name], strict=True):
+        options[key] = default if options.get(key) is None else options[key]
     if "args" in given and not plain.tracked:  # else arrays spare most of the solver's time
         options["args"] = given["args"]
     plain.heeds_comparisons = True  # with `if t < stop`, the states depend on a tensor and are none
@@ -49,11 +49,8 @@ def _times(name: str, key: str, times: Any) -> Any:
     return values
 
 
-def _tightened(options: dict[str, Any], factor: float, rtol: float, atol: float) -> dict[str, Any]:
-    """The options with smaller tolerances. `rtol` and `atol` are the defaults."""
-    defaults = {"rtol": rtol, "atol": atol}
-    given = {key: x if options.get(key) is None else options[key] for key, x in defaults.items()}
-    return options | {key: np.multiply(x, factor) for key, x in given.items()}
+def _tightened(options: dict[str, Any], factor: float) -> dict[str, Any]:
+    return options | {key: np.multiply(options[key], factor) for key in ("rtol", "atol")}
 
 
 def _check(name: str, has_succeeded: bool, message: str) -> None:
@@ -87,13 +84,13 @@ def _run_of_solve_ivp(result: Any, options: dict[str, Any]) -> Run:
         )
 
     def tighter(factor: float) -> Run:
-        again = _tightened(options, factor, *_SOLVE_IVP_TOLERANCES)
+        again = _tightened(options, factor)
         if again.get("method") == "BDF" and not np.iscomplexobj(result.y):
             again["method"] = "Radau"  # BDF's steps would become too short for the clock
         with on_values():
             return _run_of_solve_ivp(scipy.integrate.solve_ivp(**again), again)
 
-    dense, rtol = result.sol, np.min(_tightened(options, 1, *_SOLVE_IVP_TOLERANCES)["rtol"])
+    dense, rtol = result.sol, np.min(options["rtol"])
     return Run("solve_ivp", dense.ts, lambda times: dense(times).T, rtol, tighter)
 
 
@@ -170,15 +167,14 @@ def _run_of_odeint(report: dict[str, Any], tried: list[float], options: dict[str
             return scipy.integrate.odeint(**again)[1:]
 
     def tighter(factor: float) -> Run:
-        again = _tightened(options, factor, *_ODEINT_TOLERANCES)
+        again = _tightened(options, factor)
         with on_values():
             return _run_of_odeint(*_noting_odeint(again)[1:], again)
 
     # The times that it never went back behind are the ends of its steps.
     earliest = np.minimum if t[-1] >= t[0] else np.maximum
     ends = earliest.accumulate([t[-1], *tried[::-1], t[0]])[::-1]
-    rtol = np.min(_tightened(options, 1, *_ODEINT_TOLERANCES)["rtol"])
-    return Run("odeint", ends, states_at, rtol, tighter)
+    return Run("odeint", ends, states_at, np.min(options["rtol"]), tighter)
 
 
 @solver(scipy.integrate.odeint, _odeint_on_values)

@@ -102,9 +102,6 @@ class TensorMatrix:
     def transpose(self, axes: Any = None, copy: bool = False) -> Any:
         return placed(self.values, self.numbers.transpose(axes))
 
-    def reshape(self, *shape: Any, **options: Any) -> Any:
-        return placed(self.values, self.numbers.reshape(*shape, **options))
-
     def diagonal(self, k: int = 0) -> Value:
         return placed(self.values, self.numbers.diagonal(k))
 
@@ -124,9 +121,7 @@ class TensorMatrix:
 
     # Sums
 
-    def sum(self, axis: int | None = None, *, out: None = None) -> Value:
-        if out is not None:  # np.sum passes it
-            raise refusal(TypeError("A sparse matrix of tensors takes no out=. Leave it out."))
+    def sum(self, axis: int | None = None) -> Value:
         if axis is None:
             return np.sum(self.values)
         other = (1, 0)[axis]
@@ -185,9 +180,6 @@ class TensorMatrix:
 
     def __neg__(self) -> "TensorMatrix":
         return self._with(-self.values)
-
-    def __abs__(self) -> "TensorMatrix":
-        return self._with(abs(self.values))
 
     def conj(self, copy: bool = True) -> "TensorMatrix":
         return self._with(np.conj(self.values))

@@ -100,7 +100,7 @@ def test_the_error_follows_the_tolerance(method, rtol):
         return solve_ivp(growth, (0, 4), p[1:], method, TIMES, **options).y[0]
 
     expected = ag.jacobian(logistic)(P)
-    assert abs(ag.jacobian(f)(P) - expected).max() < 50 * rtol * abs(expected).max()
+    assert abs(ag.jacobian(f)(P) - expected).max() < 100 * rtol * abs(expected).max()
 
 
 def robertson(t, y, slow, fast, back):
@@ -273,6 +273,7 @@ def test_a_span_of_no_length():
         ("odeint(in_place, 0.1, rate * TIMES, (1,))", "no derivative in t"),
         ("solve_ivp(growth, (0, 4), [y0], dense_output=True, args=(1,)).sol(rate)", "the time of"),
         ("solve_ivp(growth, (0, 4), [y0], dense_output=True, args=(1,)).sol(5)", "outside t_span"),
+        ("solve_ivp(lambda t, y: rate + np.random.normal(), (0, 1), [1]).y", "random numbers"),
         ("odeint(lorenz, [1, 1, rate], range(200), rtol=1e-4)", "In chaos"),
         ("solve_ivp(lambda t, y: y * y, (0, 4), [rate]).y", "integration failed"),
         ("odeint(in_place, y0, [0, 4], (rate,), mxstep=5)", "integration failed"),

@@ -44,11 +44,11 @@ kind(np.outer(x, x - 0.5)); kind(T) @ x; sparse.block_diag([C, T, M], format="cs
 """
 ASSEMBLED = """
 T; T.T; -T; T @ x; x @ T; T @ M; M.T @ T; T @ X; X @ T; T.dot(x); T @ T; T.T @ T; T * T; T * x
-T + T.T; T - 2 * T; sum([T, T]); T * x[0]; x[0] * T; np.float64(2) * T; T / x[2]; np.sum(T)
+T + T.T; T - 2 * T; sum([T, T]); T * x[0]; x[0] * T; np.float64(2) * T; T / x[2]; T.sum()
 T[1:]; T[:, 1:3]; T[::-1, ::2]; T[[0, 0, 2]]; T[X > 0][:, X > 0]; T[np.ix_([0, 2], [1, 2])]; T[0, 2]
-T[1, 0] + x[0]; T[1:2, :1] @ x[:1]; T.diagonal(); T.diagonal(2); T.reshape(2, 8); T.transpose()
+T[1, 0] + x[0]; T[1:2, :1] @ x[:1]; T.diagonal(); T.diagonal(2); T.transpose()
 T.multiply(T.T); T.multiply(x); T.multiply(M[:, :1]); T.tocsc().tocoo().tolil().tocsr().copy()
-abs(-T); (T * 1j).conj(); T.astype(complex); sparse.tril(T); sparse.triu(T, k=1, format="csr")
+(T * 1j).conj(); T.astype(complex); sparse.tril(T); sparse.triu(T, k=1, format="csr")
 spsolve(T, X); spsolve(T, x); spsolve(T.T, M); spsolve(T + 1j * sparse.eye(4), x); spsolve(T, [1, 0, 0, 0])
 spsolve(T[1:, 1:], x[1:], use_umfpack=False); sparse.vstack([T, T[:2]], format="csr", dtype=float)
 sparse.diags(x); sparse.diags(x, 1); sparse.diags([x, x[1:]], [0, -1]); sparse.diags([x], [0])
