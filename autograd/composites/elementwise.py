@@ -10,6 +10,7 @@ from ..ops.copies import freeze
 from ..ops.operands import as_operand, cast
 from ..ops.table import implements
 from ..rules.elementwise import imag, is_complex, real
+from ..rules.shape import or_scalar
 from ..rules.steps import on_values, with_value
 from .curves import horner
 
@@ -26,6 +27,7 @@ def angle(z: Value, deg: bool = False) -> Value:
 
 @implements(np.real_if_close)
 def real_if_close(a: Value, tol: float = 100) -> Value:
+    a = a if a.ndim else a[...]  # NumPy makes a scalar an array
     if not is_complex(a):
         return a
     limit = tol * np.finfo(a.dtype).eps if tol > 1 else tol
@@ -90,7 +92,7 @@ def nan_to_num(x: Value, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = No
     )
     if is_complex(x):  # each part is replaced alone
         return with_value(np.nan_to_num(real(x)) + 1j * np.nan_to_num(imag(x)), replaced)
-    return np.where(np.isfinite(x), x, replaced)
+    return or_scalar(np.where(np.isfinite(x), x, replaced))
 
 
 @implements(np.sinc)
@@ -100,4 +102,5 @@ def sinc(x: Value) -> Value:
     near = abs(z) < 0.5
     terms = [(-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(10))]
     far = np.where(near, 1, z)
-    return np.where(near, horner(terms, np.where(near, z, 0) ** 2), np.sin(far) / far)
+    series = horner(terms, np.where(near, z, 0) ** 2)
+    return or_scalar(np.where(near, series, np.sin(far) / far))

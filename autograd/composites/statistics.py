@@ -12,6 +12,7 @@ from ..ops.table import implements, implements_each
 from ..rules.elementwise import conj, is_complex, nonzero
 from ..rules.kinks import with_kink_at_zero
 from ..rules.reduce import axes_of, count, merged_last, only, promoted
+from ..rules.shape import or_scalar
 from ..rules.steps import on_values, with_value
 
 # Is a single row several variables, where `rowvar` is false? That has changed since NumPy 2.0.
@@ -29,7 +30,7 @@ def root(total_of: Function, x: Value, order: float = 2) -> Value:
     total = total_of(x)
     safe, at_zero = nonzero(total), 0 if order > 0 else np.inf
     result = np.where(total == 0, at_zero, np.sqrt(safe) if order == 2 else safe ** (1 / order))
-    return with_kink_at_zero(result, total_of, x)
+    return with_kink_at_zero(or_scalar(result), total_of, x)
 
 
 def squared_size(x: Value) -> Value:
@@ -50,7 +51,7 @@ def _per_entry(a: Value, axis: Any, keepdims: bool, where: Any, ddof: float = 0)
         return total / max(count(a, axis) - ddof, 0)
     n = np.sum(np.broadcast_to(where, a.shape), axis, keepdims=keepdims)
     freedom = cast(np.maximum(n - ddof, 0), total.dtype)
-    return np.where(n == 0, np.nan, total / np.where(n == 0, 1, freedom))
+    return or_scalar(np.where(n == 0, np.nan, total / np.where(n == 0, 1, freedom)))
 
 
 @implements(np.mean)
@@ -149,7 +150,7 @@ def median(
     ordered = np.sort(merged_last(a, axes))
     result = np.mean(ordered[..., (n - 1) // 2 : n // 2 + 1], -1)
     if n:  # NaN sorts last, and makes the median NaN
-        result = np.where(np.isnan(ordered[..., -1]), ordered[..., -1], result)
+        result = or_scalar(np.where(np.isnan(ordered[..., -1]), ordered[..., -1], result))
     return np.expand_dims(result, axes) if keepdims else result
 
 
@@ -249,7 +250,8 @@ def _nan_extreme(pick: Function, worst: float, a: Value, axis: Any = None, **opt
     result = pick(only(present, a, worst), axis, **options)
     if options.get("initial") is not None:
         return result
-    return only(np.any(present, axis, keepdims=options.get("keepdims", False)), result, np.nan)
+    has_some = np.any(present, axis, keepdims=options.get("keepdims", False))
+    return or_scalar(only(has_some, result, np.nan))
 
 
 implements(np.nanmax)(functools.partial(_nan_extreme, np.max, -np.inf))

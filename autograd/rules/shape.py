@@ -79,6 +79,11 @@ def transpose(a: Value, axes: Any = None) -> Value:
     return transpose_op(a, normalize_axis_tuple(axes, a.ndim))
 
 
+def or_scalar(x: Value) -> Value:
+    """For a result that NumPy gives as a scalar. In a 0-d array, `+=` would change every alias."""
+    return x if x.ndim else x[()]
+
+
 def along(axis: int, index: Any) -> tuple[Any, ...]:
     """The index that applies `index` to one axis, which is not negative."""
     return (slice(None),) * axis + (index,)

@@ -10,6 +10,7 @@ import scipy.stats
 
 from ..core import Function
 from ..ops.operands import holds_boxes
+from ..rules.shape import or_scalar
 from ._bridge import instead_of
 
 # A frozen distribution's options for drawing and integrating, on which our methods do not depend.
@@ -45,7 +46,8 @@ class Distribution(_Wrapper):
             methods.setdefault("pdf", lambda *args, **kwargs: np.exp(logpdf(*args, **kwargs)))
         vars(self).update(_name=name, _theirs=theirs, _methods=methods, _parameters=parameters)
         for method, ours in methods.items():
-            vars(self)[method] = instead_of(getattr(theirs, method), f"{name}.{method}")(ours)
+            replace = instead_of(getattr(theirs, method), f"{name}.{method}")
+            vars(self)[method] = replace(lambda *a, ours=ours, **k: or_scalar(ours(*a, **k)))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._theirs, name)

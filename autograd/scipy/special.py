@@ -9,6 +9,7 @@ import scipy.special
 from ..core import Value
 from ..ops.operands import as_floats, as_operand, cast
 from ..rules.elementwise import gap, nan_where, nonzero
+from ..rules.shape import or_scalar
 from ..rules.special import hurwitz_zeta, ufuncs
 from ._bridge import instead_of, reals, require
 
@@ -55,14 +56,14 @@ def logsumexp(
     a = np.atleast_1d(as_operand(a))
     if b is None and not return_sign and a.size and not np.iscomplexobj(a):
         out = _log_sum(as_floats(a), axis)
-        return out if keepdims else np.squeeze(out, axis)
+        return out if keepdims else or_scalar(np.squeeze(out, axis))
     b = 1 if b is None else b
     is_bare = type(b) in (int, float, complex)  # and so it adapts to the dtype of `a`
     dtype = np.result_type(a.dtype, b if is_bare else as_operand(b).dtype, 1.0)
     a, b = np.broadcast_arrays(cast(a, dtype), cast(b, dtype))
     out, sign = _weighted_log_sum(a, b, axis)
     if not keepdims:
-        out, sign = np.squeeze(out, axis), np.squeeze(sign, axis)
+        out, sign = or_scalar(np.squeeze(out, axis)), or_scalar(np.squeeze(sign, axis))
     if return_sign:
         return out, sign
     if a.size == 0:
