@@ -10,7 +10,7 @@ import functools
 import inspect
 import io
 import pickle
-from collections import ChainMap
+from collections import Counter
 from collections.abc import Callable, Mapping
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
@@ -36,10 +36,16 @@ def functional_call(model: Module, params: Mapping[str, Any], /, *args: Any, **k
     if not isinstance(model, Module) or not isinstance(params, Mapping):
         raise TypeError("functional_call takes a model, a dict like its state_dict(), and inputs.")
     given = {name: x if isinstance(x, Tensor) else Tensor(x) for name, x in params.items()}
-    mine = {name: x for name, x in state_of(model).items() if name in given}
+    state = state_of(model)
+    mine = {name: x for name, x in state.items() if name in given}
     check_alike(mine, given, "model")
     # To swap the values into the model itself would show in other threads.
     twins = {id(x): _in_place_of(x, given[name]) for name, x in mine.items()}
+    uses = Counter(map(id, state.values()))
+    for name, x in state.items():  # every np.True_ is one object, and so gets one twin
+        is_shared = isinstance(x, np.generic) and uses[id(x)] > 1
+        if is_shared and twins.get(id(x), x) != params.get(name, x):
+            raise TypeError(f"{name} shares its NumPy scalar with another. Make it an array.")
     modules = _Copier(model, twins, lambda x: x).copy_modules()
     held = {id(x) for _, x in find(modules[0], Tensor)}
     if any(id(twins[id(p)]) not in held for p in mine.values() if isinstance(p, Parameter)):
@@ -142,11 +148,12 @@ class _Copier(pickle.Pickler):
         return {name: scope[name] for name in names if id(scope.get(name)) in self.leading}
 
     def _members(self, cls: type) -> dict[str, Any]:
-        found = [self._leading_among(vars(base), vars(base)) for base in cls.__mro__]
-        for name, member in ChainMap(*reversed(found)).items():
+        inherited = [self._leading_among(vars(base), vars(base)) for base in cls.__mro__]
+        members = [item for found in inherited for item in found.items()]
+        for name, member in members:
             if inspect.getattr_static(cls, name) is not member:  # only super() finds it
                 self._refuse(member)
-        return dict(ChainMap(*found))
+        return dict(members)
 
     def _is_out_of_reach(self, x: Any) -> bool:
         if type(x) in ProxyTypes:
@@ -154,17 +161,9 @@ class _Copier(pickle.Pickler):
         if isinstance(x, ModuleType):  # as in `experiment.model`
             return bool(self._leading_among(vars(x), self.walk.names))
         if isinstance(x, type) and id(x) in self.leading:  # as in `Decoder.weight`
-            return not all(isinstance(y, x) or self._serves_super(y) for y in self._holders(x))
+            return not all(isinstance(self.walk.objects[i], x) for i in self.walk.holders[id(x)])
         is_a_view = isinstance(x, Tensor) and isinstance(x.base, Parameter)  # a kept `weight.T`
         return is_a_view and id(x.base) in self.twins
-
-    def _serves_super(self, x: Any) -> bool:
-        return type(x) is CellType and all(
-            "__class__" in f.__code__.co_freevars for f in self._holders(x)
-        )
-
-    def _holders(self, x: Any) -> list[Any]:
-        return [self.walk.objects[key] for key in self.walk.holders[id(x)]]
 
     def _refuse(self, x: Any) -> NoReturn:
         raise TypeError(

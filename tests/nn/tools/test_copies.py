@@ -310,6 +310,14 @@ def test_a_model_that_pickles_its_weights_as_numbers_is_refused():
         nn.functional_call(Packed(2, 2), {"weight": np.eye(2)}, X)
 
 
+def test_two_buffers_that_are_one_scalar_cannot_part():
+    model = nn.Sequential(nn.Linear(2, 2, rng=0), lambda h: h * model.low * model.high)
+    model.low = model.high = np.float64(1)
+    assert_allclose(nn.functional_call(model, {"low": 2, "high": 2}, X).data, 4 * model(X).data)
+    with pytest.raises(TypeError, match="Make it an array"):
+        nn.functional_call(model, {"low": 2}, X)
+
+
 def test_the_users_globals_stay_as_they_are():
     scope = {"nn": nn, "encoder": (encoder := nn.Linear(2, 2, rng=0))}
     model = eval("nn.Sequential(encoder, lambda h: h @ encoder.weight)", scope)
