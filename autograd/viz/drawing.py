@@ -8,7 +8,13 @@ from . import typeset
 
 
 class Drawing:
-    """A `graphviz.Digraph` that renders without a system Graphviz."""
+    """A `graphviz.Digraph` that renders without a system Graphviz.
+
+    >>> drawing = ag.draw(np.sin, 1.0)
+    >>> drawing.digraph.attr(rankdir="TB")  # from top to bottom
+    >>> "rankdir=TB" in drawing.source
+    True
+    """
 
     # For those who add labels of their own.
     font, palette = typeset.FONT, typeset.COLOURS
@@ -19,11 +25,22 @@ class Drawing:
 
     @property
     def source(self) -> str:
-        """The DOT text."""
+        """The DOT text.
+
+        >>> ag.draw(np.sin, 1.0).source.splitlines()[0]
+        'digraph {'
+        """
         return str(self.digraph.source)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write SVG, PNG, PDF or DOT, as the suffix says."""
+        """Write SVG, PNG, PDF or DOT, as the suffix says.
+
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     ag.draw(np.sin, 1.0).save(f"{folder}/sine.dot")
+        ...     [file.name for file in pathlib.Path(folder).iterdir()]
+        ['sine.dot']
+        """
         target = Path(path).expanduser()
         kind = target.suffix[1:].lower()
         if kind not in ("svg", "png", "pdf", "dot"):
@@ -61,7 +78,11 @@ class Drawing:
 
 
 class Player(list[Drawing]):
-    """A list with a drawing for each step. A notebook shows it with a slider."""
+    """A list with a drawing for each step. A notebook shows it with a slider.
+
+    >>> len(ag.draw(lambda x: 2 * np.sin(x), 1.0, steps=True))  # the seed, and two rules
+    3
+    """
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page that holds every step."""
