@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 from scipy.optimize import minimize
 
 import autograd as ag
-import autograd.numpy as np  # so that np.zeros and np.array can hold tensors
 
-STEPS, DT, EVERY = 200, 0.1, 4  # the animals are counted at every fourth step
+STEPS, DT, EVERY = 2000, 0.01, 40  # the animals are counted at every fortieth step
 NAMES = ["prey's birth", "predation", "predators' death", "predators' growth"]
 TRUE_RATES = np.array([0.7, 0.3, 0.5, 0.1])
 
@@ -18,16 +18,16 @@ def change(state, rates):
     birth, predation, death, growth = rates
     d_prey = birth * prey - predation * prey * predators
     d_predators = growth * prey * predators - death * predators
-    return np.array([d_prey, d_predators])
+    return np.stack([d_prey, d_predators])
 
 
 def simulate(rates):
-    u = np.zeros((STEPS + 1, 2))
-    u[0] = [10.0, 2.0]
-    for i in range(STEPS):  # the midpoint method
-        halfway = u[i] + DT / 2 * change(u[i], rates)
-        u[i + 1] = u[i] + DT * change(halfway, rates)
-    return u
+    def step(u, _):  # the midpoint method
+        halfway = u + DT / 2 * change(u, rates)
+        return u + DT * change(halfway, rates), u
+
+    _, path = ag.scan(step, np.array([10.0, 2.0]), length=STEPS + 1)
+    return path
 
 
 rng = np.random.default_rng(0)

@@ -23,7 +23,13 @@ _PLACES: weakref.WeakKeyDictionary[Node, tuple[str, str]] = weakref.WeakKeyDicti
 
 
 class AnomalyError(FloatingPointError):
-    """An operation made a NaN or an infinity from finite operands."""
+    """An operation made a NaN or an infinity from finite operands.
+
+    >>> with ag.detect_anomaly(), np.errstate(all="ignore"):
+    ...     np.log(ag.Tensor(0.0))
+    Traceback (most recent call last):
+    autograd.check.anomaly.AnomalyError: log made -inf in the forward pass, from 0...
+    """
 
 
 def detect_anomaly() -> using:

@@ -1,21 +1,28 @@
 """The operations behind a result, with those inside a scan or a checkpoint brought to light."""
 
-from collections.abc import Iterable, Iterator
+from typing import Any, Self
 
-from ..core import Node, ancestors
-from ..tensor import wrap
-from ..transforms.checkpoint import Checkpoint
+from ..core import Function, Node, ancestors
+from ..mode import using
+from ..ndarray.saving import node_of
+from ..tensor import Tensor
 from ..transforms.compound import Compound, pick
 
 
-def operations(ends: Iterable[Node], most_steps: int | None = None) -> Iterator[Node]:
-    """Their nodes, oldest first. Of each scan, those of at most so many steps."""
-    for node in ancestors(ends):
-        if hasattr(node.op, "ends_of_step"):
-            for count in range(node.op.length)[:most_steps]:
-                yield from operations(node.op.ends_of_step(node, count), most_steps)
-        elif isinstance(node.op, Checkpoint):
-            results = node.op.recipe(*[wrap(value, Node(), True) for value in node.values])
-            yield from operations([y._node for y in results], most_steps)
-        elif not (isinstance(node.op, Compound) or node.op is pick):  # neither can run alone
-            yield node
+class _Unfolding:
+    """A watcher that does nothing. For its sake, those two record each of their operations."""
+
+    def forward(self, *_: Any) -> None: ...
+    def backward(self, *_: Any) -> None: ...
+    def in_step(self, t: int) -> Self:
+        return self
+
+
+def unfolded(y: Tensor, compute: Function) -> Tensor:
+    """`y`, computed again if its graph has anything to unfold."""
+    is_folded = any(node.op is pick for node in ancestors([node_of(y)]))
+    return using(watcher=_Unfolding()).run(compute) if is_folded else y  # type: ignore[no-any-return]
+
+
+def can_run_alone(node: Node) -> bool:
+    return not (isinstance(node.op, Compound) or node.op is pick)

@@ -24,7 +24,12 @@ OUTCOMES: contextvars.ContextVar[list[tuple[Any, Any]]] = contextvars.ContextVar
 
 
 class TraceError(RuntimeError):
-    """The function does something that a replay could not repeat."""
+    """The function does something that a replay could not repeat.
+
+    >>> ag.compile(lambda x: x if x > 0 else -x)(1.0)
+    Traceback (most recent call last):
+    autograd.compiler.program.TraceError: compile cannot replay a branch on the truth of ...
+    """
 
 
 class Unfollowable(TraceError):

@@ -23,7 +23,6 @@ from .lowering.loop import Cycle
 from .runner import Runner
 from .settling import Settling, hidden
 from .showing import Step, shown
-from .stepping import times
 from .zeros import Slopes, slopes_behind
 
 
@@ -113,24 +112,12 @@ class Scan(Compound):
 
         return pull_back(self, gradients, results, operands, wanted)
 
-    # For the tools, which look at the node of a scan
-
     def one_step(self, node: Node) -> Step:
-        """The first step, to be drawn."""
-        inputs, outputs = shown(self.loop.body, self._operands_of_step(node, 0), self.names)
-        carry, x, closed = self.loop.parts(inputs)
-        return Step(carry, x, closed, outputs[: self.carries], outputs[self.carries :])
-
-    def ends_of_step(self, node: Node, count: int) -> list[Node]:
-        """The nodes of the results of the step that came after `count` others."""
-        nodes = self.loop.body.graph(self._operands_of_step(node, count))
-        return [nodes[end] for end in self.loop.body.ends if end is not None]
-
-    def _operands_of_step(self, node: Node, count: int) -> list[Value]:
-        t = times(self.length, self.reverse)[count]
-        _, xs, shared = self.loop.parts(node.values)
-        before = node.settings["results"][len(self.loop.body.outputs) :][: self.carries]
-        return [*[x[t] for x in (*before, *xs)], *shared]
+        """The first step of the scan that left this node, to be drawn."""
+        carry, xs, shared = self.loop.parts(node.values)
+        row = [x[-1 if self.reverse else 0] for x in xs]
+        inputs, outputs = shown(self.loop.body, [*carry, *row, *shared], self.names)
+        return Step(*self.loop.parts(inputs), outputs[: self.carries], outputs[self.carries :])
 
 
 def rolled(

@@ -10,6 +10,7 @@ from ..compiler.program import Unfollowable
 from ..core import Function, Value
 from ..ops.foreign import check_plain
 from ..ops.operands import as_operand, is_mapped
+from ..surroundings import Surroundings
 from ..transforms.batched import innermost
 from ..transforms.effects import Effects
 from ..tree import leaves, outline, tree_map
@@ -52,22 +53,21 @@ def scan(
     may_roll = not watches_steps() and not (is_tracing_a_step() and length <= SHORT)
     ys: list[Any] = []
     for t in times(length, reverse):
-        if not may_roll or len(ys) == MOST_TRIES:
-            carry, y = take_step(step, carry, xs, t)
-            ys.append(y)
-            continue
-        (new, y), obstacle = _watched_step(step, carry, xs, t)
-        if not obstacle and _has_settled(carry, new):
-            rows = slice(t + 1) if reverse else slice(t, None)
-            rest = tree_map(operator.itemgetter(rows), xs) if ys else xs
+        if may_roll and len(ys) < MOST_TRIES:
+            (new, y), effects = _watched_step(step, carry, xs, t)
             try:
-                last, later = rolled(step, carry, rest, length - len(ys), reverse, later=new)
-                return last, _joined(stacked(ys, reverse), later, reverse) if ys else later
-            except (Unfollowable, OverflowError) as error:  # Python's integers may outgrow NumPy's
-                obstacle = str(error)
-        if obstacle:
-            LOG.info(PLAIN_LOOP, obstacle)
-            may_roll = False
+                if effects:
+                    raise Unfollowable(f"it {effects[0]}")
+                if _has_settled(carry, new):
+                    rows = slice(t + 1) if reverse else slice(t, None)
+                    rest = tree_map(operator.itemgetter(rows), xs) if ys else xs
+                    last, later = _rolled(step, carry, rest, length - len(ys), reverse, later=new)
+                    return last, _joined(stacked(ys, reverse), later, reverse) if ys else later
+            except (Unfollowable, OverflowError) as obstacle:  # Python's integers outgrow NumPy's
+                LOG.info(PLAIN_LOOP, obstacle)
+                may_roll = False
+        else:
+            new, y = take_step(step, carry, xs, t)
         carry = new
         ys.append(y)
     return carry, stacked(ys, reverse)
@@ -103,14 +103,24 @@ def _length(xs: Any, length: int | None) -> int:
     return wanted
 
 
-def _watched_step(step: Function, carry: Any, xs: Any, t: int) -> tuple[Any, str | None]:
-    """A real step, and anything that it does beside giving its result, which a trace would miss."""
+def _watched_step(step: Function, carry: Any, xs: Any, t: int) -> tuple[Any, list[str]]:
+    """A real step, and what it does beside giving its result, which a trace would not repeat."""
     effects = Effects(step)
     mapped = [(x, innermost(x)) for x in effects.handles.values() if is_mapped(x)]
     result = effects.run(lambda: take_step(step, carry, xs, t))
-    if any(innermost(x) is not old for x, old in mapped):
-        return result, "it writes into a mapped value"
-    return result, f"it {effects.once[0]}" if effects.once else None
+    writes = ["writes into a mapped value" for x, old in mapped if innermost(x) is not old]
+    return result, effects.once + writes
+
+
+def _rolled(step: Function, *args: Any, later: Any) -> tuple[Any, Any]:
+    """A real step can hide an effect, as `total += x` does where `x` is 0. A trace shows it."""
+    around = Surroundings(step)
+    try:
+        return rolled(step, *args, later=later)
+    finally:
+        if changes := [change for change in around.changes() if change.kind != "set-up"]:
+            around.undo()
+            raise Unfollowable(f"it {changes[0]}")
 
 
 def _has_settled(old: Any, new: Any) -> bool:

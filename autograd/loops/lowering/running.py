@@ -5,8 +5,6 @@ import math
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from ...compiler.native import machine_code
 from ...core import Function
 from . import kernels

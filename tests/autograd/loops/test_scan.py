@@ -465,6 +465,18 @@ def test_a_step_gets_new_numbers_from_the_system(source):
     assert len(set(ag.scan(lambda c, _: (c, c + source()), 0.0, length=20)[1].tolist())) == 20
 
 
+def test_an_effect_may_not_show_in_the_first_step():
+    total = 0.0
+
+    def step(c, x):
+        nonlocal total
+        total += x
+        return c + x, None
+
+    assert ag.scan(step, 1.0, np.arange(5.0))[0] == 11
+    assert (total, type(total)) == (10, np.float64)
+
+
 def test_a_rule_that_cannot_be_traced_runs_in_a_plain_loop():
     clipped = ag.primitive(lambda x: 3 * x, lambda g, out, x: 3 * g if g < 5 else g, pure=True)
     assert ag.grad(lambda x: ag.scan(lambda c, _: (clipped(c), None), x, length=5)[0])(1.0) == 9
