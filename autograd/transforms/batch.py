@@ -108,7 +108,7 @@ class Batch:
         try:
             if own_rule := getattr(op, "on_batch", None):
                 return tree_map(self.hide, own_rule(self, *operands, **settings))
-            if rule := rule_for(op):
+            if rule := _rule_for(op):
                 return rule(op, self, *operands, **settings)
         except Exception:  # it does not apply, or the call is wrong
             # Then the loop will raise too, and speak of one sample's shapes and axes.
@@ -172,7 +172,7 @@ class Batch:
         return Batched(whole if self.size else whole[:0], self)
 
 
-def rule_for(op: Op) -> Function | None:
+def _rule_for(op: Op) -> Function | None:
     if rule := RULES.get(Elementwise if isinstance(op, Elementwise) else type(op)):
         return rule
     return RULES.get(op) or RULES.get(op.forward)

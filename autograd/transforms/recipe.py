@@ -44,9 +44,9 @@ class Recipe:
         self.steps = _shared(tuple(steps))
         self.inputs, self.outputs = inputs, outputs
 
-    def __call__(self, *operands: Value, constants: Sequence[Any] | None = None) -> list[Value]:
-        """The outputs. With the recorded constants, the operands must have the recorded values."""
-        table = list(self.constants if constants is None else constants)
+    def __call__(self, *operands: Value) -> list[Value]:
+        """The outputs. Constants such as masks hold only at the operands' recorded values."""
+        table = list(self.constants)
         if any(type(x) is Tensor for x in operands):  # they would copy each plain array
             table = [wrap(x) if type(x) in (np.ndarray, Version) else x for x in table]
         for place, x in zip(self.inputs, operands, strict=True):

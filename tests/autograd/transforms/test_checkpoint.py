@@ -418,3 +418,12 @@ def test_masks_take_little_room():
     assert kept(ag.checkpoint) < 20_000 / 3
     x = np.linspace(0, 1, 1001).reshape(11, 91).T
     assert_as_without(lambda way: ag.grad(lambda u: way(upwind)(u).sum())(x))
+
+
+def test_inside_grad_a_picture_shows_results_that_no_rule_kept():
+    def loss(x):
+        y = np.sin(3 * ag.checkpoint(lambda u: 2 * np.sin(np.sin(np.sin(u))))(x)).sum()
+        assert "checkpoint" in ag.draw(y).source
+        return y
+
+    ag.grad(loss)(np.ones(3000))

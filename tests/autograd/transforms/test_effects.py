@@ -223,6 +223,13 @@ def test_a_write_into_an_argument_that_is_also_seen_otherwise_is_refused(kind):
     assert_array_equal(rows, X)
 
 
+def test_a_write_that_gets_round_the_read_only_flag_is_refused():
+    table = np.zeros(2)
+    view = np.broadcast_to(table, 2)
+    with pytest.raises(ValueError, match="`view`, which is read-only"):
+        ag.vmap(lambda x: np.add.at(view.base, 0, 1) or x)(X)
+
+
 def test_a_sum_into_a_shared_tensor_is_refused_and_leaves_it():
     total = ag.Tensor(np.zeros(3))
     with pytest.raises(TypeError, match="add them up afterwards"):
