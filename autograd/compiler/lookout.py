@@ -69,7 +69,7 @@ class Lookout:
     def end(self) -> None:
         """From here on, `around` is all that the call can have read."""
         self.around = self._all.narrowed(self.ran)
-        self.changes: list[Change] = self.around.changes()
+        self.changes = sorted(self.around.changes(), key=lambda change: change.kind == "set-up")
 
     def undo(self) -> None:
         self._all.undo()
@@ -90,8 +90,8 @@ class Lookout:
     def objection(self) -> str | None:
         """Why a replay would not do what this call did."""
         walk = self.around.walk
-        if effects := [change for change in self.changes if change.kind != "set-up"]:
-            return _in_words(effects[0])
+        if self.changes and self.changes[0].kind != "set-up":
+            return _in_words(self.changes[0])
         if self._listener.outside:
             return f"it {self._listener.outside[0]}\n{_ADVICE['outside']}"
         if hidden := self.around.hidden:

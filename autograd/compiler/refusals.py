@@ -56,3 +56,15 @@ class WaysOut:
     __index__ = _way_out("a size or a slice made", operator.index, is_final=False)
     __format__ = _way_out("a print", format)
     __reduce_ex__ = _way_out("a pickle", lambda x, protocol: x.__reduce_ex__(protocol))
+
+    def __repr__(self) -> str:
+        return repr(self._shown())
+
+    def __str__(self) -> str:
+        return str(self._shown())
+
+    def _shown(self: Any) -> Any:
+        """A debugger may ask too, so this does not raise: the function runs again, eagerly."""
+        if self.tracer.is_open and self.variable:
+            self.tracer.give_up("it makes text of a traced value")
+        return self._plain()

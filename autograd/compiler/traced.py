@@ -103,17 +103,6 @@ class Traced(WaysOut, Handle):
     def __iter__(self) -> Any:
         return (self[i] for i in range(len(self)))
 
-    def __repr__(self) -> str:
-        return repr(self._shown())
-
-    def __str__(self) -> str:
-        return str(self._shown())
-
-    def _shown(self) -> Any:
-        if self.tracer.is_open and self.variable:
-            self.tracer.give_up("it makes text of a traced value")
-        return plain(self)
-
     def __getattr__(self, name: str) -> Any:
         """It has all the methods and properties of its value."""
         if name[0] == "_" or not hasattr(self.__class__, name):

@@ -91,10 +91,8 @@ class Listener:
             self._note_entropy(caller)
         elif owner_of_code(caller.f_globals) is Owner.USER:
             if is_outside(builtin):
-                prefix = (
-                    "" if builtin.__module__ in (None, "builtins") else f"{builtin.__module__}."
-                )
-                self._note(prefix + builtin.__qualname__, caller)
+                home = f"{builtin.__module__ or 'builtins'}.".removeprefix("builtins.")
+                self._note(home + builtin.__qualname__, caller)
         elif name in ("open", "fromfile") and _library(caller) in ("numpy", "scipy"):
             self._note(name, caller)
 

@@ -4,7 +4,6 @@ Here are those that have a name: attributes, globals and cells. `contents` has t
 """
 
 import functools
-import keyword
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -115,31 +114,12 @@ class Entry(Place):
         _put(self.holder, self.scope, self.key, self.before)
 
     def test(self, spell: Spell) -> str:
-        if _is_read_plainly(type(self.holder), self.key):  # in a fifth of the time
-            return is_still(f"{spell(self.holder)}.{self.key}", self.before, spell)
-        return is_still(f"{self._spelled(spell)}[{spell(self.key)}]", self.before, spell)
-
-    def _spelled(self, spell: Spell) -> str:
-        """The scope. An object may be given another, but one with a hook cannot be asked."""
-        if _defines(type(self.holder), "__getattribute__"):
-            return spell(self.scope)
-        return f"{spell(self.holder)}.__dict__"
+        if self.before is MISSING:  # as a built-in is among the globals
+            return f"{spell(self.key)} not in {spell(self.scope)}"
+        return is_still(f"{spell(self.scope)}[{spell(self.key)}]", self.before, spell)
 
     def name(self, of_holder: str) -> str:
         return f"{of_holder}.{self.key}"
-
-
-def _is_read_plainly(cls: type, key: Any) -> bool:
-    """Does `x.key` just look into `vars(x)`?"""
-    if not (type(key) is str and key.isascii() and key.isidentifier()) or keyword.iskeyword(key):
-        return False
-    has_hook = _defines(cls, "__getattribute__") or _defines(cls, "__getattr__")
-    is_property = any(hasattr(type(vars(base).get(key)), "__set__") for base in cls.__mro__)
-    return not (has_hook or is_property)
-
-
-def _defines(cls: type, name: str) -> bool:
-    return any(name in vars(base) for base in cls.__mro__[:-1])
 
 
 class Global(Entry):
@@ -148,11 +128,6 @@ class Global(Entry):
     @property
     def scope(self) -> Any:
         return self.holder
-
-    def test(self, spell: Spell) -> str:
-        if self.before is MISSING:  # a built-in
-            return f"{spell(self.key)} not in {spell(self.holder)}"
-        return is_still(f"{spell(self.holder)}[{spell(self.key)}]", self.before, spell)
 
     def name(self, of_holder: str) -> str:
         return str(self.key)
@@ -175,7 +150,12 @@ class Keys(Entry):
             _put(self.holder, self.scope, key, MISSING)
 
     def test(self, spell: Spell) -> str:
-        return f"len({self._spelled(spell)}) == {len(self.before)}"
+        scope = self.scope
+        test = f"len({spell(scope)}) == {len(self.before)}"
+        cls: Any = type(self.holder)
+        if cls.__getattribute__ is object.__getattribute__:  # it may get another dict
+            return f"{spell(self.holder)}.__dict__ is {spell(scope)} and {test}"
+        return test
 
     def name(self, of_holder: str) -> str:
         return f"{of_holder}.{min(self._added(), key=self._is_cache)}"

@@ -73,11 +73,10 @@ class Surroundings:
         return f"the {type(x).__name__} `{self.walk.name_of(x)}`"
 
     @property
-    def nbytes(self) -> int:
-        """Roughly the bytes that could be compared in the time of one test."""
+    def size(self) -> int:
+        """How many comparisons the test makes. To start on an array takes as long as ten."""
         items = sum(len(p.before) for p in self._places.values() if isinstance(p, Contents))
-        arrays = sum(len(p.before[1]) for p in self._places.values() if type(p) is Numbers)
-        return arrays + 256 * (items + len(self._places))
+        return len(self._places) + items + 10 * len(self.arrays)
 
     # What has changed
 

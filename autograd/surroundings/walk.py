@@ -46,7 +46,8 @@ class Walk:
             for x in self._queue:  # which grows meanwhile
                 self._visit(x)
             self._queue.clear()
-            self._follow_spelled()
+            for offer in self._offered:  # later code may have spelled more
+                self._take_spelled(*offer)
 
     def leading_to(self, targets: Iterable[int]) -> set[int]:
         """The ids of the objects from which one of the `targets` is reached, and their own."""
@@ -92,14 +93,15 @@ class Walk:
         self, x: Any, names: Iterable[str], place: type[Place] = Entry, by_string: bool = True
     ) -> None:
         """Follow each of these attributes once some code has spelled it."""
-        if waiting := set(names):
+        waiting = set(names)
+        self._take_spelled(x, place, waiting, by_string)
+        if waiting:
             self._offered.append((x, place, waiting, by_string))
 
-    def _follow_spelled(self) -> None:
-        for x, place, waiting, by_string in self._offered:
-            if spelled := waiting if by_string and self.by_string else waiting & self.names:
-                self.attributes(x, sorted(spelled, key=str), place)
-                waiting.difference_update(list(spelled))
+    def _take_spelled(self, x: Any, place: type[Place], waiting: set[str], by_string: bool) -> None:
+        spelled = set(waiting) if by_string and self.by_string else waiting & self.names
+        self.attributes(x, sorted(spelled, key=str), place)
+        waiting -= spelled
 
     def _visit(self, x: Any) -> None:
         cls: Any = type(x)

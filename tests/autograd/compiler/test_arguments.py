@@ -141,8 +141,8 @@ def test_an_update_in_place_reaches_a_tensor_argument(start):
 
     for _ in range(4):
         state = ag.Tensor(start)
-        assert_array_equal(advance(state).data, start + 1)
-        assert_array_equal(state.data, start + 1)
+        assert advance(advance(state)) is state
+        assert_array_equal(state.data, start + 2)
     assert "def " in advance.source
 
 

@@ -195,6 +195,9 @@ QUESTIONS = {
     "ContextVar.get": lambda: SETTING.get(),
     "new random generator": lambda: np.random.default_rng().random() < 2,
     "may change unseen": functools.partial(time.get_clock_info, "time"),
+    "Series": lambda gains=pd.Series([1.0]): ag.Tensor(gains).size,  # noqa: B008
+    "the clock": lambda: np.datetime64("now") > np.datetime64("2000"),
+    "cannot be followed": lambda one=np.frompyfunc(lambda _: 1, 1, 1): one(0),  # noqa: B008
     "pandas": lambda frame=pd.DataFrame({"a": [1.0]}): frame["a"].to_numpy(),  # noqa: B008
 }
 
@@ -246,6 +249,7 @@ def test_a_primitive_may_do_all_that(capsys):
         lambda x: type(x) is float,
         lambda x: hasattr(x, "__len__"),
         lambda x: isinstance(x, Iterable),
+        lambda x: len(str(x)),
     ],
 )
 def test_a_question_about_a_type_gets_the_true_answer(ask):
@@ -340,9 +344,10 @@ def test_what_is_only_set_up_is_replayed_in_the_end(case):
     assert is_replayed(compiled), compiled.source
 
 
-def test_a_step_that_reads_a_little_of_much_data_runs_eagerly():
-    table = np.ones((3000, 1000))
-    compiled = ag.compile(lambda x: x * table[0, :2])
+@pytest.mark.parametrize("make", [lambda: np.ones((3000, 1000)), lambda: [[1, 2]] * 5000])
+def test_a_step_that_reads_a_little_of_much_data_runs_eagerly(make):
+    table = make()
+    compiled = ag.compile(lambda x: x * table[0][:2])
     with counting_runs(compiled.__wrapped__) as runs:
         for _ in range(4):
             compiled(X)

@@ -1,5 +1,6 @@
 """When a function is traced anew, when it rests, and how threads take turns."""
 
+import builtins
 import copy
 import gc
 import pickle
@@ -81,6 +82,29 @@ def test_a_tensor_arguments_name_and_attributes_are_followed():
         if gain:
             w.gain = gain
         assert [f(w).item() for _ in range(4)] == [len(name) * (gain or 1)] * 4
+
+
+LAYER, WEIGHT, SETTINGS = nn.Linear(2, 1, rng=0), ag.Tensor(1.0), types.SimpleNamespace(gain=1)
+
+
+@pytest.mark.parametrize(
+    ("f", "holder", "name", "value"),
+    [
+        (lambda x: LAYER(x).data, nn.Linear, "forward", lambda self, x: ag.Tensor(x)),
+        (lambda x: nn.relu(-x), nn, "relu", np.sin),
+        (lambda x: x * GAIN, builtins, "GAIN", 2.0),  # noqa: F821
+        (lambda x: x * len(WEIGHT.name or ""), WEIGHT, "name", "abc"),
+        (lambda x: x * getattr(WEIGHT, "gain", 1), WEIGHT, "gain", 2.0),
+        (lambda x: x * int("{0.gain}".format(SETTINGS)), SETTINGS, "gain", 2),  # noqa: UP030, UP032
+    ],
+)
+def test_a_change_in_an_unusual_place_is_followed(f, holder, name, value, monkeypatch):
+    monkeypatch.setattr(builtins, "GAIN", 1.0, raising=False)
+    compiled = ag.compile(f)
+    before = [compiled(X).tolist() for _ in range(4)][-1]
+    assert is_replayed(compiled)
+    monkeypatch.setattr(holder, name, value, raising=False)
+    assert before != compiled(X).tolist() == f(X).tolist()
 
 
 def in_two_threads(work):
@@ -186,3 +210,23 @@ def test_a_copy_of_a_model_computes_with_its_own_weights(duplicate):
     net.layer.bias.assign([5.0])
     assert [twin.fast(X).item() + twin.doubled(X).item() for _ in range(3)] == before
     assert is_replayed(twin.fast) and is_replayed(Net.doubled)
+
+
+@pytest.mark.parametrize("part", [lambda w: w, lambda w: w.T])
+def test_a_result_that_is_a_parameter_or_its_view_stays_tied_to_it(part):
+    w = nn.Parameter([1.0, 2.0])
+    f = ag.compile(lambda: part(w))
+    results = [f() for _ in range(4)]
+    w.assign([3.0, 4.0])
+    np.sum(sum(results) * w).backward()
+    assert w.grad.tolist() == [24, 32]
+
+
+def test_a_leaf_that_is_made_inside_keeps_its_gradient():
+    @ag.compile
+    def slope(x):
+        x = ag.Tensor(x, requires_grad=True)
+        np.sum(x * x).backward()
+        return x
+
+    assert [slope(X).grad.tolist() for _ in range(4)] == [[2, 4]] * 4

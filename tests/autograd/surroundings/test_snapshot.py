@@ -274,6 +274,14 @@ def test_a_module_imported_inside_the_function(statement, monkeypatch):
         assert list(map(str, around.changes())) == ["changes `lab_config.rate`"]
 
 
+def test_an_object_may_be_given_another_dict():
+    x = Plain()
+    around = Surroundings(lambda: x.rate)
+    assert around.holds()
+    x.__dict__ = {"rate": 2.0, "unread": []}
+    assert not around.holds()
+
+
 def test_what_the_code_cannot_read_may_change(monkeypatch):
     x = Plain()
     around = Surroundings(lambda: x.step())
