@@ -25,6 +25,7 @@ Settings = dict[str, Any]  # an operation's keyword arguments
 
 next_number = itertools.count().__next__
 by_age = attrgetter("number")
+NUMBERS = {int, float}  # these cannot change, so they need no copy
 # A sum of more terms than this would drift, so it goes on in double precision.
 LONG_SUM: dict[Any, int] = {dtype("float16"): 4, dtype("float32"): 1000, dtype("complex64"): 1000}
 
@@ -120,7 +121,7 @@ class Variable(Box):
                 if x._tracked and i not in op.constants:
                     edges.append(i)
             else:
-                values.append(x if type(x) is float else self._safe_copy(x, op, i))
+                values.append(x if type(x) in NUMBERS else self._safe_copy(x, op, i))
                 inputs.append(None)
         settings = settings and self._safe_copy(settings)
         out = op.forward(*values, **settings)
@@ -147,7 +148,7 @@ def walk(
     within: Collection[Node] | None = None,
     wrap: Function | None = None,
     watcher: Watcher | None = None,
-    chain_rule: Function = lambda g, node, i: _lazily(g, node, i),
+    chain_rule: Function = lambda g, node, i: node.op.pull_back(g, node, i),
 ) -> dict[Node, Value]:
     """Given some outputs' gradients, find those of the leaves, owned nodes and those `wanted`.
 
@@ -155,29 +156,35 @@ def walk(
     makes a variable, the rules are recorded, and so the gradients can be differentiated in turn.
     """
     found = {}
-    sums = Sums()
+    sums: dict[Node, Value] = {}  # for each node, the parts of its gradient so far
+    terms: dict[Node, int] = {}  # how many, if several
     for node, g in seeds:
-        sums.add(node, g)
-    nodes = ancestors(sums.totals) if within is None else sorted(within, key=by_age)
-    for node in reversed(nodes):  # all its users are newer, so its gradient is complete
-        g = sums.totals.pop(node, None)
-        if g is None:
+        sums[node] = sums[node] + g if node in sums else g
+    nodes = ancestors(sums) if within is None else sorted(within, key=by_age)
+    for node in reversed(nodes):
+        if node not in sums:
             continue
+        g = sums.pop(node)  # all its users are newer, so its gradient is complete
         if not node.edges or node.owner or node in wanted:
             found[node] = g
         seen = with_variables(node, wrap) if wrap else node
         for i in node.edges:
-            if within is None or node.inputs[i] in within:
-                part = chain_rule(g, seen, i)
-                if part is not None:
-                    if watcher:
-                        watcher.backward(node, i, g, part)
-                    sums.add(node.inputs[i], fit_to(node.values[i], part))
+            parent = node.inputs[i]
+            part = chain_rule(g, seen, i) if within is None or parent in within else None
+            if part is None:
+                continue
+            if watcher:
+                watcher.backward(node, i, g, part)
+            part = fit_to(node.values[i], part)
+            if parent in sums:
+                terms[parent] = terms.get(parent, 1) + 1
+                part = widened(sums[parent], terms[parent]) + part
+            sums[parent] = part
     return found
 
 
 def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:
-    """The outputs and all behind them, oldest first. It looks behind none but the `newer_than`."""
+    """The outputs and all behind them, oldest first. It stops at any not `newer_than` that."""
     seen = set(outputs)
     found = list(seen)
     for node in found:  # which grows meanwhile
@@ -186,36 +193,6 @@ def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:
                 seen.add(parent)
                 found.append(parent)
     return sorted(found, key=by_age)
-
-
-@dataclass(slots=True)
-class Sums:
-    """For each node that a gradient has reached, the sum of its parts so far."""
-
-    totals: dict[Node, Value] = field(default_factory=dict)
-    terms: dict[Node, int] = field(default_factory=dict)
-
-    def add(self, node: Node, part: Value) -> None:
-        if node not in self.totals:
-            self.totals[node] = part
-        elif part.dtype in LONG_SUM:
-            self.terms[node] = self.terms.get(node, 1) + 1
-            self.totals[node] = widened(self.totals[node], self.terms[node]) + part
-        else:
-            self.totals[node] = self.totals[node] + part
-
-
-def _lazily(g: Value, node: Node, i: int) -> Value:
-    """From the gradient of a node's result, that of its operand `i`, or None if it gets none."""
-    rules = g if isinstance(g, Lazy) else node.op
-    return rules.pull_back(g, node, i)
-
-
-class Lazy:
-    """The gradient of `x[i]` is zero except at `i`. A lazy one stores just that piece."""
-
-    __array_ufunc__ = None  # so `array + lazy` is left to it
-    pull_back: Function  # in place of the operation's, to keep those zeros out of its rules
 
 
 def with_variables(node: Node, wrap: Function) -> Node:

@@ -35,7 +35,6 @@ def wrap(value: Value, node: Node | None = None, tracked: bool = False) -> Tenso
     result._value = value
     result._node = node or Node()
     result._tracked = tracked
-    result._is_private = True
     return result
 
 

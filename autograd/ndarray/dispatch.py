@@ -23,7 +23,7 @@ importlib.import_module("autograd.ndarray.writers")
 
 def call_function(self: Any, function: Function, types: Any, args: Any, kwargs: Settings) -> Any:
     for kind in types:
-        if is_foreign(kind, "__array_function__"):
+        if kind is not type(self) and is_foreign(kind, "__array_function__"):
             return leave_to(kind)
     if function is np.clip and args:  # NumPy would call that array's own method
         check_plain(args[0])

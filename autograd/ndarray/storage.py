@@ -38,6 +38,7 @@ class Storage(Variable, Lending):
     _current_mode = _current_mode
     _safe_copy = staticmethod(keep)
     _holds_an_array = True
+    _is_private = True  # it is neither a view nor lent
     _grad: Value = None
     _retains_grad = False
 
@@ -51,7 +52,6 @@ class Storage(Variable, Lending):
         self._value = array if array.ndim else array[()]  # NumPy's scalars beat 0-d arrays tenfold
         self._begin_graph(name)
         self._tracked = False
-        self._is_private = True
         self._live()
 
     def _begin_graph(self, name: str | None) -> None:

@@ -46,7 +46,8 @@ def link_views(function: Function, args: Any, kwargs: Any, result: Any) -> None:
         if several and function.__name__.startswith(("atleast", "broadcast")):
             sources = [x for x in args[k : k + 1] if isinstance(x, Handle)]
         is_product = function is np.einsum and len(args) > (2 if isinstance(args[0], str) else 3)
-        if function in VIEWS and sources and not is_product:
+        is_number = function is np.einsum and not y.shape
+        if function in VIEWS and sources and not (is_product or is_number):
             step = view_step(function, args, kwargs, sources[0], k if several else None)
             y._link(sources[0], step)
 

@@ -51,7 +51,7 @@ def _chain_rule(g: Value, node: Node, i: int) -> Value:
 
     Such a partial gradient calls the operation's rule itself, to keep those zeros out of it.
     """
-    rules = g if type(g) is Partial else node.op
+    rules = g if isinstance(g, Partial) else node.op
     return rules.pull_back(g, node, i)
 
 
@@ -83,7 +83,7 @@ def gradients(
     else:
         found = walk_back(starts, wanted, within)
     for node, g in found.items():
-        g = dense(g) if type(g) is Partial else g
+        g = dense(g) if isinstance(g, Partial) else g
         found[node] = _conjugate(g) if g.dtype.kind == "c" else g
     return found
 

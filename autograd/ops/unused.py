@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core import LONG_SUM, Box, Lazy, Node, Op, Value, fit_to, widened
+from ..core import LONG_SUM, Box, Node, Op, Value, fit_to, widened
 from .buffers import add_in_place, is_basic, is_version, last_writes, settled, with_added
 from .operands import cast, holds_boxes, value_of
 from .table import Elementwise, Joint
@@ -55,12 +55,14 @@ class ReadsUsed(Op):
     """Its rule takes `used=`, the mask of its result, which is left out if all of that is used."""
 
 
-class Partial(Lazy):
+class Partial:
     """The gradient of `like`: the sum of some `pieces` and of a `whole` array with its mask.
 
     A piece is `(place, values, used)`. The pieces become one array only once they outweigh it, so
     `x[i]` in a loop does not cost `x.size` each time.
     """
+
+    __array_ufunc__ = None  # so `array + partial` is left to it
 
     def __init__(
         self, like: Value, whole: Value = None, used: Value = np.False_, pieces: Any = ()

@@ -96,7 +96,7 @@ def _move(op: Op, first: str, *args: Any, **kwargs: Any) -> Value:
 
 
 _MOVERS: dict[str, tuple[Function, ...]] = {  # by NumPy's name for the array
-    "a": (np.roll, np.repeat, np.diagonal, np.resize),
+    "a": (np.repeat, np.diagonal, np.resize),
     "m": (np.flip, np.fliplr, np.flipud, np.rot90, np.tril, np.triu),
     "v": (np.diag, np.diagflat),
     "arr": (np.delete, np.take_along_axis),
@@ -105,6 +105,15 @@ _MOVERS: dict[str, tuple[Function, ...]] = {  # by NumPy's name for the array
 for _first, _functions in _MOVERS.items():
     for _function in _functions:
         implements(_function)(functools.partial(_move, _mover(_function), _first))
+
+# Rolling back is 10 times as fast as going by positions, and stencils roll at every step.
+_roll = Moving(np.roll, lambda g, _out, _x, shift, axis=None: np.roll(g, _back(shift), axis))
+implements(np.roll)(functools.partial(_move, _roll, "a"))
+
+
+def _back(shift: Any) -> Any:
+    return [-n for n in shift] if np.ndim(shift) else -1 * shift
+
 
 _pad = _mover(np.pad, constant_values=0)
 _pad.is_linear = False

@@ -144,7 +144,7 @@ def primitive(
                 return result
         # A tracked tensor in a list or a keyword would miss its rule, so `freeze` refuses it.
         plain = [freeze(x) if type(x) in (list, tuple, dict) else x for x in args]
-        return forward(*plain, **freeze(kwargs))
+        return forward(*plain, **(kwargs and freeze(kwargs)))
 
     operation.__name__ = operation.__qualname__ = label
     operation.__module__ = sys._getframe(1).f_globals.get("__name__", "")  # where pickle will look

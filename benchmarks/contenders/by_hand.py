@@ -28,7 +28,7 @@ def mlp(params, batches, optimizer):
     moments = {id(p): (np.zeros_like(p), np.zeros_like(p)) for p in params if not is_sgd}
 
     def adam(p, g):
-        m, v = moments[id(p)]  # unscaled, as in nn.Adam
+        m, v = moments[id(p)]  # unscaled
         m *= 0.9
         m += g
         g *= g

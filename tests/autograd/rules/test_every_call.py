@@ -64,7 +64,7 @@ def never_widening(pull_back):
     def checked(op, g, node, i):
         part = pull_back(op, g, node, i)
         given = [getattr(x, "dtype", None) for x in (g, node.out, *node.values)]
-        if not {"float64", "complex128"} & set(map(str, given)):
+        if part is not None and not {"float64", "complex128"} & set(map(str, given)):
             assert part.dtype not in (np.float64, np.complex128), f"{op.name}'s rule widens"
         return part
 
