@@ -67,14 +67,14 @@ def test_a_gradient_of_zero_names_the_line_that_left_the_graph(source):
         assert not ag.grad(function(source))(X).any()
 
 
-def test_a_gradient_of_zero_repeats_the_refusal_that_was_swallowed():
+def test_a_refusal_that_was_swallowed_is_raised_again():
     def penalised(t):
         try:
             return math.log(t[0])
         except TypeError:
             return 1e6
 
-    with pytest.warns(UserWarning, match="caught this error.*functions of `math`"):
+    with pytest.raises(TypeError, match="(?s)caught this error.*functions of `math`"):
         ag.grad(penalised)(X)
 
 
