@@ -2,8 +2,8 @@
 
 import enum
 import functools
+import os
 import sys
-import sysconfig
 from types import ModuleType
 from typing import Any
 
@@ -17,7 +17,6 @@ TRUSTED = OURS | {
     *("abc", "contextlib", "copy", "copyreg", "dataclasses", "enum", "types", "typing", "weakref"),
     *("re", "string"),
 }
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 class Owner(enum.Enum):
@@ -64,11 +63,10 @@ def owner_of_class(cls: type) -> Owner:
 
 
 def _is_installed(module: ModuleType) -> bool:
-    file = vars(module).get("__file__")
-    if file is None:  # built into the interpreter, or made by the user's own code
-        return package(module.__name__) in sys.stdlib_module_names
-    is_numerical = package(module.__name__) in ("numpy", "scipy")  # wherever they were built
-    return is_numerical or str(file).startswith(_INSTALLED) or "site-packages" in str(file)
+    name, file = package(module.__name__), str(vars(module).get("__file__") or sys.base_prefix)
+    if name in sys.stdlib_module_names:  # unless a file of the user's has taken that name
+        return file.startswith((sys.base_prefix, os.path.realpath(sys.base_prefix)))
+    return name in ("numpy", "scipy") or "site-packages" in file or "dist-packages" in file
 
 
 def _is_ours(x: Any) -> bool:
