@@ -4,6 +4,7 @@ Here are those that have a name: attributes, globals and cells. `contents` has t
 """
 
 import functools
+import types
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 from .owners import Owner, owner
 
 MISSING: Any = object()
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)  # from Python 3.15
 _VALUES = (int, float, complex, str, bytes, np.number)
 
 Spell = Callable[[Any], str]  # it gives an object a name in generated code
@@ -116,6 +118,8 @@ class Entry(Place):
     def test(self, spell: Spell) -> str:
         if self.before is MISSING:  # as a built-in is among the globals
             return f"{spell(self.key)} not in {spell(self.scope)}"
+        if type(self.before) is _LAZY_IMPORT:  # generated code that named it would import it
+            return super().test(spell)
         return is_still(f"{spell(self.scope)}[{spell(self.key)}]", self.before, spell)
 
     def name(self, of_holder: str) -> str:
