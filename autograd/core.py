@@ -136,7 +136,7 @@ class Variable(Box):
             mode.watcher.forward(result, op, values)
         return result
 
-    # `Tensor` replaces these three. With them as they are here, this file works on its own.
+    # These three let this file work on its own. ndarray/storage.py and tensor.py replace them.
     _current_mode: Function = Mode  # a tensor asks its thread, where `no_grad` may hold
     _from_parts: Function = staticmethod(lambda *parts: Variable(*parts))  # it makes a tensor
     _safe_copy: Function = staticmethod(lambda x, *_: x)  # it copies what the user could change
@@ -146,14 +146,14 @@ def walk(
     seeds: Iterable[tuple[Node, Value]],
     wanted: Container[Node] = (),
     within: Collection[Node] | None = None,
-    wrap: Function | None = None,
+    record_with: Function | None = None,
     watcher: Watcher | None = None,
     chain_rule: Function = lambda g, node, i: node.op.pull_back(g, node, i),
 ) -> dict[Node, Value]:
     """Given some outputs' gradients, find those of the leaves, owned nodes and those `wanted`.
 
-    Staying `within` some nodes skips the branches that nobody asked about. With `wrap`, which
-    makes a variable, the rules are recorded, and so the gradients can be differentiated in turn.
+    Staying `within` some nodes skips the branches that nobody asked about. If `record_with`
+    makes variables, the rules are recorded, and so the gradients can be differentiated in turn.
     """
     found = {}
     sums: dict[Node, Value] = {}  # for each node, the parts of its gradient so far
@@ -167,7 +167,7 @@ def walk(
         g = sums.pop(node)  # all its users are newer, so its gradient is complete
         if not node.edges or node.owner or node in wanted:
             found[node] = g
-        seen = with_variables(node, wrap) if wrap else node
+        seen = with_variables(node, record_with) if record_with else node
         for i in node.edges:
             parent = node.inputs[i]
             part = chain_rule(g, seen, i) if within is None or parent in within else None
@@ -195,12 +195,12 @@ def ancestors(outputs: Iterable[Node], newer_than: int = -1) -> list[Node]:
     return sorted(found, key=by_age)
 
 
-def with_variables(node: Node, wrap: Function) -> Node:
+def with_variables(node: Node, variable: Function) -> Node:
     """A copy of `node` for its rules to read, whose values stand at their places in the graph."""
     values = list(node.values)
     for i in node.edges:
-        values[i] = wrap(values[i], node.inputs[i], True)
-    return Node(node.op, wrap(node.out, node, True), values, node.settings)
+        values[i] = variable(values[i], node.inputs[i], True)
+    return Node(node.op, variable(node.out, node, True), values, node.settings)
 
 
 def fit_to(operand: Value, g: Value) -> Value:

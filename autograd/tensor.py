@@ -62,7 +62,7 @@ class Tensor(Storage, Operators["Tensor"], ArrayMethods["Tensor"]):
         are_python_ints = value.dtype.kind in "iu" and not hasattr(data, "dtype")
         if requires_grad and dtype is None and are_python_ints:
             value = value.astype(float)
-        self._hold(value, name)
+        self._hold(value, name)  # under a leaf node, whose `owner` leads `backward` here
         self._was_an_array = type(data) is np.ndarray or type(self) is not Tensor  # a parameter
         if requires_grad:
             self.requires_grad = True

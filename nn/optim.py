@@ -20,16 +20,19 @@ from .state.snapshot import Snapshot
 
 
 class Optimizer(Settings):
-    """Subclass it, and write `update`. Each setting is an attribute, which may be set at any time.
+    """Subclass it, and write `update`. Each keyword is a setting, which may be set at any time.
 
-    >>> class SignDescent(nn.Optimizer):
+    >>> class RMSProp(nn.Optimizer):
+    ...     def start(self, p):
+    ...         return {"v": np.zeros_like(p)}
     ...     def update(self, p, g, state):
-    ...         return p - self.lr * np.sign(g)
+    ...         state.v = self.rho * state.v + (1 - self.rho) * g**2
+    ...         return p - self.lr * g / np.sqrt(state.v)
     >>> w = nn.Parameter([1.0, -1.0])
     >>> np.sum(w**2).backward()
-    >>> SignDescent([w], lr=0.25).step()
+    >>> RMSProp([w], lr=0.25, rho=0.75).step()
     >>> w.tolist()
-    [0.75, -0.75]
+    [0.5, -0.5]
     """
 
     lr: float
@@ -46,7 +49,11 @@ class Optimizer(Settings):
         Watch(self)
 
     def start(self, p: Any) -> dict[str, Any]:
-        """What to keep for the parameter with the values `p`: arrays and numbers, by name."""
+        """What to keep for the parameter with the values `p`: arrays and numbers, by name.
+
+        The constructor calls it. `update` finds each as an attribute of `state`, and a number as
+        NumPy's float64: take its root with `np.sqrt`. Each result is cast back to its own dtype.
+        """
         return {}
 
     def update(self, p: Any, g: Any, state: Any) -> Any:

@@ -37,7 +37,8 @@ class Outline(np.lib.mixins.NDArrayOperatorsMixin):
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise RuntimeError(
             "This array is gone, since inside grad a graph keeps only what its rules read. To look "
-            "at all of a function's graph, use ag.draw(f, x), or call it outside grad."
+            "at all of a function's graph, use ag.draw(f, x). If one of the library's rules reads "
+            "it, take the _ off that parameter's name."
         )
 
     __array__ = __array_ufunc__ = __array_function__ = __getitem__ = __bool__ = _refuse

@@ -47,12 +47,14 @@ def seed_for(y: Value, seed: Any) -> Value:
 
 
 def _chain_rule(g: Value, node: Node, i: int) -> Value:
-    """The gradient of `x[i]` is zero except at `i`, and is stored as just that piece.
+    """Call the node's rule for operand `i`.
 
-    Such a partial gradient calls the operation's rule itself, to keep those zeros out of it.
+    The gradient of `x[k]` is zero except at `k`, and is stored as just that piece. Such a partial
+    gradient calls the rule itself, to keep those zeros out of it.
     """
-    rules = g if isinstance(g, Partial) else node.op
-    return rules.pull_back(g, node, i)
+    if isinstance(g, Partial):
+        return g.pull_back(g, node, i)
+    return node.op.pull_back(g, node, i)
 
 
 walk_back = functools.partial(walk, chain_rule=_chain_rule)  # the walk, for the library's rules

@@ -75,8 +75,13 @@ def implements_each(*functions: Function) -> Callable[[Function], Function]:
     return register
 
 
-def rule(function: Function, *vjps: Function | None, forward: Function | None = None) -> Op:
-    """The `Op` for a NumPy function and its operands' rules. It is entered in the table."""
-    kind = Elementwise if isinstance(function, np.ufunc) and not function.signature else Op
-    op = NUMPY[function] = kind(forward or function, *vjps, name=function.__name__)
+def rule(ufunc: np.ufunc, *vjps: Function | None, forward: Function | None = None) -> Op:
+    """The `Op` for a ufunc and its operands' rules. It is entered in the table."""
+    if not isinstance(ufunc, np.ufunc):
+        raise TypeError(
+            f"{ufunc.__name__} is no ufunc, so its arguments have names. Make an Op (Elementwise, "
+            "if it treats each entry alone), and call that from a function under @implements."
+        )
+    kind = Op if ufunc.signature else Elementwise
+    op = NUMPY[ufunc] = kind(forward or ufunc, *vjps, name=ufunc.__name__)
     return op

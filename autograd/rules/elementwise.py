@@ -1,5 +1,7 @@
 """The derivatives of NumPy's elementwise functions. The walk undoes their broadcasting.
 
+A parameter such as `_x` promises that the rule reads only its shape and dtype: see ops/lean.py.
+
 For complex numbers, `g` is such that the loss changes by the real part of `g * dz`. So a function
 that has a complex derivative has the textbook's rule, with no conjugates.
 """

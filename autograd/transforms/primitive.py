@@ -95,7 +95,8 @@ def primitive(
     """A new operation: `forward` on arrays, and a rule for the gradient of each operand.
 
     Rule `i` is `vjp(g, out, *args, **kwargs)`, or None where there is no gradient. Written with
-    operators and `np.*` calls it serves every order, and need not undo broadcasting.
+    operators and `np.*` calls it serves every order, and need not undo broadcasting. Pass
+    the operation its tensors by position: keywords are settings, and get no gradient.
 
     The functions work on copies, and `compile` calls them at every replay, so they may write in
     place, branch, draw random numbers or raise. `pure=True` promises that they only make NumPy
