@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import threading
 import types
 import weakref
@@ -316,6 +317,14 @@ def test_two_buffers_that_are_one_scalar_cannot_part():
     assert_allclose(nn.functional_call(model, {"low": 2, "high": 2}, X).data, 4 * model(X).data)
     with pytest.raises(TypeError, match="Make it an array"):
         nn.functional_call(model, {"low": 2}, X)
+
+
+def test_a_logger_is_no_way_to_the_model():
+    model, handler = nn.Linear(2, 2, rng=0), logging.Handler()
+    model.log = logging.Logger("model")
+    model.log.addHandler(handler)
+    handler.kernel = weakref.ref(model)  # as in a notebook
+    assert_stands_in_for_the_model(model)
 
 
 def test_the_users_globals_stay_as_they_are():
