@@ -27,7 +27,8 @@ def compile(f: Function, *, native: bool = False) -> "Compiled":
     """`f`, replayed as straight-line NumPy. Each call equals the plain one, or raises `TraceError`.
 
     It is traced anew when something that it reads has changed, and runs eagerly if it does what a
-    replay could not. With `native`, Numba turns each chain of elementwise arithmetic into one loop.
+    replay could not. Its `.source` tells whether the last call ran eagerly, and why. With `native`,
+    Numba turns each chain of elementwise arithmetic into one loop.
 
     >>> rate = 2.0
     >>> scaled = ag.compile(lambda x: rate * x)
