@@ -52,7 +52,7 @@ def slow_ways():
 
 @contextlib.contextmanager
 def rolled_up():
-    """No scan in this block may run as a plain loop."""
+    """No scan in this block may run as a plain loop, nor Numba refuse its text."""
     with slow_ways() as reasons:
         yield
-    assert not [reason for reason in reasons if "plain Python loop" in reason]
+    assert not [text for text in reasons if "plain Python loop" in text or "Numba failed" in text]

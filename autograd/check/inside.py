@@ -21,7 +21,7 @@ class _Unfolding:
 def unfolded(y: Tensor, compute: Function) -> Tensor:
     """`y`, computed again if its graph has anything to unfold."""
     is_folded = any(node.op is pick for node in ancestors([node_of(y)]))
-    return using(watcher=_Unfolding()).run(compute) if is_folded else y  # type: ignore[no-any-return]
+    return using(watcher=_Unfolding()).run(compute) if is_folded else y
 
 
 def can_run_alone(node: Node) -> bool:

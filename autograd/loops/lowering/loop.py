@@ -57,17 +57,21 @@ class LoopWriter(Writer):
             if x is not home:
                 self.each("{0} = {1}", home, x)
 
-        constants = {name: getattr(x, "dtype", "call") for name, x in self.constants.items()}
-        parameters = self._parameters | constants
         lines = [
-            f"def {name}(length, {', '.join(parameters)}):",
-            f"# {', '.join(map(str, parameters.values()))}",
+            f"def {name}(length, {', '.join([*self._parameters, *self.constants])}):",
+            f"# {', '.join(map(str, self.dtypes))}",  # so that the text tells its machine code
             *self.before,
             f"for t in {'range(length - 1, -1, -1)' if cycle.reverse else 'range(length)'}:",
             *[f" {line}" for line in body],
             *self.lines,
         ]
         return "".join(self._inner) + "\n ".join(lines) + "\n"
+
+    @property
+    def dtypes(self) -> list[Any]:
+        """Those of the arrays that the function takes."""
+        of_constants = [getattr(x, "dtype", None) for x in self.constants.values()]
+        return [*self._parameters.values(), *of_constants]
 
     def _parameter(self, like: Any, is_stacked: bool = False) -> Entries:
         size = math.prod(like.shape)

@@ -5,7 +5,7 @@ import math
 from types import SimpleNamespace
 from typing import Any
 
-from ...compiler.native import machine_code
+from ...compiler.native import import_numba, machine_code
 from ...core import Function
 from . import kernels
 from .loop import Cycle, LoopWriter
@@ -26,7 +26,7 @@ class Lowered:
         self.source, self.native = kernels.definitions(text) + text, native
         self.constants = list(writer.constants.values())
         if native:
-            self.function = machine_code(self.source, lasting=True)
+            self.function = _compiled(self.source, writer.dtypes)
         else:
             self.function = _python_code(self.source)
             self.constants = [x if callable(x) else x.tolist() for x in self.constants]
@@ -43,6 +43,17 @@ class Lowered:
         for array, held in zip(carry + ys, held_carry + held_ys, strict=True):
             if held.dtype != array.dtype:
                 array[...] = held.reshape(array.shape)
+
+
+def _compiled(source: str, dtypes: list[Any]) -> Any:
+    numba = import_numba()
+    try:
+        function = machine_code(source, lasting=True)
+        if not numba.config.DISABLE_JIT:
+            function.compile((numba.intp, *[numba.from_dtype(dtype)[::1] for dtype in dtypes]))
+    except Exception as error:  # an old Numba lacks a function, say, or its cache is damaged
+        raise NotImplementedError(f"Numba failed: {error!r}") from error
+    return function
 
 
 def _flat(x: Any) -> Any:

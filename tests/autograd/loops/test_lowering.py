@@ -78,7 +78,8 @@ PROGRAM = """
 import sys, numpy as np, autograd as ag
 from numba.core import event
 rate, length = float(sys.argv[1]), int(sys.argv[2])
-decay = ag.compile(lambda z: ag.scan(lambda z, _: (z * rate, None), z, length=length)[0], native=True)
+step = lambda z, _: (z * rate, None)
+decay = ag.compile(lambda z: ag.scan(step, z, length=length)[0], native=True)
 with event.install_recorder("numba:compile") as compiled:
     assert np.isclose(decay(1.0), rate**length)
 print(len(compiled.buffer))
@@ -95,5 +96,8 @@ def test_a_later_process_compiles_nothing_even_for_other_numbers(tmp_path):
 
     assert compilations(tmp_path, "0.9", "10") > 0
     assert compilations(tmp_path, "0.7", "20") == 0
+    for file in tmp_path.rglob("*.nb?"):
+        file.write_bytes(b"damaged")
+    compilations(tmp_path, "0.9", "10")  # the result is still right
     (tmp_path / "a file").touch()  # where no folder can be made
     assert compilations(tmp_path / "a file", "0.9", "10") > 0

@@ -78,7 +78,7 @@ def random_loss(seed):
     size, dtype = choose.choice([2, 3, 5, 9]), choose.choice([np.float64] * 3 + [np.float32])
     names, lines = ["p", "q", "x", "w"], []
     for k in range(choose.randint(1, 5)):
-        piece = eval(f"lambda a, b, i: {choose.choice(PIECES)}")
+        piece = eval(f"lambda a, b, i: {choose.choice(PIECES)}", globals() | {"nn": nn})
         lines.append((f"v{k}", piece, choose.choice(names[-2:]), choose.choice(names)))
         names.append(f"v{k}")
     new_q, y, reverse = choose.choice(names), choose.choice(names), choose.random() < 0.5
@@ -122,5 +122,6 @@ def test_native_code(seed):
     pytest.importorskip("numba")
     loss, point, tolerance = random_loss(seed)
     compiled = ag.compile(ag.value_and_grad(lambda x: loss(ag.scan, x)), native=True)
-    for x in (point, -point, point[::-1].copy()):
-        assert_same(compiled(x), ag.value_and_grad(loss, 1)(plain_loop, x), tolerance)
+    with rolled_up():
+        for x in (point, -point, point[::-1].copy()):
+            assert_same(compiled(x), ag.value_and_grad(loss, 1)(plain_loop, x), tolerance)

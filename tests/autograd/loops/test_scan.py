@@ -266,7 +266,8 @@ def test_transforms(loop, way):
 @pytest.mark.parametrize("loop", LOOPS)
 def test_native_gradients(loop):
     pytest.importorskip("numba")
-    found = replayed(ag.value_and_grad(loss_of(loop, ag.scan)), native=True)(W)
+    with rolled_up():
+        found = replayed(ag.value_and_grad(loss_of(loop, ag.scan)), native=True)(W)
     assert_same(found, ag.value_and_grad(loss_of(loop, plain_loop))(W), tolerance(loop))
 
 
