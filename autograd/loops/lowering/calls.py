@@ -75,6 +75,8 @@ def _converted(writer: Writer, step: Var, x: Any, *_: Any, **__: Any) -> Entries
 
 
 def _attribute(writer: Writer, step: Var, x: Any, name: str) -> Entries:
+    if name == "real":  # a complex number would not have come this far
+        return writer.operand(x)
     if name not in ("T", "mT"):
         raise NotImplementedError(name)
     return moving.moved(writer, step, x, name)

@@ -54,6 +54,16 @@ def a_first_carry_behind_a_root(scan, p):
     return scan(lambda c, _: (c * c, None), np.sqrt(p), None, 3)[0][2]
 
 
+def a_write_at_the_counter(scan, p):
+    def step(c, i):
+        a = np.stack([c, p])
+        a[i, 1:] = np.sqrt(c[1:])
+        a[0, 2] = 1.0
+        return c * p, a[:, 0].sum() * a[0, 2]
+
+    return scan(step, p, np.array([0, 1, 0]))[1].sum()
+
+
 def an_inner_scan(scan, p):
     def outer(c, _):
         return scan(lambda z, _: (0.9 * z, None), np.sqrt(c), None, 10)
@@ -63,7 +73,7 @@ def an_inner_scan(scan, p):
 
 CASES = [a_leaf_of_the_carry, an_entry_of_the_carry, the_last_carry, the_later_steps, missing_ys]
 CASES += [missing_rows, a_row_behind_a_root, a_shared_entry_behind_a_root]
-CASES += [a_first_carry_behind_a_root, an_inner_scan]
+CASES += [a_first_carry_behind_a_root, a_write_at_the_counter, an_inner_scan]
 
 
 def compiled(native):
