@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import functools
 import gc
+import importlib.util
 import sys
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
@@ -89,11 +91,11 @@ def _globals(walk: Walk, f: FunctionType) -> None:
 
 
 def _imported(walk: Walk, f: FunctionType, name: str) -> None:
-    """The modules that an `import` inside the function may mean by that name."""
-    here = f.__globals__.get("__package__") or ""
-    parents = [here.rsplit(".", up)[0] for up in range(here.count(".") + 1)] if here else []
-    relative = [f"{parent}.{name}".rstrip(".") for parent in parents]
-    for full in (name, package(name), *relative):
+    """What an `import` inside the function gives: the module, or for `import a.b` its package."""
+    is_relative = name.startswith(".")
+    with contextlib.suppress(ImportError):  # it was only a guess that the import is relative
+        name = importlib.util.resolve_name(name, f.__globals__.get("__package__"))
+    for full in (name,) if is_relative else (name, package(name)):
         if full in sys.modules:
             walk.watch(Global, sys.modules, full)
             walk.follow(f, sys.modules[full], full)

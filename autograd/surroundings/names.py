@@ -25,7 +25,7 @@ _BY_STRING = {"vars", "dir", "__dict__", "__getattribute__", "attrgetter", "meth
 class Names:
     code: frozenset[CodeType]  # its own, and that of the functions and classes inside it
     variables: frozenset[str]  # the globals and built-ins that it may read
-    imports: frozenset[str]  # the modules that it may import
+    imports: frozenset[str]  # the modules that it may import, with the dots of a relative one
     attributes: frozenset[str]
     by_string: bool  # may it read attributes that it does not spell?
     asks_type: bool  # may it tell an array from a stand-in, by `type(x)` or a special method?
@@ -63,10 +63,11 @@ def names_in(code: CodeType) -> Names:
     harmless = _only_harmless(nodes)
     asks_special = "hasattr" in names and any(text.startswith("__") for text in strings)
     asks_special |= "isinstance" in names and not names.isdisjoint(_BY_SPECIAL_METHOD)
+    guesses = (dots + name for name in names for dots in ("", ".", ".."))
     return Names(
         code=frozenset(codes),
         variables=names - (dotted - bare),
-        imports=frozenset(_imports(nodes)) if nodes else names,
+        imports=frozenset(_imports(nodes) if nodes else guesses),
         attributes=names | strings,
         by_string=bool(names & _BY_STRING or (names & _BY_LITERAL) - harmless),
         asks_type=asks_special or "type" in names - harmless - (dotted - bare),
@@ -88,7 +89,9 @@ def _bare_names(node: ast.AST) -> list[str]:
         return [node.id]
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return [node.name]
-    return [part for name in _imports([node]) for part in (name, *name.split("."))]
+    if isinstance(node, ast.alias):
+        return [node.name, *node.name.split(".")]
+    return [node.module or ""] if isinstance(node, ast.ImportFrom) else []
 
 
 def _imports(nodes: list[Any]) -> Iterator[str]:
@@ -96,8 +99,7 @@ def _imports(nodes: list[Any]) -> Iterator[str]:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module or ""
-            yield from (alias.name for alias in node.names)
+            yield "." * node.level + (node.module or "")
 
 
 def _only_harmless(nodes: list[Any]) -> set[str]:

@@ -1,5 +1,6 @@
 """The walk from a function to all that it can reach."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from types import CodeType
@@ -8,6 +9,7 @@ from typing import Any
 from .in_code import instance, librarys_instance
 from .in_data import ATOMS
 from .kinds import kind_of
+from .owners import Owner, owner_of_class
 from .places import Entry, Field, Keys, Place, read_field
 
 
@@ -106,7 +108,7 @@ class Walk:
     def _visit(self, x: Any) -> None:
         cls: Any = type(x)
         kind = kind_of(cls)
-        own = read_field(x, "__dict__") if kind.has_dict else None
+        own: Any = read_field(x, "__dict__") if kind.has_dict else None
         if kind.has_users_base:
             instance(self, x)
         elif isinstance(own, dict) and "__wrapped__" in own:
@@ -116,7 +118,11 @@ class Walk:
             librarys_instance(self, x)
         if kind.look:
             kind.look(self, x)
-        take = self.attributes if kind.is_read_whole else self.offer
+        take: Any = self.attributes if kind.is_read_whole else self.offer
+        if _is_machinery(x):
+            take = functools.partial(self.offer, by_string=False)
+            items = own.items() if isinstance(own, dict) else ()
+            self.offer(x, [name for name, part in items if type(part) in ATOMS])
         if isinstance(own, dict):
             self.watch(Keys, x)
             take(x, list(own))
@@ -124,3 +130,12 @@ class Walk:
             take(x, kind.slots, Field)
         for variable in kind.settings:
             self.follow(x, variable, variable.name)
+
+
+def _is_machinery(x: Any) -> bool:
+    """Another library's object, of which code that reads by string is taken to want only numbers.
+
+    In a notebook, a logger or a stream leads to the kernel, and so to every variable.
+    """
+    cls: Any = type(x)
+    return owner_of_class(cls) is Owner.FOREIGN and not callable(x) and cls.__module__ != "argparse"

@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import functools
 import itertools
+import logging
 import operator
 import random
 import sys
@@ -274,6 +275,24 @@ def test_a_module_imported_inside_the_function(statement, monkeypatch):
         assert list(map(str, around.changes())) == ["changes `lab_config.rate`"]
 
 
+@pytest.mark.parametrize("has_source", [False, True])
+@pytest.mark.parametrize("statement", ["from . import config", "from .config import config"])
+def test_a_relative_import_inside_the_function(statement, has_source, monkeypatch, tmp_path):
+    lab, config = types.ModuleType("lab"), types.ModuleType("lab.config")
+    lab.config = config.config = config
+    config.rate = 1.0
+    for module in (lab, config):
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+    source, scope = f"def f():\n    {statement}\n    return config.rate", {"__package__": "lab"}
+    if has_source:
+        (tmp_path / "model.py").write_text(source)
+    exec(compile("\n" * (not has_source) + source, tmp_path / "model.py", "exec"), scope)
+    around = Surroundings(scope["f"])
+    assert scope["f"]() == 1 and around.holds()
+    config.rate = 2.0
+    assert not around.holds()
+
+
 def test_an_object_may_be_given_another_dict():
     x = Plain()
     around = Surroundings(lambda: x.rate)
@@ -289,6 +308,15 @@ def test_what_the_code_cannot_read_may_change(monkeypatch):
     x.rate = float("1")  # another object, but the same number
     monkeypatch.setitem(globals(), "step", 1)  # it is spelled, but as an attribute
     assert around.holds() and not around.changes()
+
+
+def test_reading_by_string_does_not_lead_through_another_librarys_objects():
+    logger, far = logging.Logger("run"), []
+    logger.parent = types.SimpleNamespace(far=far)
+    around = Surroundings(lambda name: getattr(logger, name))
+    assert id(far) not in around.walk.objects
+    logger.level += 1
+    assert not around.holds()
 
 
 def test_a_narrowed_snapshot_leaves_out_code_that_did_not_run():
