@@ -11,9 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..core import Box, Function, Node, Op, Value
 from ..mode import MODE
 from ..ops.buffers import is_basic, last_writes, with_items
-from ..ops.operands import as_constant
+from ..ops.operands import as_constant, holds_boxes
 from ..ops.table import implements
-from ..ops.tracing import opaque
+from ..ops.tracing import blank, opaque
 from ..ops.unused import Dropping, Moving, Partial, scatter
 
 getitem = Moving(
@@ -28,6 +28,8 @@ _last_writes = opaque(last_writes, pure=True)
 
 
 def _written_vjp(g: Value, _out: Value, _values: Value, index: Any, _x: Value) -> Value:
+    if type(g) is np.ndarray and holds_boxes([index]):
+        g = blank(g)  # a plain array, such as a fixed mask, cannot take an index that is traced
     return g[index] if is_basic(index) else np.where(_last_writes(index, _x.shape), g[index], False)
 
 
