@@ -4,6 +4,7 @@ The calls give any step's values, and the nodes then give its graph. So the user
 never called later, when what it closes over may have changed.
 """
 
+import bisect
 import functools
 import operator
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from ..compiler.tracer import Tracer
 from ..core import Function, Node, Op, Value, ancestors, next_number
 from ..messages.exits import heeding_refusals
 from ..mode import MODE, using
+from ..ops.calls import Argument, Call
 from ..ops.lean import keep_all
 from ..ops.operands import value_of
 from ..ops.table import Elementwise
@@ -59,6 +61,7 @@ class Record(NamedTuple):
     fields: tuple[Any, Any, Any]  # its result, its operands and its settings
     sources: tuple[int | None, ...]
     name: str | None
+    call: Call | None  # as the user wrote it, with variables too. Its start is a count of nodes
 
 
 class Body:
@@ -125,7 +128,7 @@ class Body:
         """The nodes of that step."""
         value = self.evaluated(operands, known)
         nodes = [entered(value(x), v) for x, v in zip(self.inputs, operands, strict=True)]
-        for op, fields, sources, name in self.records:
+        for op, fields, sources, name, _ in self.records:
             inputs = [None if k is None else nodes[k] for k in sources]
             edges = tuple(i for i, k in enumerate(sources) if k is not None)
             out, given, settings = nested(value, fields)
@@ -202,6 +205,7 @@ def _trace(
     read: list[Var] = []
     symbol = functools.partial(tracer.variable, read)
     outputs = [symbol(value_of(y)) for y in results]
+    calls = [node.call and _with_symbols(node.call, tracer) for node in nodes]
     fields = [nested(symbol, (node.out, node.values, node.settings)) for node in nodes]
     slots = list(tracer.shadows.slots.values())
     if any(slot.has_new_value or slot.grad_use for slot in slots):
@@ -218,11 +222,28 @@ def _trace(
 
     tracked = [i in places.values() for i in range(len(inputs))]
     records: list[Record] = []
-    for node, symbols in zip(nodes, fields, strict=True):
+    numbers = [0] * len(inputs)  # those of the nodes, by place
+    for node, symbols, call in zip(nodes, fields, calls, strict=True):
         sources = [places.get(x) if i in node.edges else None for i, x in enumerate(node.inputs)]
         if any(k is not None for k in sources):  # or it belongs to a derivative taken inside
+            if call:
+                call = call._replace(start=bisect.bisect(numbers, call.start))
             places[node] = len(inputs) + len(records)
-            records.append(Record(node.op, symbols, tuple(sources), node.name))
+            numbers.append(node.number)
+            records.append(Record(node.op, symbols, tuple(sources), node.name, call))
     ends = [places.get(node) if node else None for node in last]
     body = Body(inputs, tracked, tracer.steps, records, outputs, ends, result_kinds, read)
     return body, [slot.tensor for slot in slots] + [x for _, x in tracer.borrowed.values()]
+
+
+def _with_symbols(call: Call, tracer: Tracer) -> Call:
+    """A call has seen a tensor from outside itself, where the trace has a variable."""
+    outside = {slot.before.node: slot.value for slot in tracer.shadows.slots.values()}
+
+    def symbol(x: Any) -> Any:
+        if type(x) is Argument:
+            return outside.get(x.node) or tracer.variable([], x.value)
+        return tracer.variable([], x)
+
+    args, kwargs = nested(symbol, (call.args, call.kwargs))
+    return call._replace(args=args, kwargs=kwargs)

@@ -8,6 +8,7 @@ import numpy as np
 from ..compiler.program import Var, invoke, nested
 from ..core import Node, Value
 from ..mode import using
+from ..ops.calls import Argument, Call
 from ..ops.lean import keep_all
 from ..ops.operands import is_float
 from ..tensor import Tensor, wrap
@@ -43,8 +44,13 @@ def shown(body: Body, operands: list[Value], names: Any) -> tuple[list[Tensor], 
                 tensors[x] = _RECORDING.run(invoke, x.function, *call)
         return tensors[x] if type(x) is Var and x in tensors else value(x)
 
+    def seen(x: Any) -> Any:
+        x = followed(x)
+        return Argument(x._node, x._value) if isinstance(x, Tensor) else x
+
     nodes = [x._node for x in inputs]
-    for op, fields, sources, name in body.records:
+    for op, fields, sources, name, call in body.records:
+        args, kwargs = nested(seen, (call.args, call.kwargs)) if call else ((), {})
         parents = [
             _node_of(followed(x) if type(x) is Var else x) if k is None else nodes[k]
             for x, k in zip(fields[1], sources, strict=True)
@@ -52,6 +58,8 @@ def shown(body: Body, operands: list[Value], names: Any) -> tuple[list[Tensor], 
         edges = tuple(i for i, parent in enumerate(parents) if parent)
         out, given, settings = nested(value, fields)
         nodes.append(Node(op, out, given, settings, parents, edges, name=name))
+        if call:
+            nodes[-1].call = Call(call.name, args, kwargs, nodes[call.start].number - 1)
         if type(fields[0]) is Var:
             tensors[fields[0]] = wrap(out, nodes[-1], True)
     return inputs, [

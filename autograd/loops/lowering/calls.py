@@ -57,12 +57,9 @@ def _elementwise(writer: Writer, step: Var, *args: Any) -> Entries:
         text, dtypes = _SPECIAL[step.title], (step.dtype,)
     else:
         raise NotImplementedError(step.title)
-    if (
-        text.startswith("math.pow({0}")
-        and type(args[1]) in (int, float)
-        and args[1] in (1, 2, 3, 4)
-    ):
-        text = " * ".join(["{0}"] * int(args[1]))  # 20 times as fast
+    is_power = step.function in (operator.pow, np.power) and type(args[1]) in (int, float)
+    if is_power and args[1] in (1, 2, 3, 4):
+        text = " * ".join(["{0}"] * int(args[1]))  # the C library's pow is slow
     operands = [writer.operand(x, dtype) for x, dtype in zip(args, dtypes, strict=True)]
     if writer.native and math.prod(step.shape) > writer.few:
         text = kernels.in_place_of_math(text, step.dtype)

@@ -1,6 +1,6 @@
 """`exp` and `tanh` as plain arithmetic, which the processor does for many entries at once.
 
-Numba's own call the C library for each entry, and took 10 times as long in a recurrent network.
+Numba's own call the C library for one entry after another, far more slowly than NumPy computes.
 With x = k log(2) + r, exp(x) is 2**k exp(r). A short Taylor series gives exp(r), and 2**k is a
 matter of setting bits. Both functions are within 3 units of the last place.
 """

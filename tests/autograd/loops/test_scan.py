@@ -339,6 +339,20 @@ def test_the_way_back_sees_what_the_step_saw():
     assert w.grad == sum(2 * k * k + k * k for k in (1, 2, 3))
 
 
+def test_other_weights_need_no_new_code():
+    def loss(w):
+        return ag.scan(lambda h, x: (np.sin(np.dot(w, h) + np.mean(w) * x), None), W, XS)[0].sum()
+
+    first, second, third = (calls_in(lambda k=k: ag.grad(loss)(XS[k : k + 3])) for k in range(3))
+    assert second == third < first / 2
+
+
+def test_a_picture_shows_the_calls_that_the_step_made():
+    w = leaf(W, name="w")
+    ys = ag.scan(lambda h, x: (np.sin(h * w), np.linalg.norm(h) * np.mean(w)), W, XS)[1]
+    assert "norm(hₜ) × mean(w)" in ag.draw(ys.sum()).source
+
+
 def test_a_rule_is_read_anew_at_each_call():
     slope = 1.0
     double = ag.primitive(lambda x: 2 * x, lambda g, out, x: g * slope, pure=True)
