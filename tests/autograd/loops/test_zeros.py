@@ -58,8 +58,8 @@ def a_write_at_the_counter(scan, p):
     def step(c, i):
         a = np.stack([c, p])
         a[i, 1:] = np.sqrt(c[1:])
-        a[0, 2] = 1.0
-        return c * p, a[:, 0].sum() * a[0, 2]
+        a[:, 1] = 1.0
+        return c * p, a.sum(1)
 
     return scan(step, p, np.array([0, 1, 0]))[1].sum()
 
