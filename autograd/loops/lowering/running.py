@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from types import SimpleNamespace
 from typing import Any
 
@@ -46,13 +47,18 @@ class Lowered:
 
 
 def _compiled(source: str, dtypes: list[Any]) -> Any:
-    numba = import_numba()
+    numba, profiler = import_numba(), sys.getprofile()
     try:
+        if callable(profiler):  # `compile` is listening, which would make Numba twice as slow
+            sys.setprofile(None)
         function = machine_code(source, lasting=True)
         if not numba.config.DISABLE_JIT:
             function.compile((numba.intp, *[numba.from_dtype(dtype)[::1] for dtype in dtypes]))
     except Exception as error:  # an old Numba lacks a function, say, or its cache is damaged
         raise NotImplementedError(f"Numba failed: {error!r}") from error
+    finally:
+        if callable(profiler):
+            sys.setprofile(profiler)
     return function
 
 
