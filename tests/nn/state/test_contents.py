@@ -165,7 +165,6 @@ WAYS = pytest.mark.parametrize("carry", [by_file, by_state_dict])
         (Config(3), Config(1)),
         ([Mode.FAST, pathlib.Path("a"), slice(2), 1], [Mode.FAST, pathlib.Path("a"), slice(2), 0]),
     ],
-    ids=repr,
 )
 def test_pythons_own_data_and_helpers_come_back(saved, fresh, carry, tmp_path):
     new = holding(copy.deepcopy(fresh))
