@@ -18,7 +18,7 @@ from autograd.ops.table import NUMPY
 from autograd.scipy import special
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 PROGRAM = """
 import doctest
 names = {{"__name__": "__main__"}}
@@ -82,11 +82,11 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_leads_to_every_page():
     readme = prose(ROOT / "README.md")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
 
 
 def test_the_manual_stays_short():
-    assert sum(len(prose(page).split()) for page in PAGES) <= 12_200
+    assert sum(len(prose(page).split()) for page in PAGES) <= 18_500
 
 
 def public_things():

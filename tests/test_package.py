@@ -9,6 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import autograd as ag
+import nn
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -90,3 +93,13 @@ def test_the_simulation_finds_its_rates(tmp_path):
     output = python(ROOT / "examples/simulation.py", folder=tmp_path)
     pairs = re.findall(r": ([\d.]+) \(true ([\d.]+)\)", output)
     assert [abs(float(fitted) / float(true) - 1) < 0.1 for fitted, true in pairs] == [True] * 4
+
+
+@pytest.mark.parametrize("package", [ag, nn])
+def test_each_public_name_has_an_example(package):
+    assert [name for name in package.__all__ if ">>>" not in getattr(package, name).__doc__] == []
+
+
+def test_no_source_file_is_long():
+    files = [*ROOT.glob("autograd/**/*.py"), *ROOT.glob("nn/**/*.py")]
+    assert [path.name for path in files if len(path.read_text("utf-8").splitlines()) > 300] == []
