@@ -14,8 +14,9 @@ import nn
 
 os.environ["MPLBACKEND"] = "Agg"
 
-# Only `make test FULL=1` installs these. A test that reaches a missing one is skipped.
 HEAVY = {"numba", "dask", "distributed", "xarray", "sklearn", "IPython", "nbclient", "nbformat"}
+# A test that reaches one of these is skipped if it is missing.
+OPTIONAL = dict.fromkeys(HEAVY, "make test FULL=1") | {"pygraphviz": "it has no wheel here"}
 # No one environment can run the tests that skip for such a reason.
 FOR_OTHER_VERSIONS = re.compile(r"needs (Python|NumPy|SciPy|free-threaded) ")
 # A test with more cases than this is a sweep. The quick group runs one case in five of each sweep,
@@ -46,9 +47,9 @@ def _with_skips_settled(report, call, path):
     error = call.excinfo and call.excinfo.value
     while error and not isinstance(error, ModuleNotFoundError):
         error = error.__cause__ or error.__context__
-    if report.failed and error and error.name in HEAVY:
+    if report.failed and error and error.name in OPTIONAL:
         report.outcome = "skipped"
-        report.longrepr = str(path), 1, f"{error.name} is not installed: make test FULL=1"
+        report.longrepr = str(path), 1, f"{error.name} is not installed: {OPTIONAL[error.name]}"
     is_avoidable = report.skipped and not FOR_OTHER_VERSIONS.search(str(report.longrepr))
     if is_avoidable and os.environ.get("PLAINGRAD_SKIP_NOTHING"):
         report.outcome, report.longrepr = "failed", f"Nothing may be skipped: {report.longrepr}"
