@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ..core import Box, Op
-from ..ops.foreign import is_sparse
+from ..ops.foreign import RefusingPandas, answers_operators
 from ..ops.table import NO_SETTINGS, NUMPY
 from ..rules.elementwise import add, divide, multiply, negative, power, remainder, subtract
 from ..rules.products import matmul
@@ -25,9 +25,7 @@ _PLAIN = {float, int, np.ndarray, np.float64, np.float32}
 
 
 def _through_numpy(ufunc: np.ufunc, x: Any, y: Any) -> Any:
-    if getattr(type(y), "__array_ufunc__", ...) is None:  # NumPy's sign for "leave it to me"
-        return NotImplemented
-    if is_sparse(y):  # which knows its operators better
+    if not isinstance(y, Box) and answers_operators(y):
         return NotImplemented
     box = x if isinstance(x, Operators) else y
     result = box.__array_ufunc__(ufunc, "__call__", x, y)  # which spares NumPy's own dispatch
@@ -70,10 +68,7 @@ def _in_place(op: Op) -> Any:
 
 
 def _bits_in_place(ufunc: np.ufunc) -> Any:
-    def update(self: Any, other: Any) -> Any:
-        return ufunc(self, other) if self._is_immutable() else ufunc(self, other, out=self)
-
-    return update
+    return lambda x, y: ufunc(x, y) if x._is_immutable() else ufunc(x, y, out=x)
 
 
 class Operators(Handle, Generic[R]):
@@ -149,7 +144,7 @@ class Operators(Handle, Generic[R]):
     __ixor__: Binary[Any] = _bits_in_place(np.bitwise_xor)
     __invert__: Unary[Any] = _by_numpy(np.invert)
     __hash__ = object.__hash__
-    __pandas_priority__ = 5000  # `frame * tensor` comes to us, for the refusal in ops/foreign.py
+    __pandas_priority__ = RefusingPandas()
 
     # NumPy calls these two in place of any function or ufunc that is given a box.
     __array_function__ = call_function

@@ -27,23 +27,38 @@ def is_sparse(x: Any) -> bool:
     return hasattr(type(x), "tocoo")
 
 
+def answers_operators(x: Any) -> bool:
+    """Would an ndarray leave `a * x` to it, as it does to a sparse matrix or a unit?"""
+    kind = type(x)
+    outranks = hasattr(kind, "__array_priority__") and not hasattr(kind, "__array__")
+    return outranks or is_sparse(x) or getattr(kind, "__array_ufunc__", ...) is None
+
+
+class RefusingPandas(int):
+    """pandas compares an operand's priority first. If it only lost, `series += t` would crash."""
+
+    def __gt__(self, other: int) -> bool:
+        raise _refused("pandas object", ".to_numpy()")
+
+
 def leave_to(kind: type) -> Any:
     """What a call gives that has a foreign array beside a tensor."""
-    if any(hasattr(kind, mark) for mark in _WAYS_OUT):
-        raise _refused(kind)
+    for mark, way in _WAYS_OUT.items():
+        if hasattr(kind, mark):
+            raise _refused(kind.__name__, way)
     return NotImplemented
 
 
 def check_plain(x: Any) -> None:
     """Refuse a foreign array where a tensor would take its place, as a transform's argument."""
     if is_foreign(type(x)):
-        raise _refused(type(x))
+        leave_to(type(x))  # which raises if it knows a better way
+        raise _refused(type(x).__name__, "np.asarray")
 
 
-def _refused(kind: type) -> TypeError:
-    way = next((way for mark, way in _WAYS_OUT.items() if hasattr(kind, mark)), "np.asarray")
+def _refused(name: str, way: str) -> TypeError:
     message = (
-        f"A {kind.__name__} computes in its own way, such as by labels or with units, and a tensor "
+        f"A {name} computes in its own way, such as by labels or with units, and a tensor "
         f"cannot follow that. Pass its plain numbers, with {way}."
     )
     return refusal(TypeError(message))

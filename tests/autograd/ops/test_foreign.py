@@ -70,6 +70,24 @@ def test_a_primitive_does_not_strip_an_operands_labels():
         times(leaf(1.0), SERIES)
 
 
+@pytest.mark.parametrize("kind", ["series", "frame"])
+def test_adding_a_tensor_into_pandas_is_refused(kind):
+    a = labelled(kind).copy()
+    with pytest.raises(TypeError, match="to_numpy"):
+        a += leaf(X)
+    assert a.equals(labelled(kind))
+
+
+def test_a_type_that_outranks_an_array_gets_its_turn():
+    class Unit:
+        __array_priority__ = 1001
+
+        def __rmul__(self, other):
+            return "its own"
+
+    assert leaf(X) * Unit() == X * Unit() == "its own"
+
+
 def test_a_tensor_is_made_from_pandas_by_position():
     assert ag.Tensor(SERIES).tolist() == [1, 2, 4]
 
