@@ -103,6 +103,8 @@ def _unread(op: Op, edges: Sequence[int], n: int) -> list[int]:
         if isinstance(op, Joint):  # its rule is rule(i, g, out, operands)
             names = _names(op.rule, 4)
             declarations = [[names[2], *[names[3]] * n]]
+            if names[3] == "multilinear" and len(edges) == 1:  # each factor's rule reads the others
+                declarations[0][1 + edges[0]] = "_"
         else:
             declarations = [_names(op.vjps.get(i), n + 2)[1:] for i in edges]
         places = range(n + 1)

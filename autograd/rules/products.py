@@ -62,10 +62,10 @@ full_convolution = Op(
 
 
 def _einsum_vjp(
-    i: int, g: Value, _out: Value, operands: Any, terms: list[str], result: str, optimize: Any
+    i: int, g: Value, _out: Value, multilinear: Any, terms: list[str], result: str, optimize: Any
 ) -> Value:
     """Swap the roles of operand `i` and the result."""
-    pairs = list(zip(terms, operands, strict=True))
+    pairs = list(zip(terms, multilinear, strict=True))
     lengths = {label: n for t, y in pairs for label, n in zip(t, y.shape, strict=True) if n != 1}
     term, x = pairs.pop(i)
     is_long = math.prod(lengths.values()) > LONG_PRODUCT * x.size

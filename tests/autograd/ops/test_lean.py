@@ -97,6 +97,18 @@ def test_the_gradients_of_many_slices_do_not_pile_up():
     assert ag.gradcheck(overlaps, U)
 
 
+def test_an_einsum_with_a_constant_keeps_no_step():
+    def smoothed(u):
+        for _ in range(50):
+            u = np.einsum("ij,jk->ik", U, u) / 100
+        return np.sum(u * u)
+
+    assert peak_bytes(lambda: ag.grad(smoothed)(U)) < 15 * U.nbytes
+    u = leaf(U)
+    smoothed(u).backward()
+    assert_allclose(ag.grad(smoothed)(U), u.grad)
+
+
 def program(u):
     return np.mean(np.tanh(np.roll(2 * u + U, 1) - 1)[1:] + 3)
 
