@@ -19,7 +19,6 @@ from .writers import copyto
 
 _OF_SEQUENCES = {np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack}
 _OF_SEQUENCES |= {np.select, np.linalg.multi_dot}
-_LISTS = {list, tuple}
 # A default in NumPy's signatures, which wrappers pass on.
 _NOT_GIVEN = type(inspect.signature(np.sum).parameters["keepdims"].default)
 
@@ -51,16 +50,13 @@ def with_lists_joined(function: Function, args: Any, kwargs: Any) -> tuple[Any, 
     """The arguments, with each nested list of tensors as the one tensor that NumPy would make."""
     if not any(map(holds_boxes, (*args, *kwargs.values()))) or function is np.block:
         return args, kwargs
-    join = _each_joined if function in _OF_SEQUENCES else _joined
+    join = functools.partial(_joined, is_sequence=function in _OF_SEQUENCES)
     return [join(x) for x in args], {name: join(x) for name, x in kwargs.items()}
 
 
-def _each_joined(x: Any) -> Any:
-    """A sequence of arrays stays one, and only its items are joined."""
-    return type(x)(map(_joined, x)) if type(x) in _LISTS else _joined(x)
-
-
-def _joined(x: Any) -> Any:
+def _joined(x: Any, is_sequence: bool = False) -> Any:
+    if is_sequence and type(x) in (list, tuple):  # it stays one, and only its items are joined
+        return type(x)(map(_joined, x))
     if holds_boxes(x) and any(isinstance(y, Box) and is_float(y) for y in leaves(x, is_atom)):
         return as_operand(x)
     return x  # integers in a tuple are more likely a shape

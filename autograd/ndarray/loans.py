@@ -108,8 +108,10 @@ class Lending(Handle):
             return live._value
         is_held = live._is_held_elsewhere()
         now = snapshot(live._value) if is_held else live._value
-        if self._shared and self._last_seen is not None and _differ(now, self._last_seen):
-            self._count_write()
+        if self._shared and self._last_seen is not None:
+            is_traced = type(now) is not np.ndarray  # so it might differ at the next call
+            if is_traced or not same_bits(now, np.asarray(self._last_seen)):
+                self._count_write()
         self._last_seen = now
         if not is_held:
             self._end_loan()
@@ -127,8 +129,3 @@ class Lending(Handle):
         if new._tracked and self._is_aliased and live._is_held_elsewhere():
             raise refusal(TypeError(_SEEN_BY_AN_ARRAY))
         live._value[...] = new._value
-
-
-def _differ(now: Value, before: Value) -> bool:
-    """What `compile` is tracing might, at the next call."""
-    return type(now) is not np.ndarray or not same_bits(now, np.asarray(before))

@@ -27,12 +27,21 @@ _OUTER_ADAPTS = np.add.outer(1.0, np.ones(1, np.float32)).dtype == np.float32
 
 
 def ufunc_in_table(ufunc: np.ufunc, method: str, inputs: Inputs, kwargs: Settings) -> Value:
-    call = _into if "out" in kwargs else _METHODS.get(method, _along)
-    return call(ufunc, method, inputs, kwargs)
+    if "out" in kwargs:
+        return _into(ufunc, method, inputs, kwargs)
+    if method in _METHODS:
+        return _METHODS[method](ufunc, inputs, kwargs)
+    bound = getattr(ufunc, method)  # `reduce`, `accumulate` or `reduceat`
+    if bound in _ALONG:  # not by NumPy's own dispatch, which would miss a tensor in where=
+        return function_in_table(_ALONG[bound], [as_operand(*inputs)], {"axis": 0, **kwargs})
+    return function_in_table(bound, inputs, kwargs)
 
 
-def _plain(ufunc: np.ufunc, method: str, inputs: Inputs, kwargs: Settings) -> Value:
-    entry = _entry(ufunc)
+def _plain(ufunc: np.ufunc, inputs: Inputs, kwargs: Settings) -> Value:
+    if ufunc not in NUMPY and "scipy.special" in sys.modules:
+        importlib.import_module("autograd.rules.special")  # only now: SciPy is optional, and slow
+    if (entry := NUMPY.get(ufunc)) is None:
+        raise no_rule(ufunc)
     if (dtype := kwargs.pop("dtype", None)) is not None:
         return _in_dtype(ufunc, np.dtype(dtype), inputs, kwargs)
     if type(inputs[0]) is complex and getattr(inputs[-1], "dtype", None) == np.float64:
@@ -42,14 +51,6 @@ def _plain(ufunc: np.ufunc, method: str, inputs: Inputs, kwargs: Settings) -> Va
     for name in kwargs.keys() - (parameters_of(entry)[1] or set()):
         raise unsupported(ufunc, name)
     return function_in_table(ufunc, inputs, kwargs)
-
-
-def _entry(ufunc: np.ufunc) -> Function:
-    if ufunc not in NUMPY and "scipy.special" in sys.modules:
-        importlib.import_module("autograd.rules.special")  # only now: SciPy is optional, and slow
-    if ufunc not in NUMPY:
-        raise no_rule(ufunc)
-    return NUMPY[ufunc]
 
 
 def _in_dtype(ufunc: np.ufunc, dtype: np.dtype[Any], inputs: Inputs, kwargs: Settings) -> Value:
@@ -71,15 +72,7 @@ def _into(ufunc: np.ufunc, method: str, inputs: Inputs, kwargs: Settings) -> Val
     return written_to(kwargs["out"][0], getattr(ufunc, method), inputs, kwargs)
 
 
-def _along(ufunc: np.ufunc, method: str, inputs: Inputs, kwargs: Settings) -> Value:
-    """`reduce`, `accumulate` and `reduceat`."""
-    bound = getattr(ufunc, method)
-    if bound in _ALONG:  # not by NumPy's own dispatch, which would miss a tensor in where=
-        return function_in_table(_ALONG[bound], [as_operand(*inputs)], {"axis": 0, **kwargs})
-    return function_in_table(bound, inputs, kwargs)
-
-
-def _at(ufunc: np.ufunc, method: str, inputs: Inputs, kwargs: Settings) -> None:
+def _at(ufunc: np.ufunc, inputs: Inputs, kwargs: Settings) -> None:
     if ufunc not in (np.add, np.subtract):
         raise no_rule(ufunc.at)
     target, index, values = inputs
@@ -88,7 +81,7 @@ def _at(ufunc: np.ufunc, method: str, inputs: Inputs, kwargs: Settings) -> None:
     writable(target, f"{numpy_name(ufunc)}.at")._write(add_at, index, values)
 
 
-def _outer(ufunc: np.ufunc, method: str, inputs: Inputs, kwargs: Settings) -> Value:
+def _outer(ufunc: np.ufunc, inputs: Inputs, kwargs: Settings) -> Value:
     if _OUTER_ADAPTS and any(type(x) in (int, float, complex) for x in inputs):
         return ufunc(*inputs, **kwargs)
     x, y = map(as_operand, inputs)

@@ -19,9 +19,7 @@ _SNAPSHOTS: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary(
 
 def snapshot(array: Value) -> Value:
     """A copy that nobody will change. While a large array stays the same, one copy serves."""
-    if type(array) is not np.ndarray:  # what stands for one
-        return array.copy("K")
-    if array.nbytes < _LARGE or array.dtype.kind not in "fiubc":
+    if type(array) is not np.ndarray or array.nbytes < _LARGE or array.dtype.kind not in "fiubc":
         return array.copy("K")
     place = array.ctypes.data, array.shape, array.strides, array.dtype
     earlier = _SNAPSHOTS.get(place)

@@ -4,7 +4,7 @@ An elementwise rule gives each entry's slope, which serves forward as well as ba
 operation that only moves entries, or a product, is linear, and so is its own derivative.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,12 +26,9 @@ class Tangent(NamedTuple):
 
 
 def can_sweep(nodes: Sequence[Node]) -> bool:
-    return all(_is_known(node) and node.out.dtype.kind == "f" for node in nodes if node.edges)
-
-
-def _is_known(node: Node) -> bool:
-    op = node.op
-    return isinstance(op, Elementwise) or op is matmul or getattr(op, "is_linear", False)
+    ops = {node.op for node in nodes if node.edges} - {matmul}
+    are_known = all(isinstance(op, Elementwise) or getattr(op, "is_linear", False) for op in ops)
+    return are_known and all(node.out.dtype.kind == "f" for node in nodes if node.edges)
 
 
 def swept(nodes: Sequence[Node], starts: dict[Node, Tangent]) -> Tangent | None:
@@ -57,8 +54,7 @@ def _pushed(node: Node, given: dict[int, Tangent]) -> Tangent | None:
     if node.op is getitem and is_basic(index := node.values[1]):  # the usual case, in less time
         columns, changes = given[0]
         return _pruned(Tangent(columns, changes[:, *(index if type(index) is tuple else [index])]))
-    zeros = [_zeros_like(x, node) if _is_data(node, i) else x for i, x in enumerate(node.values)]
-    return _run(node, given, zeros)
+    return _run(node, given, [_unchanging(node, i) for i in range(len(node.values))])
 
 
 def _times_slope(node: Node, i: int, tangent: Tangent) -> Tangent | None:
@@ -75,18 +71,16 @@ def _times_slope(node: Node, i: int, tangent: Tangent) -> Tangent | None:
     return Tangent(columns, changes * slope)
 
 
-def _is_data(node: Node, i: int) -> bool:
-    """Is that operand moved, or is it a setting, such as an index?"""
-    return isinstance(node.op, Joint) or node.op.vjps.get(i) is not None
-
-
-def _zeros_like(x: Value, node: Node) -> Value:
-    return np.zeros(getattr(x, "shape", ()), node.out.dtype)
+def _unchanging(node: Node, i: int) -> Value:
+    """Zeros for an operand that is moved. A setting, such as an index, stays as it is."""
+    x = node.values[i]
+    is_moved = isinstance(node.op, Joint) or node.op.vjps.get(i) is not None
+    return np.zeros(getattr(x, "shape", ()), node.out.dtype) if is_moved else x
 
 
 def _run(node: Node, given: dict[int, Tangent], others: Sequence[Value]) -> Tangent:
     """The node's operation on all columns at once, with the `given` tangents as operands."""
-    columns = _union(list(given.values()))
+    columns = _union(given.values())
     batch = Batch(len(columns))
     operands = list(others)
     for i, tangent in given.items():
@@ -104,7 +98,7 @@ def _pruned(tangent: Tangent) -> Tangent | None:
     return Tangent(tuple(columns[k] for k in kept), changes[kept]) if kept.size else None
 
 
-def _union(parts: list[Tangent]) -> tuple[int, ...]:
+def _union(parts: Iterable[Tangent]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(column for part in parts for column in part.columns))
 
 
