@@ -5,11 +5,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..core import Box, Function, Op, Value
+from ..messages.exits import refusal
+from ..ops.copies import is_frozen
 from ..ops.operands import holds_boxes, value_of
 from ..rules.index import getitem, setitem
 from ..tree import is_atom, tree_map
 
 FEW = 8  # a piece under an eighth of its root is quicker to reach by its positions than by steps
+_VIEW_OR_COPY = (
+    "Whether NumPy would reshape this array to a view or to a copy depends on its layout in "
+    "memory, and one of the two was written into. Take a .copy() before or after reshaping."
+)
 
 
 class Indexing(NamedTuple):
@@ -34,11 +40,7 @@ class Lineage(NamedTuple):
 
     def certain(self) -> Self:
         if not self.is_certain:
-            raise ValueError(
-                "Whether NumPy would reshape this array to a view or to a copy depends on its "
-                "layout in memory, and one of the two was written into. Take a .copy() before "
-                "or after reshaping."
-            )
+            raise refusal(ValueError(_VIEW_OR_COPY))
         return self
 
     def read(self, index: Any = ...) -> Value:
@@ -95,7 +97,8 @@ def lineage_of(x: Any) -> Lineage:
     while root._view and root._view.parent._shared is root._shared:
         chain.append(root)
         root = root._view.parent
-    trials = [_empty(root, layout) for layout in root._layouts()]
+    shape, dtype = root.shape, root.dtype
+    trials = [dtype.type() if k == "S" else np.empty(shape, dtype, k) for k in root._layouts()]
     views: list[Any] = []  # those on the way from the root
     looks: list[Any] = []  # how each of them lies in the root's memory
     is_certain = True
@@ -107,19 +110,30 @@ def lineage_of(x: Any) -> Lineage:
         look = [(y.shape, y.strides, y.dtype, y.flags.writeable) for y in results]
         if not any(is_view):
             root, views, looks = child, [], []
-        elif look in looks:  # the steps went in a circle, as those of `u = u.T` in a loop do
-            kept = looks.index(look)
-            same = views[kept]._view
-            child._view = child._view._replace(parent=same.parent, step=same.step)
-            views[kept:], looks[kept:] = [child], [look]
-        else:
-            views.append(child)
-            looks.append(look)
+            continue
+        # A loop must not make the way ever longer, so a view may take an earlier one's place.
+        place, step = len(views), child._view.step
+        if look in looks:  # the steps went in a circle, as those of `u = u.T` do
+            place = looks.index(look)
+            step = views[place]._view.step
+        elif views and (both := _sliced_twice(views[-1]._view, step)):  # as by `u = u[1:]`
+            place, step = place - 1, both
+        if place < len(views):
+            child._view = child._view._replace(parent=views[place]._view.parent, step=step)
+        views[place:], looks[place:] = [child], [look]
     return Lineage(root, [view._view.step for view in views], trials[0], is_certain)
 
 
-def _empty(like: Value, layout: Any) -> Any:
-    return like.dtype.type() if layout == "S" else np.empty(like.shape, like.dtype, layout)
+def _sliced_twice(view: Any, step: Function) -> Indexing | None:
+    """One step in place of that view's and the next, if both are only slices."""
+    ranges = [range(n) for n in view.parent.shape]
+    for each in (view.step, step):
+        key = each.key if isinstance(each, Indexing) else None
+        for axis, part in enumerate(key if type(key) is tuple else [key]):
+            if type(part) is not slice or not is_frozen(part):
+                return None
+            ranges[axis] = ranges[axis][part]
+    return Indexing(tuple(slice(r.start, None if r.stop < 0 else r.stop, r.step) for r in ranges))
 
 
 def unravelled(positions: Value, shape: tuple[int, ...]) -> tuple[Any, ...]:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..core import Node, Value
 from ..messages.conversions import library_advice
+from ..messages.exits import refusal
 from ..ops.buffers import settled
 from ..ops.copies import freeze
 from ..ops.graph import is_left_over
@@ -55,8 +56,8 @@ def pickled(x: Storage) -> dict[str, Any]:
     """What a pickle or a copy of `x` holds."""
     value = settled(x._read())
     if x._node.op and not is_left_over(x._node):
-        lost = "A copy or pickle would lose this tensor's graph. Use .detach() first."
-        raise TypeError(library_advice() or lost)
+        lost = "A copy or pickle would lose this tensor's graph. Use .copy(), or .detach() it."
+        raise refusal(TypeError(library_advice() or lost))
     state = {key: item for key, item in vars(x).items() if key not in _NOT_COPIED}
     state.update(_value=value, _grad=freeze(x._live("read")._grad), name=x._node.name)
     return state | {"_tracked": x._is_parameter()}

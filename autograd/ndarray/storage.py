@@ -28,7 +28,7 @@ from .views import Handle
 
 _current_mode = MODE.get
 _CUT_BY_ASSIGN = (
-    "assign would take the numbers of this value, and cut its gradient off. Compute with the value "
+    "To assign this value would take its numbers, and cut its gradient off. Compute with the value "
     "itself; for a model's parameters, use nn.functional_call(model, params, x). If no gradient "
     "should pass, .detach() the value, or assign it inside `with ag.no_grad():`."
 )
@@ -107,14 +107,7 @@ class Storage(Variable, Lending):
         self._update()
         if self._node.op:
             raise RuntimeError("Only a leaf can be assigned to. Use .detach() to make one.")
-        array = self._fitting(value, "value")
-        if needs_gradient(value) and not self._is_updated_by(value):
-            raise refusal(TypeError(_CUT_BY_ASSIGN))
-        self._replace_value(array)
-
-    def _is_updated_by(self, value: Variable) -> bool:
-        """Could its gradient flow to no other leaf, as that of `p - lr * p.grad` could not?"""
-        return all(node.edges or node is self._node for node in ancestors([value._node]))
+        self._replace_value(self._fitting(value, "value"))
 
     def _replace_value(self, value: Value) -> None:
         """Take an array that fits, and that nobody will change."""
@@ -129,10 +122,16 @@ class Storage(Variable, Lending):
         if live._lent:
             self._end_loan()
 
-    def _fitting(self, value: Any, what: str) -> Value:
-        value = settled(value._read()) if isinstance(value, Storage) else to_array(value)
+    def _fitting(self, given: Any, what: str) -> Value:
+        """The numbers of `given`, to become this tensor's value or its grad."""
+        value = settled(given._read()) if isinstance(given, Storage) else to_array(given)
         if is_mapped(value):
             raise TypeError(f"A tensor has one {what} for all samples. Return this from vmap.")
+        if (what == "value" or _current_mode().differentiating) and needs_gradient(given):
+            # Nothing is cut if it leads to no other leaf, as `p - lr * p.grad` does not.
+            nodes = ancestors([given._node])
+            if not all(node.edges or node is self._node for node in nodes):
+                raise refusal(TypeError(_CUT_BY_ASSIGN))
         old = self._value
         if value.shape != old.shape:
             raise ValueError(

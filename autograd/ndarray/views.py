@@ -19,6 +19,15 @@ from ..ops.table import NO_SETTINGS
 from ..rules.index import getitem, setitem
 from .lineage import Indexing, Lineage, apply, lineage_of, plain_index
 
+_ADD = "Write `a = a + b`, and not `a += b`."
+_READ_ONLY = (
+    "This tensor is a read-only view, as a broadcast, a diagonal or a complex number's part is. "
+    "Write into the tensor that it was taken from, or into a .copy()."
+)
+_SAME_FOR_ALL = (
+    "This array is the same for the whole batch, so it cannot hold a mapped value. Make it inside "
+    "the mapped function, after `import autograd.numpy as np`."
+)
 _USED_UP = (
     "Under vmap, `a += b` has given the name `a` an array for each sample, which its other names "
     "and views cannot follow. Write `a = a + b`, or start from np.zeros_like(b) + a."
@@ -135,8 +144,7 @@ class Handle(Box):
             self._view = View(parent, step, self._shared.writes, recording)
 
     def _share(self) -> Shared:
-        if not self._shared:
-            self._shared = Shared()
+        self._shared = self._shared or Shared()
         return self._shared
 
     def _unlink(self) -> None:
@@ -163,9 +171,8 @@ class Handle(Box):
             raise refusal(TypeError(_USED_UP))
         if self._view and self._is_outdated():
             lineage = lineage_of(self).certain() if self._shared.writes else lineage_of(self)
-            if lineage.steps or self._view.origin:
-                lineage = lineage if lineage.steps else self._view.origin or lineage
-                self._become(self._as_it_was_taken(lineage.read))
+            if source := lineage if lineage.steps else self._view.origin:
+                self._become(self._as_it_was_taken(source.read))
             self._view = self._view._replace(writes=self._shared.writes, origin=None)
 
     def _as_it_was_taken(self, read: Function, *args: Any) -> Any:
@@ -185,10 +192,7 @@ class Handle(Box):
     def _write(self, op: Op, index: Any, value: Any) -> None:
         lineage = lineage_of(self).certain()
         if not lineage.is_writable:
-            raise ValueError(
-                "This tensor is a read-only view, as a broadcast, a diagonal or a complex number's "
-                "part is. Write into the tensor that it was taken from, or into a .copy()."
-            )
+            raise refusal(ValueError(_READ_ONLY))
         root = lineage.root
         root._check_writable()
         value = _fitted(value, self, index)
@@ -197,10 +201,7 @@ class Handle(Box):
         else:
             new = lineage.written(op, index, value)
         if is_mapped(new) and new._level > root._level:
-            raise TypeError(
-                "This array is the same for the whole batch, so it cannot hold a mapped value. "
-                "Make it inside the mapped function, after `import autograd.numpy as np`."
-            )
+            raise refusal(TypeError(_SAME_FOR_ALL))
         root._take_on(new)
         if self._shared and root._holds_an_array:
             self._shared.is_filling = buffers.is_version(new)
@@ -222,7 +223,10 @@ class Handle(Box):
         """`self += x`, given `result = self + x`. As in NumPy, only a number stays as it is."""
         if self._is_immutable():
             return result
-        _check_fits(result, self)
+        if result.shape != self.shape:
+            raise ValueError(f"An array of shape {self.shape} cannot hold {result.shape}. {_ADD}")
+        if result.dtype != self.dtype and not np.can_cast(result.dtype, self.dtype, "same_kind"):
+            raise TypeError(f"An array of {self.dtype} cannot hold {result.dtype}. {_ADD}")
         if is_mapped(result) and result._level > self._level and not self._view:
             # It cannot take on a batch axis. So its name does, and any other use is refused.
             MODE.get().batch.check_write(self)
@@ -237,24 +241,14 @@ class Handle(Box):
         return self
 
 
-def _check_fits(result: Value, target: Value) -> None:
-    remedy = "Write `a = a + b`, and not `a += b`."
-    if result.shape != target.shape:
-        raise ValueError(f"An array of shape {target.shape} cannot hold {result.shape}. {remedy}")
-    if result.dtype != target.dtype and not np.can_cast(result.dtype, target.dtype, "same_kind"):
-        raise TypeError(f"An array of {target.dtype} cannot hold {result.dtype}. {remedy}")
-
-
 def _fitted(value: Any, target: Value, index: Any) -> Value:
     """`value` as a number or an array that may be written into `target[index]`."""
     is_number = type(value) in (int, float, bool, complex) or isinstance(value, np.floating)
     value = value if is_number else as_operand(value)
     is_tracked = isinstance(value, Box) and value._tracked and MODE.get().recording
     if is_tracked and not is_float(target):
-        raise TypeError(
-            f"A tensor of {target.dtype} would truncate this value and drop its gradient. Make it "
-            "a tensor of floats."
-        )
+        problem = f"A tensor of {target.dtype} would truncate this value and drop its gradient."
+        raise refusal(TypeError(f"{problem} Make it a tensor of floats."))
     if is_tracked and value.ndim > 1 and value.shape[0] == 1:  # NumPy lets spare axes of 1 go
         ndim = np.broadcast_to(0, target.shape)[plain_index(index)].ndim
         value = value.reshape(value.shape[-ndim:] if ndim else ()) if value.ndim > ndim else value

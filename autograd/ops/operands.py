@@ -27,11 +27,11 @@ def to_array(data: Any, dtype: Any = None, copy: bool | None = True) -> Value:
         if isinstance(data, Box):  # it stands for arrays, and makes its own kind
             return np.array(data, dtype, copy=copy, like=data)  # type: ignore[call-overload]
     elif hasattr(type(data), "toarray"):
-        raise TypeError(SPARSE)
+        raise refusal(TypeError(SPARSE))
     elif _has_mask(data):
-        raise TypeError("A masked array would lose its mask here. Pass a.filled(value).")
+        raise refusal(TypeError("A masked array would lose its mask here. Pass a.filled(value)."))
     elif isinstance(data, np.matrix):
-        raise TypeError("The * of np.matrix would change its meaning here. Pass np.asarray(a).")
+        raise refusal(TypeError("The * of np.matrix would change its meaning. Pass np.asarray(a)."))
     array = np.asarray(data)
     if array.dtype == object:  # data frames with columns of mixed types
         array = np.array(array.tolist())

@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core import Box, Function, Node, Op, Value
+from ..messages.exits import refusal
 from ..mode import MODE
 from ..ops.buffers import is_basic, last_writes, with_items
 from ..ops.operands import as_constant, holds_boxes
@@ -125,8 +126,7 @@ _pad.is_linear = False
 def pad(array: Value, pad_width: Any, mode: Any = "constant", **options: Any) -> Value:
     copies = mode in ("constant", "edge", "reflect", "symmetric", "wrap")
     if not copies or options.get("reflect_type", "even") != "even":
-        raise TypeError(
-            f"np.pad does not support mode={mode!r} with {options} on tensors. Use 'constant', "
-            "'edge', 'wrap', or an even 'reflect' or 'symmetric'."
-        )
+        problem = f"np.pad does not support mode={mode!r} with {options} on tensors."
+        remedy = "Use 'constant', 'edge', 'wrap', or an even 'reflect' or 'symmetric'."
+        raise refusal(TypeError(f"{problem} {remedy}"))
     return _pad(array, pad_width, mode, **options)

@@ -104,6 +104,42 @@ def test_a_refusal_that_the_function_catches(refused):
         ag.grad(f)(3.0)
 
 
+NOT_ON_TENSORS = {
+    "padding": lambda x: np.pad(x, 1, "mean"),
+    "mask": lambda x: x * np.ma.array([1.0, 2.0], mask=[0, 1]),
+    "deepcopy": copy.deepcopy,
+    "real part": lambda x: (x * 1j).real.fill(1),
+    "truncation": lambda x: ag.Tensor([1, 2]).fill(x[0]),
+}
+
+
+@pytest.mark.parametrize("name", NOT_ON_TENSORS)
+def test_a_fallback_that_plain_arrays_would_not_take(name):
+    def f(x):
+        try:
+            NOT_ON_TENSORS[name](x)
+        except (TypeError, ValueError):
+            return x.sum()
+        return x @ x
+
+    assert f(np.array([1.0, 2.0])) == 5
+    with pytest.raises(TypeError, match="caught this error"):
+        ag.grad(f)(np.array([1.0, 2.0]))
+
+
+def test_setting_grad_to_a_value_that_is_being_differentiated():
+    w = leaf([1.0, 2.0])
+
+    def f(x, stop):
+        w.grad = stop(2 * x)
+        w.grad = w.grad + 0.5 * w  # weight decay, which cuts nothing
+        return w.grad @ x
+
+    with pytest.raises(TypeError, match="cut its gradient"):
+        ag.grad(f)(np.ones(2), lambda g: g)
+    assert ag.grad(f)(np.ones(2), ag.stop_gradient).tolist() == [2.5, 3]
+
+
 def test_a_refusal_that_an_outer_function_catches():
     def f(x):
         with contextlib.suppress(TypeError):

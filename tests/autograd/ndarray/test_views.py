@@ -141,3 +141,36 @@ def test_a_loop_that_writes_and_turns_takes_linear_time(turn):
     assert ag.gradcheck(lambda u: diffused(u, 11), u)
     short, long = (calls_in(lambda n=n: ag.grad(diffused)(u, n)) for n in (20, 200))
     assert long < 12 * short
+
+
+def test_a_loop_that_writes_and_shortens_takes_linear_time():
+    def eliminated(a):
+        rest = a = a * 1
+        while len(rest) > 1:
+            rest[1:] -= 0.1 * rest[0]
+            rest = rest[1:]
+        return a @ a
+
+    assert ag.gradcheck(eliminated, np.arange(6.0))
+    short, long = (calls_in(lambda n=n: ag.grad(eliminated)(np.ones(n))) for n in (20, 200))
+    assert long < 12 * short
+
+
+@pytest.mark.parametrize("shape", [(7, 9), (70, 90)])
+def test_slices_of_slices_name_numpys_entries(shape):
+    rng = np.random.default_rng(0)
+    ends = [None, None, 0, 1, 2, -1, -2, 100]
+
+    def some_slice():
+        return slice(rng.choice(ends), rng.choice(ends), rng.choice([None, 1, 2, -1, -2]))
+
+    for _ in range(200):
+        plain = [rng.normal(size=shape)]
+        ours = [ag.Tensor(plain[0])]
+        for _ in range(4):
+            key = some_slice() if rng.random() < 0.5 else (some_slice(), some_slice())
+            for views in (plain, ours):
+                views.append(views[-1][key])
+                views[-1] += 1
+                views[0] *= 2
+        assert [x.tolist() for x in ours] == [x.tolist() for x in plain]
