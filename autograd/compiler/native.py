@@ -4,12 +4,8 @@ NumPy passes over memory once for each operation. The loop takes one entry throu
 """
 
 import ast
-import contextlib
 import functools
-import hashlib
 import math
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +13,9 @@ import numpy as np
 from .formulas import FLOAT, conversion, exact_formula, literal
 from .program import Var
 from .schedule import Run
+
+# Without fastmath nothing is reordered or fused, so every bit is as NumPy would have it.
+JIT_OPTIONS = {"error_model": "numpy"}
 
 
 def import_numba() -> Any:
@@ -28,29 +27,15 @@ def import_numba() -> Any:
 
 
 @functools.lru_cache(maxsize=1024)
-def machine_code(source: str, lasting: bool = False) -> Any:
+def machine_code(source: str, file: str | None = None) -> Any:
     """The function `loop` of this text. It is compiled at its first call, and shared by all.
 
-    If `lasting`, it is kept on disk for later processes. Then the text must tell all its types.
+    If a `file` has the text, Numba keeps the machine code beside it, for later processes.
     """
-    file = _saved(source) if lasting else None
-    # Without fastmath nothing is reordered or fused, so every bit is as NumPy would have it.
-    jit = functools.partial(import_numba().njit, error_model="numpy")
+    jit = functools.partial(import_numba().njit, **JIT_OPTIONS)
     namespace = {"__name__": __name__, "np": np, "math": math, "jit": jit}
     exec(compile(source, file or "<loop>", "exec"), namespace)
     return jit(namespace["loop"], cache=bool(file))
-
-
-def _saved(source: str) -> str | None:
-    """Numba keeps machine code beside a source file. It is named for its text, so never stale."""
-    with contextlib.suppress(OSError, RuntimeError):  # there may be no home, or no room in it
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "plaingrad")
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        file = folder / f"loop_{hashlib.sha256(source.encode()).hexdigest()[:32]}.py"
-        if not file.exists():
-            file.write_text(source)
-        return str(file)
-    return None
 
 
 def nest(ranges: dict[int, Any], body: list[str]) -> list[str]:

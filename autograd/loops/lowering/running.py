@@ -1,17 +1,26 @@
 """The text of a loop as a function of arrays, which Python or Numba runs."""
 
+import contextlib
 import functools
+import hashlib
 import math
+import os
+import shutil
 import sys
+from collections.abc import Iterator
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from ...compiler.native import import_numba, machine_code
+import numpy as np
+
+from ...compiler.native import JIT_OPTIONS, import_numba, machine_code
 from ...core import Function
 from . import kernels
 from .loop import Cycle, LoopWriter
 from .writer import are_small_integers, held_as
 
+MOST_SAVED = 200  # loops on disk, of about 100 kB each
 # What the text means by `np` when Python runs it. Its buffers are lists.
 _AS_PYTHON = SimpleNamespace(
     float64=float, int64=int, bool=bool, empty=lambda size, kind: [kind()] * size
@@ -24,12 +33,12 @@ class Lowered:
     def __init__(self, cycle: Cycle, native: bool) -> None:
         writer = LoopWriter(cycle, native)
         text = writer.function("loop")
-        self.source, self.native = kernels.definitions(text) + text, native
+        source, self.native = kernels.definitions(text) + text, native
         self.constants = list(writer.constants.values())
         if native:
-            self.function = _compiled(self.source, writer.dtypes)
+            self.function = _compiled(source, writer.dtypes)
         else:
-            self.function = _python_code(self.source)
+            self.function = _python_code(source)
             self.constants = [x if callable(x) else x.tolist() for x in self.constants]
 
     def __call__(self, length: int, carry: list[Any], inputs: list[Any], ys: list[Any]) -> None:
@@ -38,9 +47,8 @@ class Lowered:
             raise OverflowError
         held_carry, held_ys = list(map(_flat, carry)), list(map(_flat, ys))
         arrays = [*held_carry, *map(_flat, inputs), *held_ys]
-        self.function(
-            length, *(arrays if self.native else [x.data for x in arrays]), *self.constants
-        )
+        buffers = arrays if self.native else [x.data for x in arrays]
+        self.function(length, *buffers, *self.constants)
         for array, held in zip(carry + ys, held_carry + held_ys, strict=True):
             if held.dtype != array.dtype:
                 array[...] = held.reshape(array.shape)
@@ -48,18 +56,42 @@ class Lowered:
 
 def _compiled(source: str, dtypes: list[Any]) -> Any:
     numba, profiler = import_numba(), sys.getprofile()
+    # A loop is saved under the name of all that goes into it, so it is never stale.
+    making = repr((source, dtypes, JIT_OPTIONS, numba.__version__, np.__version__, sys.version))
+    name = f"loop_{hashlib.sha256(making.encode()).hexdigest()[:32]}"
+    for is_saved in (True, False):  # the cache may be damaged or read-only
+        try:
+            if callable(profiler):  # `compile` is listening, which would make Numba twice as slow
+                sys.setprofile(None)
+            with _saved(source, name) if is_saved else contextlib.nullcontext() as file:
+                function = machine_code(source, file)
+                if not numba.config.DISABLE_JIT:
+                    function.compile((numba.intp, *[numba.from_dtype(x)[::1] for x in dtypes]))
+            return function
+        except Exception as error:  # an old Numba lacks a function, say
+            failure = f"Numba failed: {error!r}"
+        finally:
+            if callable(profiler):
+                sys.setprofile(profiler)
+    raise NotImplementedError(failure)
+
+
+@contextlib.contextmanager
+def _saved(source: str, name: str) -> Iterator[str]:
+    """A file with this text, in a folder of its own. The loops that were used last stay."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "plaingrad")
+    cache.mkdir(0o700, parents=True, exist_ok=True)
+    (folder := cache / name).mkdir(exist_ok=True)
+    os.utime(folder)
+    for old in sorted(cache.glob("loop_*"), key=os.path.getmtime)[:-MOST_SAVED]:
+        shutil.rmtree(old, ignore_errors=True)
     try:
-        if callable(profiler):  # `compile` is listening, which would make Numba twice as slow
-            sys.setprofile(None)
-        function = machine_code(source, lasting=True)
-        if not numba.config.DISABLE_JIT:
-            function.compile((numba.intp, *[numba.from_dtype(dtype)[::1] for dtype in dtypes]))
-    except Exception as error:  # an old Numba lacks a function, say, or its cache is damaged
-        raise NotImplementedError(f"Numba failed: {error!r}") from error
-    finally:
-        if callable(profiler):
-            sys.setprofile(profiler)
-    return function
+        if not (file := folder / "loop.py").exists():
+            file.write_text(source)
+        yield str(file)
+    except Exception:
+        shutil.rmtree(folder, ignore_errors=True)  # so that the next process starts afresh
+        raise
 
 
 def _flat(x: Any) -> Any:

@@ -9,6 +9,7 @@ import pytest
 from loop_cases import assert_same, plain_loop, slow_ways
 
 import autograd as ag
+from autograd.loops.lowering import running
 
 
 def natively(f, *args):
@@ -82,6 +83,7 @@ step = lambda z, _: (z * rate, None)
 decay = ag.compile(lambda z: ag.scan(step, z, length=length)[0], native=True)
 with event.install_recorder("numba:compile") as compiled:
     assert np.isclose(decay(1.0), rate**length)
+assert "in one native loop" in decay.source
 print(len(compiled.buffer))
 """
 
@@ -98,6 +100,32 @@ def test_a_later_process_compiles_nothing_even_for_other_numbers(tmp_path):
     assert compilations(tmp_path, "0.7", "20") == 0
     for file in tmp_path.rglob("*.nb?"):
         file.write_bytes(b"damaged")
-    compilations(tmp_path, "0.9", "10")  # the result is still right
+    assert compilations(tmp_path, "0.9", "10") > 0  # the result is still right, and native
+    assert not list(tmp_path.rglob("*.nb?"))
     (tmp_path / "a file").touch()  # where no folder can be made
     assert compilations(tmp_path / "a file", "0.9", "10") > 0
+
+
+@pytest.mark.slow
+def test_the_cache_keeps_the_loops_that_were_used_last(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(running, "MOST_SAVED", 2)
+
+    def saved_after(function):
+        natively(lambda z: ag.scan(lambda z, _: (function(z), None), z, length=3), 0.5)
+        return set(tmp_path.glob("plaingrad/*"))
+
+    first = saved_after(np.sin)
+    [second] = saved_after(np.cos) - first
+    left = saved_after(np.tan)
+    assert len(left) == 2 and second in left and not first & left
+
+
+@pytest.mark.slow
+def test_another_numba_does_not_share_the_cache(tmp_path, monkeypatch):
+    numba = pytest.importorskip("numba")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for version in (numba.__version__, "another"):
+        monkeypatch.setattr(numba, "__version__", version)
+        running._compiled("def loop(length): pass", [])
+    assert len(list(tmp_path.glob("plaingrad/*"))) == 2
