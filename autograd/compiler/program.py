@@ -107,6 +107,11 @@ def in_form(value: Any, form: str) -> Any:
     return np.asarray(value)[()] if form == "scalar" and not np.ndim(value) else value
 
 
+def value_in(values: dict[Var, Any], x: Any) -> Any:
+    """What an argument stands for. A variable that is not among the `values` is a constant."""
+    return values.get(x, x.constant) if type(x) is Var else x
+
+
 def invoke(function: Any, args: Any, kwargs: Any) -> Any:
     if isinstance(function, str):
         return getattr(args[0], function)(*args[1:], **kwargs)

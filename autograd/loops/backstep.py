@@ -33,10 +33,8 @@ def as_pair(g: Value) -> Pair:
 def alike(pair: Pair, dtype: Any, with_masks: bool) -> Pair:
     """A pair in the one form that a carry may have."""
     g, used = pair
-    whole_mask = (
-        np.broadcast_to(np.True_ if used is None else used, g.shape) if with_masks else None
-    )
-    return cast(g, dtype), whole_mask
+    used = np.True_ if used is None else used
+    return cast(g, dtype), np.broadcast_to(used, g.shape) if with_masks else None
 
 
 def step_back(

@@ -8,11 +8,12 @@ import bisect
 import functools
 import operator
 from collections.abc import Sequence
+from dataclasses import InitVar, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiler.program import Unfollowable, Var, in_form, nested
+from ..compiler.program import Unfollowable, Var, in_form, nested, value_in
 from ..compiler.simplify import key_of, live_steps
 from ..compiler.traced import apply, plain
 from ..compiler.tracer import Tracer
@@ -30,6 +31,7 @@ from ..transforms.linearize import is_outside
 enter = Elementwise(lambda x: x, lambda g, _out, _x: g, name="copy")
 # The rules of these compare their result with their operands, so all must come from one run.
 _CHOOSING = (None, np.maximum, np.minimum, np.fmax, np.fmin)
+_FLATTENING = (np.ravel, np.reshape, "ravel", "reshape", "flatten")
 
 
 class Kind(NamedTuple):
@@ -64,36 +66,36 @@ class Record(NamedTuple):
     call: Call | None  # as the user wrote it, with variables too. Its start is a count of nodes
 
 
+@dataclass(eq=False, repr=False)
 class Body:
     """Two bodies are equal if they make the same calls and record the same nodes.
 
     Nodes go by their place: first come those of the `inputs`, and then those of the `records`.
     """
 
-    def __init__(
-        self,
-        inputs: list[Var],
-        tracked: list[bool],
-        steps: list[Var],
-        records: list[Record],
-        outputs: list[Any],
-        ends: list[int | None],
-        kinds: list[Kind],
-        read: list[Var],
-    ) -> None:
-        self.inputs, self.tracked = inputs, tracked
-        self.steps, self.records = live_steps(steps, read, for_errors=False), records
-        self.outputs, self.ends, self.kinds = outputs, ends, kinds
-        self.made: dict[Any, Any] = {}  # the runners and the other bodies that were made from it
+    inputs: list[Var]
+    tracked: list[bool]
+    steps: list[Var]
+    records: list[Record]
+    outputs: list[Any]
+    ends: list[int | None]  # the place of each output's node
+    kinds: list[Kind]
+    read: InitVar[list[Var]]  # the variables of the records and of the outputs
 
+    def __post_init__(self, read: list[Var]) -> None:
+        self.steps = live_steps(self.steps, read, for_errors=False)
+        self.made: dict[Any, Any] = {}  # the runners and the other bodies that were made from it
         read = [x for step in self.steps for x in step.operands] + read
+        self.reverse_only = any(getattr(x.op, "reverse_only", False) for x in self.records)
         self.constants = {x for x in read if x.constant is not None}
-        numbers = {x: i for i, x in enumerate(inputs + self.steps)}
-        given = [(x.shape, x.dtype, x.form) for x in inputs]
+        numbers = {x: i for i, x in enumerate(self.inputs + self.steps)}
+        given = [(x.shape, x.dtype, x.form) for x in self.inputs]
         calls = [step.key for step in self.steps] + [numbers.get(x, x.key) for x in read]
-        nodes = [(x.op, *x.op.vjps.values(), key_of(x.fields), x.sources, x.name) for x in records]
-        parts: Any = given, tracked, calls, nodes, [key_of(outputs)], ends, kinds
-        self._key: Any = tuple(map(tuple, parts))
+        nodes = [
+            (x.op, *x.op.vjps.values(), key_of(x.fields), x.sources, x.name) for x in self.records
+        ]
+        parts: Any = given, self.tracked, calls, nodes, self.ends, self.kinds
+        self._key: Any = (key_of(self.outputs), *map(tuple, parts))
         self._hash = hash(self._key)
 
     def __eq__(self, other: object) -> bool:
@@ -108,20 +110,14 @@ class Body:
         for x, output in zip(self.outputs, known, strict=False):
             if isinstance(x, Var) and x.function and x.ufunc not in _CHOOSING:
                 values[x] = _fitted(value_of(output), x)
-
-        def value(x: Any) -> Any:
-            return values.get(x, x.constant) if type(x) is Var else x
-
+        value = functools.partial(value_in, values)
         for step in self.steps:
             if step not in values:
                 args, kwargs = nested(value, (step.args, step.kwargs or {}))
-                is_unpacking = step.function is operator.getitem and isinstance(
-                    args[0], tuple | list
-                )
+                is_unpacking = step.function is operator.getitem and step.args[0].dtype is None
+                call: Function = operator.call if is_unpacking else apply
                 with np.errstate(**dict(step.errstate)):
-                    values[step] = (operator.call if is_unpacking else apply)(
-                        step.function, *args, **kwargs
-                    )
+                    values[step] = call(step.function, *args, **kwargs)
         return value
 
     def graph(self, operands: Sequence[Value], known: Sequence[Value] = ()) -> list[Node]:
@@ -153,6 +149,9 @@ class _StepTracer(Tracer):
     def call(self, function: Any, args: Any, kwargs: Any, pure: bool = True) -> Any:
         if not pure:  # the way back runs each step again
             raise self.give_up(f"it calls {function.__name__}, a primitive without pure=True")
+        words = {x.upper() for x in (*args, *kwargs.values()) if type(x) is str}
+        if function in _FLATTENING and words & {"A", "K"}:  # the loop has a layout of its own
+            raise self.give_up("it reads entries in the order of their memory")
         return super().call(function, args, kwargs)
 
 
@@ -196,9 +195,7 @@ def _trace(
     start = next_number()
     results = heeding_refusals(function, *given)
     result_kinds = list(map(kind_of, results))
-    last = [
-        y._node if kind.is_tracked else None for y, kind in zip(results, result_kinds, strict=True)
-    ]
+    last = [y._node if kind_of(y).is_tracked else None for y in results]
     behind = ancestors(filter(None, last), newer_than=start)
     nodes = [node for node in behind if node.number > start and node.edges]
 

@@ -97,10 +97,7 @@ class Scan(Compound):
     reverse = property(lambda self: self.loop.reverse)
     carries = property(lambda self: self.loop.carries)
     rows = property(lambda self: self.loop.rows)
-
-    @property
-    def reverse_only(self) -> bool:
-        return any(getattr(x.op, "reverse_only", False) for x in self.loop.body.records)
+    reverse_only = property(lambda self: self.loop.body.reverse_only)
 
     def compute(self, *values: Value) -> list[Value]:
         return list(apply(self.loop, *values))

@@ -53,9 +53,8 @@ class Runner:
                 return last
         step, reverse = self._on_numpy, self.cycle.reverse
         carry = list(map(in_form, self._copies(carry), [x.form for x in self.cycle.carry]))
-        for row in zip(
-            times(length, reverse), *[x[::-1] if reverse else x for x in rows], strict=True
-        ):
+        rows = [x[::-1] if reverse else x for x in rows]
+        for row in zip(times(length, reverse), *rows, strict=True):
             carry = step(*carry, *row, *shared, *ys)
         return self._copies(carry)
 

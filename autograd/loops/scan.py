@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.program import Unfollowable
+from ..compiler.program import TraceError, Unfollowable
 from ..core import Function, Value
+from ..mode import MODE
 from ..ops.foreign import check_plain
 from ..ops.operands import as_operand, is_mapped
 from ..surroundings import Surroundings
@@ -63,7 +64,7 @@ def scan(
                     rest = tree_map(operator.itemgetter(rows), xs) if ys else xs
                     last, later = _rolled(step, carry, rest, length - len(ys), reverse, later=new)
                     return last, _joined(stacked(ys, reverse), later, reverse) if ys else later
-            except (Unfollowable, OverflowError) as obstacle:  # Python's integers outgrow NumPy's
+            except Unfollowable as obstacle:
                 LOG.info(PLAIN_LOOP, obstacle)
                 may_roll = False
         else:
@@ -114,9 +115,16 @@ def _watched_step(step: Function, carry: Any, xs: Any, t: int) -> tuple[Any, lis
 
 def _rolled(step: Function, *args: Any, later: Any) -> tuple[Any, Any]:
     """A real step can hide an effect, as `total += x` does where `x` is 0. A trace shows it."""
-    around = Surroundings(step)
+    tracer: Any = MODE.get().tracer
+    around, raised_at = Surroundings(step), tracer and tracer.raised_at
     try:
         return rolled(step, *args, later=later)
+    except (TraceError, OverflowError) as error:  # a later step gives another type, or a huge int
+        if tracer:  # to `compile`, an error that was caught would be a branch on the data
+            tracer.raised_at = raised_at
+        # The advice of `compile`, in the later lines, is not for a scan.
+        problem = str(error).partition("\n")[0].replace("compile cannot replay", "it has")
+        raise Unfollowable(problem) from None
     finally:
         if changes := [change for change in around.changes() if change.kind != "set-up"]:
             around.undo()
@@ -127,9 +135,8 @@ def _has_settled(old: Any, new: Any) -> bool:
     """Is the carry nested and shaped as it was? One of Python's numbers may take on any dtype."""
 
     def is_alike(a: Any, b: Any) -> bool:
-        return type(a) in (bool, int, float) or getattr(a, "dtype", None) == getattr(
-            b, "dtype", None
-        )
+        dtypes = {getattr(x, "dtype", None) for x in (a, b)}
+        return type(a) in (bool, int, float) or len(dtypes) == 1
 
     same_shapes = outline(np.shape, old) == outline(np.shape, new)
     return same_shapes and all(map(is_alike, leaves(old), leaves(new)))

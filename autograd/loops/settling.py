@@ -13,7 +13,6 @@ from ..compiler.program import Unfollowable
 from ..core import Function, Value
 from ..mode import MODE
 from ..transforms.batched import batches_of, innermost
-from ..transforms.primitive import Primitive
 from ..tree import leaves, outline, rebuild, tree_map
 from .body import Body, Kind, kind_of, traced
 
@@ -71,10 +70,9 @@ class Settling:
                 one = new.dtype.type(1)  # a product converts a stand-in of `compile` too
                 x = x * (one.item() if new.is_python else one)
             x = self.carry[i] = _mapped_by(batches[i] + self._apart * is_tracked, x)
-            self.kinds[i] = kind_of(innermost(x))._replace(
-                is_tensor=is_tensor, is_tracked=is_tracked
-            )
-            if self.kinds[i].dtype != new.dtype or np.shape(x) != new.shape[len(batches[i]) :]:
+            kind = kind_of(innermost(x))
+            self.kinds[i] = kind._replace(is_tensor=is_tensor, is_tracked=is_tracked)
+            if kind.dtype != new.dtype or np.shape(x) != new.shape[len(batches[i]) :]:
                 raise Unfollowable("the shape or the dtype of its carry changes")
         return self.kinds != before
 
@@ -123,8 +121,7 @@ def hidden(whole: Value, batches: list[Any]) -> Value:
 
 def _may_keep(body: Body) -> bool:
     """Not if it has a user's rule, which may close over something that changes."""
-    has_users_rule = any(isinstance(x.op, Primitive) and x.op.reverse_only for x in body.records)
-    return not has_users_rule and sum(x.nbytes for x in body.constants) <= MOST_KEPT
+    return not body.reverse_only and sum(x.nbytes for x in body.constants) <= MOST_KEPT
 
 
 @functools.lru_cache(32)

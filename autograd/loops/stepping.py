@@ -11,7 +11,7 @@ from ..ndarray.views import Handle
 from ..tree import tree_map
 
 LOG = logging.getLogger("autograd.scan")
-PLAIN_LOOP = "A scan runs as a plain Python loop, because of this: %s"
+PLAIN_LOOP = "A scan runs as a plain Python loop, because of this: %s\nSee docs/loops.md for edits."
 
 
 def times(length: int, reverse: bool) -> range:
@@ -31,16 +31,13 @@ def take_step(step: Function, carry: Any, xs: Any, t: int) -> tuple[Any, Any]:
         result = using(watcher=watcher.in_step(t)).run(step, *arguments)
     else:
         result = step(*arguments)
-    if not isinstance(result, tuple | list) or len(result) != 2:
+    if not (are_several := isinstance(result, tuple | list)) or len(result) != 2:
+        given = f"{len(result)} values" if are_several else f"a {result.__class__.__name__}"
         raise TypeError(
-            f"scan's step must return a pair (carry, y), but it gave {_described(result)}. "
+            f"scan's step must return a pair (carry, y), but it gave {given}. "
             "If there is nothing to collect, write `return carry, None`."
         )
     return result[0], result[1]
-
-
-def _described(x: Any) -> str:
-    return f"{len(x)} values" if isinstance(x, tuple | list) else f"a {x.__class__.__name__}"
 
 
 def _own(x: Value) -> Value:

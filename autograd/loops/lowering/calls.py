@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...compiler.emit import emit
 from ...compiler.formulas import BOOL, close_formula
-from ...compiler.program import WRITES, Var, in_form, nested, piece
+from ...compiler.program import WRITES, Var, in_form, nested, piece, value_in
 from ...compiler.schedule import Plan
 from ...compiler.simplify import CASTS, with_methods
 from ...rules.linalg import _cofactors as cofactors_of
@@ -30,10 +30,7 @@ _SPECIAL = {  # SciPy's ufuncs go by their names, so that nobody need import it
 
 def lowered(writer: Writer, step: Var, values: dict[Var, Any]) -> Any:
     """The result of `step`, from the `values` of its operands."""
-    args, kwargs = nested(
-        lambda x: values.get(x, x.constant) if isinstance(x, Var) else x,
-        (step.args, step.kwargs or {}),
-    )
+    args, kwargs = nested(lambda x: value_in(values, x), (step.args, step.kwargs or {}))
     if step.strict or not math.prod(step.shape):
         raise NotImplementedError("an empty array, or np.errstate set to raise")
     try:

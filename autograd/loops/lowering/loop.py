@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...compiler.program import Var
+from ...compiler.program import Var, value_in
 from .calls import lowered
 from .entries import Entries, named, positions
 from .writer import LONGEST_TEXT, Writer, held_as, tightened
@@ -59,7 +59,6 @@ class LoopWriter(Writer):
 
         lines = [
             f"def {name}(length, {', '.join([*self._parameters, *self.constants])}):",
-            f"# {', '.join(map(str, self.dtypes))}",  # so that the text tells its machine code
             *self.before,
             f"for t in {'range(length - 1, -1, -1)' if cycle.reverse else 'range(length)'}:",
             *[f" {line}" for line in body],
@@ -69,9 +68,8 @@ class LoopWriter(Writer):
 
     @property
     def dtypes(self) -> list[Any]:
-        """Those of the arrays that the function takes."""
-        of_constants = [getattr(x, "dtype", None) for x in self.constants.values()]
-        return [*self._parameters.values(), *of_constants]
+        """Those of the arrays that a native function takes."""
+        return [*self._parameters.values(), *[x.dtype for x in self.constants.values()]]
 
     def _parameter(self, like: Any, is_stacked: bool = False) -> Entries:
         size = math.prod(like.shape)
@@ -103,9 +101,7 @@ class LoopWriter(Writer):
                 if not uses[x]:
                     del self.live[x]
             if self.native and hasattr(step.function, "cycle"):
-                operands = [
-                    values.get(x, x.constant) if isinstance(x, Var) else x for x in step.args
-                ]
+                operands = [value_in(values, x) for x in step.args]
                 result = self._inner_loop(step.function, operands, self.new_name(f"{name}_"))
             else:
                 result = lowered(self, step, values)
@@ -133,7 +129,7 @@ class LoopWriter(Writer):
         return *last, *ys, *before, *after
 
     def _output(self, x: Any) -> Entries:
-        return self.operand(self.live.get(x, x.constant) if isinstance(x, Var) else x)
+        return self.operand(value_in(self.live, x))
 
     def _hand_on(self, carry: list[Entries], new: list[Entries]) -> None:
         """Make the new carry the old one. Nothing is overwritten while another part needs it."""

@@ -33,11 +33,8 @@ def padded(writer: Writer, step: Var, x: Any, *args: Any, **kwargs: Any) -> Entr
     """Likewise, or else 0. Positions that count from 1 show which."""
     require_fixed(args, kwargs)
     copies = step.function is not np.pad or (*args, kwargs.get("mode", "constant"))[1] in _COPYING
-    if (
-        not copies
-        or kwargs.get("reflect_type") == "odd"
-        or np.any(kwargs.get("constant_values", 0))
-    ):
+    has_new_values = kwargs.get("reflect_type") == "odd" or np.any(kwargs.get("constant_values", 0))
+    if has_new_values or not copies:
         raise NotImplementedError("a padding with new values")
     x = writer.computed(writer.operand(x))
     sources = step.function(positions(x.shape) + 1, *args, **kwargs)

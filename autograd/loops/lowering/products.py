@@ -43,9 +43,7 @@ def einsum(writer: Writer, step: Var, spec: Any, *operands: Any, optimize: Any =
         raise NotImplementedError("an einsum of integers, or one that is not spelt out")
     terms, result = spec.replace(" ", "").split("->")
     summed = "".join(sorted(set(terms) - {",", *result}))
-    labels = (
-        result[:-1] + summed + result[-1:]
-    )  # so the innermost loop runs along the result's rows
+    labels = result[:-1] + summed + result[-1:]  # the innermost loop runs along the result's rows
     factors = [
         _aligned(writer.computed(writer.operand(x, step.dtype)), term, labels)
         for x, term in zip(operands, terms.split(","), strict=True)

@@ -219,12 +219,10 @@ class Writer:
         else:  # to meet the first entry twice changes no maximum
             x = self.computed(x)
             start = x.moved(lambda grid: grid[tuple(map(slice, shape))])
-        is_one = math.prod(shape) == 1
-        total = (
-            Entries(self.new_name("s"), (), shape, dtype)
-            if is_one
-            else self.new_buffer(shape, dtype)
-        )
+        if math.prod(shape) == 1:
+            total = Entries(self.new_name("s"), (), shape, dtype)
+        else:
+            total = self.new_buffer(shape, dtype)
         self.each("{0} = {1}", total, start)
         self.each(f"{{0}} = {formula}", total, self.computed(x) if formula.count("{1}") > 1 else x)
         return self.converted(total, x.dtype)

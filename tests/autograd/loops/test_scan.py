@@ -353,14 +353,21 @@ def test_a_picture_shows_the_calls_that_the_step_made():
     assert "norm(hₜ) × mean(w)" in ag.draw(ys.sum()).source
 
 
-def test_a_rule_is_read_anew_at_each_call():
+@pytest.mark.parametrize("lengths", [(3,), (2, 9)])
+def test_a_rule_is_read_anew_at_each_call(lengths):
     slope = 1.0
     double = ag.primitive(lambda x: 2 * x, lambda g, out, x: g * slope, pure=True)
-    gradient = ag.grad(lambda x: ag.scan(lambda c, _: (double(c), None), x, length=3)[0])
+
+    def doubled(x, length, *inner):
+        def step(c, _):
+            return doubled(c, *inner) if inner else double(c), None
+
+        return ag.scan(step, x, length=length)[0]
+
     with rolled_up():
-        assert gradient(1.0) == 1
+        assert ag.grad(doubled)(1.0, *lengths) == 1
         slope = 2.0
-        assert gradient(1.0) == 8
+        assert ag.grad(doubled)(1.0, *lengths) == 2 ** np.prod(lengths)
 
 
 def test_a_step_may_write_into_its_carry_and_its_row():
@@ -501,6 +508,40 @@ def test_the_log_says_why_a_loop_is_slow():
     with slow_ways() as reasons:
         ag.scan(branching(), W, XS)
     assert "a branch on the truth" in reasons[0]
+    assert "docs/loops.md" in reasons[0] and "cannot replay" not in reasons[0]
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        lambda k, _: 2**-k,  # an integer at first
+        lambda _, factorial: 1 / factorial,  # which outgrows NumPy's integers
+        lambda k, _: np.repeat(0.5, k % 3 + 1).sum(),
+        lambda k, _: np.linalg.eigvals(np.eye(2)[::-1] * np.stack([1, 2.5 - k])).real.max(),
+    ],
+)
+@pytest.mark.parametrize("way", [ag.value_and_grad, WAYS["compile"]])
+def test_a_later_step_may_give_another_type_or_shape(term, way):
+    def series(scan, x):
+        def step(carry, _):
+            k, factorial, total = carry
+            return (
+                k + 1,
+                factorial * (k + 1) if grows else 1,
+                total * x + term(k, factorial),
+            ), None
+
+        return scan(step, (0, 1, 0.0), None, 25)[0][2]
+
+    grows = term(1, 1) != term(1, 2)
+    assert_same(
+        way(lambda x: series(ag.scan, x))(0.9), ag.value_and_grad(series, 1)(plain_loop, 0.9)
+    )
+
+
+def test_a_step_may_read_entries_in_the_order_of_their_memory():
+    arguments = lambda c, _: (c + 1, c.ravel("K")), np.asfortranarray(XS), None, 3
+    assert_same(ag.scan(*arguments), plain_loop(*arguments))
 
 
 def test_integers_behave_as_in_the_loop():
