@@ -162,6 +162,13 @@ def test_a_long_program_uses_its_names_again():
     assert len(set(re.findall(r"\bt\d+", source(f, np.ones(2))))) < 110
 
 
+with_visible_filters = pytest.mark.skipif(
+    getattr(sys.flags, "context_aware_warnings", False),
+    reason="needs Python that shows its warning filters, which a free-threaded one does not",
+)
+
+
+@with_visible_filters
 @pytest.mark.filterwarnings("default::RuntimeWarning")  # as an error, it rules out work in place
 def test_old_gradients_go_before_new_ones_are_made():
     step, x, labels = training_step(nn.SGD, (1000, 500, 2))
@@ -172,6 +179,7 @@ def test_old_gradients_go_before_new_ones_are_made():
     assert peak(lambda: compiled(x, labels)) - before < 0.5 * 1000 * 500 * 4
 
 
+@with_visible_filters
 @pytest.mark.filterwarnings("default::RuntimeWarning")  # as an error, it rules out work in place
 def test_a_tensor_is_updated_in_its_own_buffer():
     velocity = ag.Tensor(np.zeros_like(LARGE))
