@@ -22,7 +22,9 @@ def along(op: Callable[..., Any], x: Any, axis: Any, *settings: Any) -> Any:
 
 def _shifted(z: Any, axis: Any) -> Any:
     """`z` less its maximum: softmax is the same, and exp cannot overflow."""
-    peak = z.max(axis, keepdims=True)
+    has_short_rows = type(z) is np.ndarray and z.ndim == 2 and z.shape[1] <= 32
+    # NumPy goes down a few long columns several times as fast as along many short rows.
+    peak = (np.asfortranarray(z) if has_short_rows else z).max(axis, keepdims=True)
     if type(peak) is np.ndarray and peak.size and peak.item(peak.argmax()) < np.inf:
         return z - peak  # the usual case, which saves 5% of a small eager step
     is_infinite = z == np.inf  # such a logit takes all the probability

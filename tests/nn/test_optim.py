@@ -1,5 +1,7 @@
 """Each optimizer against its formula, as the textbooks write it."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from helpers import calls_in
@@ -217,3 +219,25 @@ def test_the_state_goes_by_name_and_brings_its_momentum():
     state = second.state_dict()
     assert [state[key].item() for key in ("weight.velocity", "bias.velocity")] == [2, 1]
     assert (second.lr, second.momentum) == (0.1, 0.9)
+
+
+@pytest.mark.parametrize("make", [nn.Adam, lambda params: nn.SGD(params, 0.1, 0.9, nesterov=True)])
+def test_a_large_state_is_written_in_place_but_no_copy_of_it(make):
+    small, large = nn.Parameter(np.ones(1)), nn.Parameter(np.ones(20_000))
+    optimizer = make([small, large])
+
+    def step():
+        optimizer.zero_grad()
+        (np.sum(small**2) + np.sum(large**2)).backward()
+        optimizer.step()
+
+    compiled = ag.compile(step)
+    for each in (step, step, compiled, compiled, step, compiled, step):
+        twin, before = deepcopy(optimizer), optimizer.state_dict()
+        each()
+        np.testing.assert_equal(twin.state_dict(), before)
+        assert_allclose(large.data, small.item(), rtol=1e-14)
+    before = optimizer.state_dict()
+    with pytest.raises(ValueError, match="do not fit"):
+        optimizer.load_state_dict({})
+    np.testing.assert_equal(optimizer.state_dict(), before)
