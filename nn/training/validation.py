@@ -1,5 +1,6 @@
 """The loss and the accuracy on held-out samples."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,21 +19,26 @@ _BINARY = "binary_cross_entropy"
 
 
 def validate(model: Module, loss: Loss, X: Any, y: Any, history: History) -> None:
+    def loss_on(rows: Any) -> float:
+        return _judged(loss, no_grad().run(model, X[rows]), y[rows])[0]
+
     parts = [(rows, *_judged(loss, outputs, y[rows])) for rows, outputs in _run(model, X)]
-    slices, values, shares = zip(*parts, strict=True)
-    weights = [(rows.stop - rows.start) / len(X) for rows in slices]
-    is_sum = False
-    if len(slices) > 1 and loss not in LOSSES:  # a sum is twice as large on two copies
-        rows, once, _ = max(parts, key=lambda part: abs(part[1]))
-        outputs = no_grad().run(model, np.concatenate([X[rows]] * 2))
-        twice, _ = _judged(loss, outputs, np.concatenate([y[rows]] * 2))
-        is_sum = abs(twice - 2 * once) < abs(twice - once)
-    history.val_loss.append(float(sum(values) if is_sum else np.dot(weights, values)))
+    groups, values, shares = zip(*parts, strict=True)
+    weights = [len(rows) / len(X) for rows in groups]
+    value = np.dot(weights, values)
+    if len(parts) > 1 and loss not in LOSSES:  # a few parts, joined, show if it is a mean or a sum
+        order = np.argsort(values)
+        few = sorted({order[0], *order[-2:]})
+        joint, each = loss_on(np.concatenate([groups[i] for i in few])), np.take(values, few)
+        if not math.isclose(joint, np.average(each, weights=np.take(weights, few)), rel_tol=1e-5):
+            is_sum = math.isclose(joint, each.sum(), rel_tol=1e-5)
+            value = sum(values) if is_sum else loss_on(np.arange(len(X)))
+    history.val_loss.append(float(value))
     if None not in shares:
         history.val_accuracy.append(float(np.dot(weights, shares)))
 
 
-def _run(model: Module, X: Any) -> Iterator[tuple[slice, Any]]:
+def _run(model: Module, X: Any) -> Iterator[tuple[Any, Any]]:
     """Some rows at a time, with their outputs."""
     first, held = 0, []
     for start in range(0, len(X), BATCH):
@@ -40,14 +46,14 @@ def _run(model: Module, X: Any) -> Iterator[tuple[slice, Any]]:
         held.append(outputs := no_grad().run(model, X[start:stop].copy()))
         is_full = len(held) * sum(map(np.size, leaves(outputs))) >= _MOST_OUTPUTS
         if is_full or stop == len(X) or not has_rows(outputs, stop - start):
-            yield slice(first, stop), concatenated(held)
+            yield np.arange(first, stop), concatenated(held)
             first, held = stop, []
 
 
 def _judged(loss: Loss, outputs: Any, y: Any) -> tuple[float, float | None]:
     """The loss is recorded, for its graph shows if it is one for classes, however it is wrapped."""
     start = next_number()
-    value = loss_of(loss, tree_map(_tracked, outputs), y.copy())
+    value = loss_of(loss, tree_map(_tracked, outputs), y)
     nodes = [node for node in ancestors([node_of(value)], start) if node.op]
     scoring = [node for node in nodes if node.op.name in ("cross_entropy", "nll_loss", _BINARY)]
     scores, kind = outputs, None
