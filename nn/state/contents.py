@@ -4,7 +4,7 @@ import gc
 import sys
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -93,6 +93,8 @@ def parts(x: Any) -> dict[Any, Any] | None:
         inside = dict(x if isinstance(x, dict) else enumerate(x))
         has_more = any(name not in inside for name in getattr(x, "__dict__", ()))
         return None if has_more else inside  # a subclass may hold attributes beside its items
+    if isinstance(x, MethodType) and not isinstance(x.__self__, Holder | type):
+        return {"__self__": x.__self__}  # such as `scaler.transform`
     return attributes(x) if has_attributes(x) else None
 
 

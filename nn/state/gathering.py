@@ -112,6 +112,8 @@ def _key(key: Any) -> Any:
 
 def is_data(x: Any, fixed: Container[int], outer: tuple[int, ...] = ()) -> bool:
     """Is it all values, with no module, helper, function or `fixed` array inside?"""
+    if isinstance(x, np.ndarray) and type(x) not in (np.ndarray, np.memmap):
+        return False  # it holds more than its numbers, such as a mask or a unit
     if type(x) in ATOMS or is_numeric(x):
         return id(x) not in fixed
     if isinstance(x, np.ndarray | np.str_):
@@ -137,5 +139,5 @@ def _is_equipment(x: Any) -> bool:
     kind: Any = type(x)
     is_standard = package(kind.__module__) in LIBRARIES and kind.__eq__ is object.__eq__
     is_tool = is_standard and not isinstance(x, Iterator)
-    is_code = callable(x) and not hasattr(kind, "__array__")
+    is_code = callable(x) and isinstance(x, Hashable)  # a polynomial is not, for it holds data
     return is_tool or is_code or isinstance(x, generators())

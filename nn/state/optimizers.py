@@ -25,13 +25,14 @@ def distinct(names: Sequence[str | None]) -> list[str]:
     return found
 
 
-def _settings(optimizer: Any) -> dict[str, Any]:
-    """Its attributes that hold numbers. A string or a function comes from the constructor."""
+def settings_of(optimizer: Any) -> dict[str, Any]:
+    """Its attributes that hold numbers, or text as its bytes. A function is the constructor's."""
     found = {}
     for name in sorted({*attributes(optimizer), *optimizer._scheduled}):
         x = getattr(optimizer, name)
-        if name in _OWN or callable(x) or isinstance(x, (str, type(None), *generators())):
+        if name in _OWN or callable(x) or isinstance(x, (type(None), *generators())):
             continue
+        x = np.frombuffer(x.encode(), np.uint8) if isinstance(x, str) else x
         if not (isinstance(x, int | float) or is_numeric(x) or is_numbers(x)):
             raise TypeError(
                 f"A checkpoint cannot hold the optimizer's {name}, a {type(x).__name__}. Keep a "
@@ -47,7 +48,7 @@ def _tensors(optimizer: Any, names: Sequence[str]) -> dict[str, Tensor]:
 
 
 def state_of(optimizer: Any, names: Sequence[str]) -> dict[str, Any]:
-    state = _settings(optimizer) | _tensors(optimizer, names)
+    state = settings_of(optimizer) | _tensors(optimizer, names)
     return {name: np.array(stop_gradient(x)) for name, x in state.items()}
 
 
@@ -58,14 +59,16 @@ def restore(optimizer: Any, names: Sequence[str], state: Mapping[str, Any]) -> N
     # These come first, for they decide what is kept for each parameter.
     for name, new in settings.items():
         old = getattr(optimizer, name, None)
-        if isinstance(old, Tensor):
+        if isinstance(old, str | None) and new.dtype == np.uint8 and hasattr(optimizer, name):
+            setattr(optimizer, name, new.tobytes().decode())
+        elif isinstance(old, Tensor):
             old.assign(new)
         elif isinstance(old, np.ndarray | np.generic):
             setattr(optimizer, name, new[()])
         elif hasattr(optimizer, name) and not callable(old):
             setattr(optimizer, name, tuple(new.tolist()) if type(old) is tuple else new.tolist())
     tensors = _tensors(optimizer, names)
-    mine = {name: settings.get(name) for name in _settings(optimizer)} | tensors
+    mine = {name: settings.get(name) for name in settings_of(optimizer)} | tensors
     check_alike(mine, given, "optimizer")
     for name, tensor in tensors.items():
         tensor.assign(given[name])

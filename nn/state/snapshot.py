@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from autograd import Tensor, no_grad
 from autograd._shared import node_of
 
-from .contents import ATOMS, attributes, has_attributes
+from .contents import ATOMS, attributes, has_attributes, parts
 
 
 class Snapshot:
@@ -30,6 +31,8 @@ class Snapshot:
             elif isinstance(x, list | tuple | deque | set):
                 self.kept.append((x, items := list(x)))
                 stack += items
+            elif isinstance(x, MethodType):
+                stack += (parts(x) or {}).values()
             elif isinstance(x, dict) or has_attributes(x):
                 self.kept.append((x, entries := dict(x) if isinstance(x, dict) else attributes(x)))
                 stack += entries.values()

@@ -105,7 +105,9 @@ def _resume(model: Module, optimizer: Optimizer, arrays: dict[str, Any], version
     kept = {k.removeprefix(_OPTIMIZER): x for k, x in arrays.items() if k.startswith(_OPTIMIZER)}
     if version == "2":
         positions = [str(i) for i in range(len(optimizer._params))]
-        return optimizers.restore(optimizer, positions, _from_format_2(kept))
+        # That format lacks the settings that a subclass adds, so those stay as they are.
+        kept = optimizers.settings_of(optimizer) | _from_format_2(kept)
+        return optimizers.restore(optimizer, positions, kept)
     names, outside = _names(model, optimizer)
     optimizers.restore(optimizer, names, kept)
     check_alike(outside, {k: x for k, x in arrays.items() if k.startswith(_OUTSIDE)}, "optimizer")

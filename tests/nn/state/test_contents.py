@@ -191,7 +191,15 @@ def test_a_fitted_scaler_comes_back(carry, tmp_path):
 
 @WAYS
 @pytest.mark.parametrize(
-    "state", [pd.DataFrame({"a": [1]}), itertools.count(), np.poly1d([1]), Labelled("ab")]
+    "state",
+    [
+        pd.DataFrame({"a": [1]}),
+        itertools.count(),
+        np.poly1d([1]),
+        Labelled("ab"),
+        np.polynomial.Polynomial([1]),
+        np.ma.array([1.0], mask=True),
+    ],
 )
 def test_what_cannot_be_held_is_refused_or_left_out_on_purpose(state, carry, tmp_path):
     old, new = holding(state), holding("mine")
@@ -286,3 +294,15 @@ def test_a_buffer_of_any_dtype_comes_back(tmp_path, dtype):
     old.values = np.array([1, 0], dtype)
     nn.save(old, tmp_path / "w"), nn.load(new, tmp_path / "w")
     assert_array_equal(new.values, old.values, strict=True)
+
+
+@WAYS
+def test_a_helper_that_is_held_by_its_method_comes_back(carry, tmp_path):
+    new = holding(Scaler().__call__)
+    carry(holding(Scaler(np.ones(1)).__call__), new, tmp_path)
+    assert new[0].extra(3) == 2
+    wider = holding(Scaler(np.zeros(1)).__call__)
+    wider.layers[1] = nn.Linear(2, 1)
+    with pytest.raises(ValueError, match="do not fit"):
+        carry(wider, new, tmp_path)
+    assert new[0].extra(3) == 2

@@ -210,3 +210,26 @@ def test_two_values_for_a_tied_weight_are_refused():
     layer = nn.Linear(1, 1, False)
     with pytest.raises(ValueError, match="ties them"):
         nn.Sequential(layer, layer).load_state_dict({"0.weight": [[1]], "1.weight": [[2]]})
+
+
+class Clipped(nn.Adam):
+    def __init__(self, params, norm="l2", limit=1.0):
+        super().__init__(params)
+        self.norm, self.limit = norm, limit
+
+
+@pytest.mark.parametrize("fresh", ["l2", None])
+def test_a_setting_of_text_is_resumed(fresh, tmp_path):
+    model = nn.Linear(1, 1)
+    nn.save(model, tmp_path / "w", optimizer=Clipped(model.parameters(), "l∞"))
+    optimizer = Clipped(model.parameters(), fresh)
+    nn.load(model, tmp_path / "w", optimizer=optimizer)
+    assert optimizer.norm == "l∞"
+
+
+def test_format_2_resumes_a_subclass_with_settings_of_its_own():
+    model = nn.MLP([2, 4, 2], dropout=0.25)
+    optimizer = Clipped(model.parameters())
+    nn.load(model, FIXTURES / "xor_format_2.safetensors", optimizer=optimizer)
+    assert (optimizer.norm, optimizer.limit) == ("l2", 1.0)
+    assert go_on(model, optimizer) == pytest.approx([0.669355, 0.613569, 0.721664], rel=1e-4)
