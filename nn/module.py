@@ -87,7 +87,7 @@ class Module(Holder):
         else:
             outputs = self.forward(*args, **kwargs)
         if watch := WATCHES.get(id(self)):
-            watch.see_call(start, (args, kwargs), outputs)
+            watch.see_call(self, start, (args, kwargs), outputs)
         return outputs
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -78,6 +78,8 @@ def columns_of(data: Any) -> list[str] | None:
 def check_columns(trained: list[str] | None, data: Any, name: str) -> None:
     """Data without names counts by position, but names that disagree are a mistake."""
     given = columns_of(data)
+    if trained and hasattr(data, "to_frame") and set(map(str, data.index)) == set(trained):
+        given = [*map(str, data.index)]  # one row of a frame, as a Series
     if trained is None or given is None or given == trained:
         return
     differing = ", ".join(sorted(set(trained) ^ set(given))[:5])

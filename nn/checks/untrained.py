@@ -12,13 +12,22 @@ import math
 import weakref
 from collections.abc import Iterator
 from types import FunctionType
-from typing import Any, NoReturn
+from typing import Any
 
 from autograd import Tensor
 from autograd._shared import MODE, ancestors, is_left_over, leaves, next_number, node_of
 
 from ..state.contents import Holder, find, is_optimizer, joined, parts, parts_of
 
+_UNLISTED = (
+    "{} needs a gradient, but would never be trained: it was not among the model's parameters() "
+    "when the optimizer was made. Keep each layer in an attribute, and make the optimizer once "
+    "they are all there. Or freeze it, with requires_grad = False."
+)
+_STALE = (
+    "The model uses {}, which was computed once, and will not follow the weights that it came "
+    "from. Compute it in forward; or, if it is to stay as it is, .detach() it."
+)
 _DEPTH = 5  # references, from an attribute to a weight that it hides
 LISTED_BY: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 WATCHES: dict[int, "Watch"] = {}  # by the id of each optimizer, and of each model that it trains
@@ -72,6 +81,14 @@ def _is_weight(x: Tensor, listed: set[int]) -> bool:
     return not any(id(p) in listed or getattr(p, "_path", None) for p in sources)
 
 
+def _goes_stale(x: Tensor, held: set[int]) -> bool:
+    """Is it a result of parameters that will move, or of a weight that nobody lists?"""
+    if not node_of(x).op or x.base is not None:  # a view, such as `weight.T`, follows its base
+        return False
+    sources = [each.owner() for each in ancestors([node_of(x)]) if each.owner]
+    return not held.isdisjoint(map(id, sources)) or _is_weight(x, held)
+
+
 class Watch:
     """For one optimizer: its models, what they listed, and the other weights that they use."""
 
@@ -81,7 +98,7 @@ class Watch:
         self.known, self.start = set(self.held), next_number()
         self.models: list[weakref.ref[Any]] = []
         self.strays: dict[int, Tensor] = {}
-        self.makes_layers = False
+        self.refusal = ""  # what a call has shown, for the next step to raise
         self.walked = self.searched = -1  # when we last looked at a call's graph, and in the models
         self.idle = 0  # how many parameters had no gradient at that time
         self._keep_for(optimizer)
@@ -102,15 +119,20 @@ class Watch:
         self._keep_for(model)
         self.walked = self.searched = -1
 
-    def see_call(self, start: int, inputs: Any, outputs: Any) -> None:
+    def see_call(self, model: Any, start: int, inputs: Any, outputs: Any) -> None:
         """The graph of a call shows what no search finds: a global, or a layer that is gone."""
         if self.walked >= _newest or not MODE.get().recording or MODE.get().batch:
             return
         self.walked, given = _newest, set(_graph(inputs, start))
-        for node in _graph(outputs, start):
-            if node.owner and not node.op and node not in given:
+        used = dict.fromkeys(node for node in _graph(outputs, start) if node not in given)
+        for path, x in find(model, Tensor):
+            if node_of(x) in used and node_of(x).number < self.start and _goes_stale(x, self.held):
+                self.refusal = _STALE.format(path)
+        for node in used:
+            if node.owner and not node.op:
                 if (x := node.owner()) is None:
-                    self.makes_layers |= start < node.number <= _newest_parameter
+                    if start < node.number <= _newest_parameter:
+                        self.refusal = _UNLISTED.format("A layer that is made anew in each call")
                 elif id(x) not in self.known and node.number <= max(start, _newest_parameter):
                     self.strays[id(x)] = x
 
@@ -121,12 +143,12 @@ class Watch:
             for model in (each() for each in self.models):
                 found = () if model is None else model._name_parameters()
                 self.strays |= {id(p): p for _, p in found if id(p) not in self.known}
-        if self.makes_layers:
-            self.makes_layers = False
-            _refuse("A layer that is made anew in each call")
+        if refusal := self.refusal:
+            self.refusal, self.walked = "", -1  # the next call shows whether it is mended
+            raise ValueError(refusal)
         for x in self.strays.values():
             if x.requires_grad and x.grad is not None and not _is_held(x):
-                _refuse(f"{x.name or 'A weight'}, of shape {x.shape},")
+                raise ValueError(_UNLISTED.format(f"{x.name or 'A weight'}, of shape {x.shape},"))
 
 
 def watch_for(optimizer: Any, model: Any) -> None:
@@ -143,7 +165,7 @@ def watch_for(optimizer: Any, model: Any) -> None:
     watch.add(model, made_before=watch.start if has_lost_one else math.inf)
     for name, p in named:  # `check` would trust another optimizer, but here none will step
         if id(p) not in watch.known and p.requires_grad and _is_held(p):
-            _refuse(name)
+            raise ValueError(_UNLISTED.format(name))
 
 
 def _is_held(x: Tensor) -> bool:
@@ -152,11 +174,3 @@ def _is_held(x: Tensor) -> bool:
 
 def _graph(tensors: Any, start: int) -> list[Any]:
     return ancestors([node_of(x) for x in leaves(tensors) if isinstance(x, Tensor)], start)
-
-
-def _refuse(what: str) -> NoReturn:
-    raise ValueError(
-        f"{what} needs a gradient, but would never be trained: it was not among the model's "
-        "parameters() when the optimizer was made. Keep each layer in an attribute, and make the "
-        "optimizer once they are all there. Or freeze it, with requires_grad = False."
-    )

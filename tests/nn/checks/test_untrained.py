@@ -241,3 +241,33 @@ def test_the_notes_keep_no_model_or_optimizer_alive():
     del model, optimizer
     gc.collect()
     assert [each() for each in alive] == [None, None]
+
+
+class Scaled(nn.Module):
+    def __init__(self, scale_from):
+        self.layer, self.log_scale = nn.Linear(2, 2, rng=0), nn.Parameter(np.zeros(2))
+        self.parameters()
+        self.scale = scale_from(self.log_scale)
+
+    def forward(self, x):
+        self.latest = self.layer(x) * self.scale
+        return self.latest
+
+
+@LOOPS
+@pytest.mark.parametrize("scale_from", [np.exp, lambda _: 2 * nn.Parameter(1.0)])
+def test_a_value_that_was_computed_once_is_refused(loop, scale_from):
+    model = Scaled(scale_from)
+    before = model.layer.state_dict()
+    with pytest.raises(ValueError, match="scale, which was computed once"):
+        loop(model, nn.SGD(model.parameters(), 0.1))
+    assert_equal(model.layer.state_dict(), before)
+
+
+@pytest.mark.parametrize("loop", [by_hand, by_fit])
+@pytest.mark.parametrize("scale_from", [lambda p: p[::-1], lambda p: np.exp(p).detach()])
+def test_a_view_a_constant_and_a_kept_output_are_not_stale(loop, scale_from):
+    model = Scaled(scale_from)
+    before = nn.mse_loss(model(X), X).item()
+    loop(model, nn.SGD(model.parameters(), 0.1))
+    assert nn.mse_loss(model(X), X).item() < before

@@ -131,6 +131,9 @@ def test_predict_minds_the_columns_that_fit_saw(tmp_path):
         assert nn.predict(each, frame).tolist() == nn.predict(each, X).tolist()
         with pytest.raises(ValueError, match="another order"):
             nn.predict(each, frame[["b", "a"]])
+        assert nn.predict(each, frame.iloc[0]).tolist() == nn.predict(each, X[0]).tolist()
+        with pytest.raises(ValueError, match="another order"):
+            nn.predict(each, frame[["b", "a"]].iloc[0])
         with pytest.raises(ValueError, match="another order"):
             train(frame[["b", "a"]], model=each)
         with pytest.raises(ValueError, match=r"other columns \(b, c\)"):
@@ -169,6 +172,19 @@ def test_a_loss_that_is_no_mean_sees_few_outputs_all_at_once():
     many = np.random.default_rng(0).normal(size=(3000, 2))
     model, history = train(X, X, loss=worst, validation=(many, many), epochs=1)
     assert history.val_loss == pytest.approx([worst(model(many), many).item()])
+
+
+@pytest.mark.parametrize(
+    "reduce", [np.max, np.sum, lambda e: np.sqrt(e.mean()), lambda e: e.sum() + 1000]
+)
+def test_any_loss_of_many_outputs_is_that_of_the_whole_set(reduce):
+    def loss(z, y):
+        return reduce((z * y[:, None]) ** 2)
+
+    many, weights = np.tile(X, (50, 1)), np.maximum(np.linspace(-1, 1, 5000), 0)
+    model = nn.Linear(2, 300, rng=0)
+    history = train(X, y, model, loss=loss, validation=(many, weights), epochs=1)[1]
+    assert history.val_loss == pytest.approx([loss(model(many), weights).item()], rel=1e-5)
 
 
 def test_fit_needs_memory_for_a_batch_and_not_for_all_outputs():
