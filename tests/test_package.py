@@ -23,7 +23,8 @@ def python(*args, folder=ROOT):
 def test_only_numpy_loads_at_import():
     code = "import numpy; from sys import modules as m; s = {*m}; import nn; print(*{*m} - s)"
     loaded = {name.split(".")[0] for name in python("-c", code).split()}
-    assert loaded - sys.stdlib_module_names - {"numpy"} == {"autograd", "nn"}
+    allowed = {*sys.stdlib_module_names, "numpy", "_missing_stdlib_info"}  # of Python 3.15
+    assert loaded - allowed == {"autograd", "nn"}
 
 
 def demo_accuracy(folder, *data):
