@@ -116,8 +116,8 @@ def lineage_of(x: Any) -> Lineage:
         if look in looks:  # the steps went in a circle, as those of `u = u.T` do
             place = looks.index(look)
             step = views[place]._view.step
-        elif views and (both := _sliced_twice(views[-1]._view, step)):  # as by `u = u[1:]`
-            place, step = place - 1, both
+        elif views and child is not x and (both := _sliced_twice(views[-1]._view, step)):
+            place, step = place - 1, both  # as after `u = u[1:]`; `+=` needs x's own parent
         if place < len(views):
             child._view = child._view._replace(parent=views[place]._view.parent, step=step)
         views[place:], looks[place:] = [child], [look]
