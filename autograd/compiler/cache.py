@@ -154,7 +154,7 @@ class _Cache:
         try:
             return program.add(sums, recording.values, given.tensors)
         except Unfollowable:
-            recording.undo()
+            recording.lookout.undo()
             raise
 
     def _new_kind(self, key: Any, given: Arguments) -> Variants:

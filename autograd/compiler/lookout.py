@@ -7,6 +7,7 @@ from typing import Any
 from ..core import Function
 from ..ndarray.saving import restore, save
 from ..surroundings import Change, Listener, Surroundings, Walk
+from ..surroundings.listener import is_hook_taken
 from ..surroundings.names import names_in
 from ..tensor import Tensor
 from .program import Unfollowable, Var, nested
@@ -23,13 +24,15 @@ _RESEEDING = {"seed", "set_state", "setstate", "get_state", "getstate", "bit_gen
 class Lookout:
     """It takes a snapshot of the surroundings, listens to one call, and then judges that call.
 
-    Listening makes a trace three times as slow. So a second one, in the same surroundings, is told
-    what code `ran` in the first.
+    Listening slows a trace down. So a second one, in the same surroundings, is told what code `ran`
+    in the first.
     """
 
     _has_run_primitives = False
 
     def __init__(self, f: Function, objects: list[Any], ran: set[CodeType] | None) -> None:
+        if ran is None and is_hook_taken():
+            raise Unfollowable("a profiler holds the hook that a trace needs. Call it before that")
         self._all = Surroundings(f, *objects)
         if iterators := self._all.iterators:  # a trace that gives up could not put an item back
             raise Unfollowable(f"it can reach {iterators[0]}. Pass in the items that it needs")
@@ -55,16 +58,12 @@ class Lookout:
 
     def aside(self, call: Function, *args: Any, pure: bool) -> Any:
         """A call that each replay makes again, so that what it reads and does is its own affair."""
-        self._listener.pauses += 1
-        try:
-            if pure:
-                return call(*args)
-            self._has_run_primitives = True
-            self._refusals = None  # to start afresh would repeat what this does outside
-            with self._all.allowing_draws():
-                return call(*args)
-        finally:
-            self._listener.pauses -= 1
+        if pure:
+            return self._listener.ignoring(call, *args)
+        self._has_run_primitives = True
+        self._refusals = None  # to start afresh would repeat what this does outside
+        with self._all.allowing_draws():
+            return self._listener.ignoring(call, *args)
 
     def end(self) -> None:
         """From here on, `around` is all that the call can have read."""
@@ -101,7 +100,7 @@ class Lookout:
             return f"it runs {name} by a way that cannot be followed. Call that by its name"
         if not _CLOCKS.isdisjoint(walk.names):
             return f"it may read the clock. {_ADVICE['outside']}"
-        if self.around.generators and not _RESEEDING.isdisjoint(walk.names):
+        if self.around.draws and not _RESEEDING.isdisjoint(walk.names):
             return f"it may seed a random generator. {_ADVICE['draw']}"
         return None
 

@@ -32,7 +32,7 @@ class Variants:
 
     def find(self, tensors: list[Any]) -> Program | None:
         for program in self.programs:
-            if program.applies(tensors) and program.holds():
+            if program.applies(tensors) and program.around.holds():
                 if program is not self.programs[0]:
                     self.add(program)
                 return program
@@ -61,24 +61,24 @@ class Variants:
             changes = self._drop_outdated()
             if self._traces > FREE_TRACES:
                 self.reason = _too_restless(changes)
-                self._start_rest([change.place for change in changes if change.place])
+                self._start_rest([change.place for change in changes])
         return not self.reason
 
     def fail(self, reason: str, changes: list[Change]) -> None:
         self.reason, self.has_failed = reason, True
-        self._start_rest([change.place for change in changes if change.place])
+        self._start_rest([change.place for change in changes])
 
     def _start_rest(self, culprits: list[Place], longest: int = LONGEST_REST) -> None:
-        self._culprits = [place.renewed() for place in culprits]
+        self._culprits = [type(place)(place.holder, place.key) for place in culprits]  # as of now
         if self._last_rest < longest:
             self._last_rest = min(4 * self._last_rest or 1, longest)
         self.rest = self._last_rest
 
     def _drop_outdated(self) -> list[Change]:
         """A setting may come back, as `model.training` does. An old model or array is let go."""
-        changes = self.programs[0].changes()
-        if not all(change.place and change.place.is_setting() for change in changes):
-            self.programs = [program for program in self.programs[1:] if program.holds()]
+        changes = self.programs[0].around.changes_but_draws()
+        if not all(change.place.is_setting() for change in changes):
+            self.programs = [program for program in self.programs[1:] if program.around.holds()]
         return changes
 
 

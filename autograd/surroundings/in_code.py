@@ -44,7 +44,7 @@ def function(walk: Walk, f: FunctionType) -> None:
 def _librarys_function(walk: Walk, f: FunctionType) -> None:
     """`nn.relu` leads nowhere, but the function that `grad(f)` returns leads to `f`."""
     home = f.__globals__["__name__"]
-    _may_draw(walk, f, home)
+    _leads_to_module(walk, f, home)
     is_exported = getattr(sys.modules.get(f.__module__), "__dict__", {}).get(f.__name__) is f
     if is_exported and owner(f.__module__) is not Owner.USER:
         return
@@ -75,7 +75,8 @@ def _globals(walk: Walk, f: FunctionType) -> None:
     walk.code |= names.code
     walk.names |= names.attributes
     walk.by_string |= names.by_string
-    every = [name for name in scope if name[:1] != "_"] if "globals" in names.variables else []
+    reads_any = "globals" in names.variables or {"sys", "modules"} <= names.attributes
+    every = [name for name in scope if name[:1] != "_"] if reads_any else []
     for name in (*names.variables, *every):
         walk.watch(Global, scope, name)
         walk.follow(f, scope.get(name), name)
@@ -87,7 +88,7 @@ def _globals(walk: Walk, f: FunctionType) -> None:
     for name in names.imports:
         _imported(walk, f, name)
     if "random" in names.attributes:  # as in `np.random`, which NumPy loads only when asked
-        _may_draw(walk, f, "numpy.random")
+        _leads_to_module(walk, f, "numpy.random")
 
 
 def _imported(walk: Walk, f: FunctionType, name: str) -> None:
@@ -102,6 +103,7 @@ def _imported(walk: Walk, f: FunctionType, name: str) -> None:
 
 
 def method(walk: Walk, x: Any) -> None:
+    walk.homes.add(getattr(x, "__module__", None))
     walk.follow(x, getattr(x, "__func__", None))
     walk.follow(x, x.__self__, "self")
 
@@ -127,7 +129,7 @@ def cache(walk: Walk, f: Any) -> None:
 def extension(walk: Walk, x: Any) -> None:
     """An object that NumPy or SciPy has written in C, or anybody's function in Cython."""
     home = getattr(x, "__module__", None) or type(x).__module__
-    _may_draw(walk, x, home)
+    _leads_to_module(walk, x, home)
     if owner(home) is not Owner.TRUSTED:
         walk.hidden.append(x)
 
@@ -135,7 +137,7 @@ def extension(walk: Walk, x: Any) -> None:
 def module(walk: Walk, x: ModuleType) -> None:
     name = vars(x).get("__name__")
     whose = owner(name)
-    _may_draw(walk, x, name)
+    _leads_to_module(walk, x, name)
     if whose is Owner.USER:
         walk.watch(Keys, x)
     if whose is not Owner.TRUSTED or _may_be_patched(walk, name):
@@ -150,6 +152,7 @@ def _may_be_patched(walk: Walk, home: Any) -> bool:
 
 def librarys_instance(walk: Walk, x: Any) -> None:
     for base in type(x).__mro__:
+        _leads_to_module(walk, x, base.__module__)
         if base not in walk.classes and _may_be_patched(walk, base.__module__):
             walk.classes.add(base)
             walk.note(None, base, base.__name__)
@@ -157,7 +160,8 @@ def librarys_instance(walk: Walk, x: Any) -> None:
             walk.offer(base, [key for key in vars(base) if key[0] != "_"], by_string=False)
 
 
-def _may_draw(walk: Walk, x: Any, home: Any) -> None:
+def _leads_to_module(walk: Walk, x: Any, home: Any) -> None:
+    walk.homes.add(home)
     for name in () if walk.everything else _global_generators_of(home):
         walk.follow(x, global_generator(name), name)
 
@@ -174,6 +178,8 @@ def _global_generators_of(home: str | None) -> list[str]:
 
 def named_class(walk: Walk, cls: type) -> None:
     """A class that the code names may be called, where one that only has instances is not."""
+    for base in cls.__mro__:
+        _leads_to_module(walk, cls, base.__module__)
     _bases(walk, cls, cls)
     for base, _ in _users_bases(cls):
         walk.attributes(base, _CONSTRUCTORS & vars(base).keys())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import operator
+import sys
 from collections import defaultdict
 from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any
@@ -21,7 +22,15 @@ ATOMS = frozenset({int, float, complex, bool, str, bytes, type(None), range, typ
 MOST_BYTES = 1 << 28  # of one array; a larger one is not copied
 
 
+def is_data(x: Any) -> bool:
+    """Is it a number, a string or an array, or a flat container of them?"""
+    kinds = map(type, items_of(x) if type(x) in (list, dict) else x if type(x) is tuple else [x])
+    return all(kind in ATOMS or issubclass(kind, np.ndarray | np.generic) for kind in kinds)
+
+
 def container(walk: Walk, x: Any) -> None:
+    if x is sys.modules:  # it leads to every object of the process
+        return hidden(walk, x)
     walk.watch(Contents, x)
     items = items_of(x)
     if isinstance(x, defaultdict):

@@ -62,9 +62,13 @@ _POINTER = struct.calcsize("P")
 class Kind:
     look: Look | None
     has_users_base: bool
+    homes: frozenset[str] = frozenset()  # the modules of its classes
     has_dict: bool = False
     slots: tuple[str, ...] = ()
     is_read_whole: bool = False  # by a library's code, which spells no names that we could follow
+    # Another library's. Code that reads by string is taken to want only its data, since in a
+    # notebook a logger or a stream leads to the kernel, and so to every variable.
+    is_machinery: bool = False
     settings: tuple[Any, ...] = ()  # the context variables of its classes, a library's too
 
 
@@ -80,12 +84,16 @@ def kind_of(cls: type) -> Kind:
         return Kind(look, has_users_base)
     members = [item for base in bases if "__slots__" in vars(base) for item in vars(base).items()]
     trusted = {library(base.__module__) for base in bases if owner_of_class(base) is Owner.TRUSTED}
+    has_fields = hasattr(cls, "__dataclass_fields__") or hasattr(cls, "__match_args__")
+    is_foreign = owner_of_class(cls) is Owner.FOREIGN and cls.__module__ != "argparse"
     return Kind(
         look,
         has_users_base,
+        homes=frozenset(base.__module__ for base in bases),
         has_dict=bool(cls.__dictoffset__),
         slots=tuple(name for name, x in members if type(x) is MemberDescriptorType),
-        is_read_whole=bool(trusted - _MIXINS) or hasattr(cls, "__dataclass_fields__"),
+        is_read_whole=bool(trusted - _MIXINS) or has_fields,
+        is_machinery=is_foreign and not issubclass(cls, Callable),  # type: ignore[arg-type]
         settings=tuple(x for base in bases for x in vars(base).values() if type(x) is ContextVar),
     )
 
@@ -104,10 +112,8 @@ def _look_for(cls: type) -> Look | None:
     home = library(native.__module__)
     if home in ("numpy", "random") and is_generator(cls):
         return in_data.generator
-    if hasattr(native, "__next__"):
-        return in_data.iterator
-    if home == "random" or hasattr(native, "spawn"):  # a SystemRandom, or a SeedSequence
-        return in_data.hidden
+    if hasattr(native, "__next__") or hasattr(native, "spawn") or home == "random":
+        return in_data.iterator  # a SeedSequence and a SystemRandom cannot be wound back either
     if home in ("numpy", "scipy") or home.startswith("cython"):
         return in_code.extension
     if owner_of_class(native) is Owner.TRUSTED:

@@ -19,12 +19,14 @@ _NUMERICAL = OURS | {"numpy", "scipy"}  # what these call is their own affair
 _NEW_LOCK = getattr(threading.RLock, "__code__", None)  # a generator makes one, from C
 _OUR_SCOPES: dict[int, Any] = {}  # the globals of our own modules, by their ids
 _SEED = random.Random.seed.__code__
+_CAN_STEP_ASIDE = sys.version_info < (3, 12)  # later, each change of hook rewrites the running code
 
 
 class Listener:
-    """`outside` has each call to the outside in words, and `entropy` those for a fresh seed.
+    """`outside` has each call to the outside in words, also one for a fresh seed.
 
     `on_outside` hears of such a call just before the user's code makes it, and may raise.
+    Without it a `print` goes unheard, so that one to debug does not change how a function runs.
 
     >>> import time
     >>> listener = Listener()
@@ -36,13 +38,15 @@ class Listener:
     def __init__(self, on_outside: Callable[[str], None] | None = None) -> None:
         self.ran: set[CodeType] = set()
         self.outside: list[str] = []
-        self.entropy: list[str] = []
         self.on_outside = on_outside
-        self.pauses = 0  # while there are any, it hears nothing
+        self._pauses = 0  # while there are any, it hears nothing
         self._thread = threading.get_ident()
         self._outer: Any = None  # a listener or a profiler that was there before
 
     def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if is_hook_taken():
+            self.outside.append("may call anything, since a profiler keeps us from listening")
+            return function(*args, **kwargs)
         other: Any = sys.getprofile()
         self._outer = other if callable(other) else None
         gc.callbacks[:] = [self._collection_starts, *gc.callbacks, self._collection_stops]
@@ -56,22 +60,36 @@ class Listener:
             gc.callbacks.remove(self._collection_starts)
             gc.callbacks.remove(self._collection_stops)
 
+    def ignoring(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call `function` unheard. It is faster without the hook."""
+        if steps_aside := _CAN_STEP_ASIDE and sys.getprofile() == self._hear and not self._outer:
+            sys.setprofile(None)
+        self._pauses += 1
+        try:
+            return function(*args)
+        finally:
+            self._pauses -= 1
+            if steps_aside:
+                sys.setprofile(self._hear)
+
     # The collector runs strangers' finalisers and callbacks in the middle of the call.
 
     def _collection_starts(self, phase: str, _: Any) -> None:
-        self.pauses += phase == "start" and threading.get_ident() == self._thread
+        self._pauses += phase == "start" and threading.get_ident() == self._thread
 
     def _collection_stops(self, phase: str, _: Any) -> None:
-        self.pauses -= phase == "stop" and threading.get_ident() == self._thread
+        self._pauses -= phase == "stop" and threading.get_ident() == self._thread
 
     def _hear(self, frame: FrameType, event: str, builtin: Any) -> None:
         if self._outer:
             self._outer(frame, event, builtin)
-        if id(frame.f_globals) in _OUR_SCOPES or self.pauses:  # nearly all events
+        if id(frame.f_globals) in _OUR_SCOPES:  # nearly all events
             return
-        if event == "c_call":
+        if builtin is print and event != "return" and not self.on_outside:
+            self._pauses += 1 if event == "c_call" else -1
+        elif event == "c_call" and not self._pauses:
             self._hear_builtin(frame, builtin)
-        elif event == "call":
+        elif event == "call" and not self._pauses:
             self._hear_function(frame)
 
     def _hear_function(self, frame: FrameType) -> None:
@@ -103,8 +121,13 @@ class Listener:
             self.on_outside(self.outside[-1])
 
     def _note_entropy(self, frame: FrameType) -> None:
-        self.entropy.append(f"draws from a new random generator, at {_users_line(frame)}")
-        self.outside.append(self.entropy[-1])
+        self.outside.append(f"draws from a new random generator, at {_users_line(frame)}")
+
+
+def is_hook_taken() -> bool:
+    """A profiler in C, such as pyinstrument, cannot be put back once we have taken its place."""
+    other = sys.getprofile()
+    return not (other is None or callable(other) or hasattr(other, "enable"))
 
 
 def _is_for_the_user(frame: FrameType | None) -> bool:

@@ -17,6 +17,7 @@ TRUSTED = OURS | {
     *("abc", "contextlib", "copy", "copyreg", "dataclasses", "enum", "types", "typing", "weakref"),
     *("re", "string"),
 }
+OUTSIDE = {"print", "input", "breakpoint", "open", "fromfile", "eval", "exec"}  # but not these
 
 
 class Owner(enum.Enum):
@@ -78,8 +79,7 @@ def _is_ours(x: Any) -> bool:
 def is_outside(builtin: Any) -> bool:
     """Does this function, written in C, read or change the world outside Python's objects?"""
     if builtin.__module__:
-        is_listed = builtin.__name__ in ("print", "input", "breakpoint", "fromfile")
-        return is_listed or library(builtin.__module__) not in TRUSTED
+        return builtin.__name__ in OUTSIDE or library(builtin.__module__) not in TRUSTED
     bound_to = builtin.__self__
     kind = bound_to if issubclass(type(bound_to), type) else type(bound_to)
     return builtin.__name__ == "tofile" or owner(kind.__module__) is Owner.FOREIGN

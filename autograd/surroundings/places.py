@@ -52,16 +52,15 @@ class Change:
 
     kind: str
     words: str
-    name: str = ""  # of what has changed
-    place: "Place | None" = field(default=None, repr=False)
+    name: str  # of what has changed
+    place: "Place" = field(repr=False)
 
     @property
     def holder(self) -> Any:
-        return self.place and self.place.holder
+        return self.place.holder
 
     def undo(self) -> None:
-        if self.place:
-            self.place.restore()
+        self.place.restore()
 
     def __str__(self) -> str:
         return self.words
@@ -92,10 +91,6 @@ class Place:
 
     def name(self, of_holder: str) -> str:
         return of_holder
-
-    def renewed(self) -> "Place":
-        """The same place, as it is now."""
-        return type(self)(self.holder, self.key)
 
     def is_setting(self) -> bool:
         """Did it hold a plain value, which costs nothing to keep and may well come back?"""

@@ -8,13 +8,13 @@ from types import CodeType
 from typing import Any, Self
 
 from .contents import Contents, Draws, Numbers
-from .listener import Listener
+from .owners import OUTSIDE, Owner, owner
 from .places import Change, Place
 from .walk import Walk
 
-# Code that spells one of these may ask the system for a seed.
-_SEEDING = {"default_rng", "RandomState", "SeedSequence", "Generator", "Random", "SystemRandom"}
-_SEEDING |= {"urandom", "secrets", "uuid4"}
+# Code that spells one of these may ask the system for a seed, or for a file.
+_ASKING = {"default_rng", "RandomState", "SeedSequence", "Generator", "Random", "SystemRandom"}
+_ASKING |= {"urandom", "secrets", "uuid4"} | OUTSIDE - {"print"}
 
 
 class Surroundings:
@@ -34,7 +34,6 @@ class Surroundings:
 
     def __init__(self, *roots: Any) -> None:
         self._roots = roots
-        self._heard: list[Change] = []
         self._take(Walk(*roots), {})
 
     def _take(self, walk: Walk, known: dict[Any, Place]) -> None:
@@ -42,7 +41,7 @@ class Surroundings:
         self._places = {
             key: known.get(key) or key[0](holder, key[2]) for key, holder in walk.places.items()
         }
-        self._draws = [place for place in self._places.values() if type(place) is Draws]
+        self.draws = [place for place in self._places.values() if type(place) is Draws]
 
     def narrowed(self, ran: Container[CodeType]) -> Self:
         """The part of this snapshot that matters to a call which ran just that code."""
@@ -50,10 +49,6 @@ class Surroundings:
         vars(part).pop("holds", None)
         part._take(Walk(*self._roots, ran=ran), self._places)
         return part
-
-    @property
-    def generators(self) -> list[Any]:
-        return [place.holder for place in self._draws]
 
     @property
     def arrays(self) -> list[Any]:
@@ -69,6 +64,12 @@ class Surroundings:
         """In words, the other things that may change unseen, such as another library's tensors."""
         return [self._described(x) for x in self.walk.hidden]
 
+    @property
+    def may_call_outside(self) -> bool:
+        """Is a `Listener` needed? Any call of another library may draw, or read the clock."""
+        is_foreign = Owner.FOREIGN in map(owner, self.walk.homes)
+        return is_foreign or bool(self.walk.hidden or self.walk.names & _ASKING)
+
     def _described(self, x: Any) -> str:
         return f"the {type(x).__name__} `{self.walk.name_of(x)}`"
 
@@ -80,17 +81,8 @@ class Surroundings:
 
     # What has changed
 
-    def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Call `function`. If it could seed a generator of its own, listen whether it does."""
-        if _SEEDING.isdisjoint(self.walk.names) and not self.walk.hidden:
-            return function(*args, **kwargs)
-        listener = Listener()
-        result = listener.run(function, *args, **kwargs)
-        self._heard += [Change("draw", words) for words in listener.entropy[:1]]
-        return result
-
     def changes(self) -> list[Change]:
-        return self._heard + self._changes_in(self._places.values())
+        return self._changes_in(self._places.values())
 
     def changes_but_draws(self) -> list[Change]:
         """Why `holds` is false."""
@@ -113,12 +105,11 @@ class Surroundings:
         for place in self._places.values():
             if type(place) is Draws or not place.holds():
                 place.restore()
-        self._heard.clear()
 
     @contextlib.contextmanager
     def allowing_draws(self) -> Iterator[None]:
         """What is drawn in this block counts as no change, though `undo` still takes it back."""
-        untouched = [place for place in self._draws if place.holds()]
+        untouched = [place for place in self.draws if place.holds()]
         try:
             yield
         finally:

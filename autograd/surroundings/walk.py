@@ -7,9 +7,8 @@ from types import CodeType
 from typing import Any
 
 from .in_code import instance, librarys_instance
-from .in_data import ATOMS
+from .in_data import ATOMS, is_data
 from .kinds import kind_of
-from .owners import Owner, owner_of_class
 from .places import Entry, Field, Keys, Place, read_field
 
 
@@ -35,6 +34,7 @@ class Walk:
         self.code: set[CodeType] = set()  # the user's
         self.names: set[str] = set()  # the attributes that this code may read
         self.by_string = everything  # or may it read any?
+        self.homes: set[str | None] = set()  # the modules whose code it may run
         self.boxes: list[Any] = []
         self.iterators: list[Any] = []
         self.hidden: list[Any] = []  # whatever else may change unseen
@@ -95,9 +95,8 @@ class Walk:
         self, x: Any, names: Iterable[str], place: type[Place] = Entry, by_string: bool = True
     ) -> None:
         """Follow each of these attributes once some code has spelled it."""
-        waiting = set(names)
-        self._take_spelled(x, place, waiting, by_string)
-        if waiting:
+        if waiting := set(names):
+            self._take_spelled(x, place, waiting, by_string)
             self._offered.append((x, place, waiting, by_string))
 
     def _take_spelled(self, x: Any, place: type[Place], waiting: set[str], by_string: bool) -> None:
@@ -108,6 +107,7 @@ class Walk:
     def _visit(self, x: Any) -> None:
         cls: Any = type(x)
         kind = kind_of(cls)
+        self.homes |= kind.homes
         own: Any = read_field(x, "__dict__") if kind.has_dict else None
         if kind.has_users_base:
             instance(self, x)
@@ -119,10 +119,10 @@ class Walk:
         if kind.look:
             kind.look(self, x)
         take: Any = self.attributes if kind.is_read_whole else self.offer
-        if _is_machinery(x):
+        if kind.is_machinery:
             take = functools.partial(self.offer, by_string=False)
             items = own.items() if isinstance(own, dict) else ()
-            self.offer(x, [name for name, part in items if type(part) in ATOMS])
+            self.offer(x, [name for name, part in items if is_data(part)])
         if isinstance(own, dict):
             self.watch(Keys, x)
             take(x, list(own))
@@ -130,12 +130,3 @@ class Walk:
             take(x, kind.slots, Field)
         for variable in kind.settings:
             self.follow(x, variable, variable.name)
-
-
-def _is_machinery(x: Any) -> bool:
-    """Another library's object, of which code that reads by string is taken to want only numbers.
-
-    In a notebook, a logger or a stream leads to the kernel, and so to every variable.
-    """
-    cls: Any = type(x)
-    return owner_of_class(cls) is Owner.FOREIGN and not callable(x) and cls.__module__ != "argparse"

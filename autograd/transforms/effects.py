@@ -5,7 +5,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,7 @@ from ..ndarray.lineage import lineage_of
 from ..ndarray.views import Handle
 from ..ops.buffers import Version
 from ..surroundings import Listener, Surroundings, Walk
-from ..surroundings.owners import Owner, owner
 from ..tensor import Tensor
-
-_CODE = ModuleType, FunctionType, BuiltinFunctionType
 
 
 class Effects:
@@ -29,25 +25,21 @@ class Effects:
     """
 
     def __init__(self, *roots: Any) -> None:
-        self._roots, self._around = roots, Surroundings(*roots)
-        self._listener = Listener() if _reaches_other_libraries(self._around) else None
-        boxes = [x for x in self._around.boxes if isinstance(x, Handle)]
+        self._roots, self.around = roots, Surroundings(*roots)
+        self._listener = Listener()
+        boxes = [x for x in self.around.boxes if isinstance(x, Handle)]
         self.handles = {id(root): root for root in (lineage_of(x).root for x in boxes)}
         self._note_values()
-        self.once = [f"may advance {words}" for words in self._around.iterators]
+        self.once = [f"may advance {words}" for words in self.around.iterators]
         self.for_each: list[str] = []
 
     def _note_values(self) -> None:
         tensors = [x for x in self.handles.values() if issubclass(type(x), Tensor)]
         self._values = [(x, x._taken_back()) for x in tensors]
 
-    @property
-    def arrays(self) -> list[Value]:
-        return self._around.arrays
-
     def run(self, function: Function) -> Any:
-        result = (self._listener or self._around).run(function)
-        self.once += self._changes() + (self._listener.outside if self._listener else [])
+        result = self._listener.run(function) if self.around.may_call_outside else function()
+        self.once += self._changes() + self._listener.outside
         return result
 
     def has_stored(self, is_mapped: Function) -> bool:
@@ -56,7 +48,7 @@ class Effects:
 
     def undo(self) -> bool:
         """Take all the effects back, if that can be done."""
-        changes = [x for x in self._around.changes() if x.place and x.kind != "set-up"]
+        changes = [x for x in self.around.changes() if x.kind != "set-up"]
         if self.once != [str(change) for change in changes]:
             return False
         for change in changes:
@@ -67,21 +59,20 @@ class Effects:
     def looping(self) -> Iterator[None]:
         """The block goes through the samples one by one, as a user's primitive does."""
         self._move_changes_to(self.once)
-        heard = self._listener.outside if self._listener else []
-        earlier = len(heard)
-        with self._around.allowing_draws():
+        earlier = len(self._listener.outside)
+        with self.around.allowing_draws():
             yield
-        del heard[earlier:]
+        del self._listener.outside[earlier:]
         self._move_changes_to(self.for_each)
 
     def _move_changes_to(self, effects: list[str]) -> None:
         if changes := self._changes():
             effects += changes
-            self._around.renew()
+            self.around.renew()
             self._note_values()
 
     def _changes(self) -> list[str]:
-        found = [change for change in self._around.changes() if change.kind != "set-up"]
+        found = [change for change in self.around.changes() if change.kind != "set-up"]
         for change in found:
             if isinstance(change.holder, np.ndarray) and not change.holder.flags.writeable:
                 raise ValueError(f"The function {change}, which is read-only. Pass a .copy().")
@@ -89,16 +80,6 @@ class Effects:
         if not all(_is_same(x._taken_back(), before) for x, before in self._values):
             changes.append("changes a tensor that all samples share")
         return changes
-
-
-def _reaches_other_libraries(around: Surroundings) -> bool:
-    """Their state is out of sight, so any call of theirs counts: it may draw, or read the clock."""
-    for x in around.walk.objects.values():
-        if type(x) in _CODE:
-            home = x.__name__ if type(x) is ModuleType else x.__module__
-            if owner(home) is Owner.FOREIGN:
-                return True
-    return False
 
 
 def _is_same(now: Value, before: Value) -> bool:

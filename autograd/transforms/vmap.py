@@ -131,7 +131,7 @@ class _Call:
         written = [x for x in self.mapped if x.sample._whole is not x.whole]
         for x in written:
             others = [other.given for other in self.mapped if other is not x]
-            others += [*self.effects.arrays, *self.effects.handles.values()]
+            others += [*self.effects.around.arrays, *self.effects.handles.values()]
             if any(_overlap(x.given, other) for other in others):
                 raise TypeError(
                     "vmap's function writes into a mapped argument that it also reaches in another "

@@ -2,12 +2,14 @@
 
 import collections
 import contextvars
+import cProfile
 import datetime
 import functools
 import itertools
 import logging
 import os
 import random
+import sys
 import threading
 import time
 import types
@@ -362,3 +364,46 @@ def test_an_entry_written_into_plain_zeros_is_refused_with_the_way_out():
 
     with pytest.raises(ag.TraceError, match=r"autograd\.numpy"):
         ag.compile(f)(X)
+
+
+def test_an_attribute_that_is_matched_by_position_is_followed():
+    class Scale:
+        __match_args__ = ("factor",)
+
+    def f(x):
+        match scale:
+            case Scale(value):
+                return x * value
+
+    scale, compiled = Scale(), ag.compile(f)
+    for scale.factor in 2, 2, 2, 3:
+        assert compiled(1.0) == scale.factor
+
+
+def test_another_librarys_arrays_are_followed_when_read_by_string():
+    fitted, name = logging.Filter(), "mean"
+    fitted.mean_, fitted.means_ = X.copy(), [X.copy()]
+    f = ag.compile(lambda x: x * getattr(fitted, name + "_") * getattr(fitted, name + "s_")[0])
+    for changed in [], [], [], [fitted.mean_], [], [], fitted.means_:
+        for array in changed:
+            array += 1
+        assert np.array_equal(f(X), X * fitted.mean_ * fitted.means_[0])
+
+
+def test_a_profiler_goes_on_after_a_trace():
+    def later():
+        pass
+
+    with cProfile.Profile() as profile:
+        ag.compile(lambda x: x + 1)(X)
+        later()
+    assert later.__code__ in [entry.code for entry in profile.getstats()]
+
+
+def test_a_profiler_that_could_not_be_put_back_is_left_alone(monkeypatch):
+    monkeypatch.setattr(sys, "getprofile", object)  # as pyinstrument's, it cannot be called
+    monkeypatch.setattr(sys, "setprofile", None)
+    f = ag.compile(lambda x: x + 1)
+    assert f(1.0) == 2
+    assert "profiler" in f.source
+    assert len(set(ag.vmap(lambda x: x + np.random.default_rng().random())(np.zeros(3)))) == 3

@@ -20,7 +20,7 @@ import pytest
 
 import autograd as ag
 import nn
-from autograd.surroundings import Surroundings, Walk
+from autograd.surroundings import Listener, Surroundings, Walk
 
 RATE = 1.0
 step = 0
@@ -319,6 +319,14 @@ def test_reading_by_string_does_not_lead_through_another_librarys_objects():
     assert not around.holds()
 
 
+def test_a_look_into_sys_modules_leads_only_to_the_own_globals():
+    scope = {"sys": sys, "weights": np.ones(2), "__name__": "experiment"}
+    exec("def f(name): return getattr(sys.modules[__name__], name)", scope)
+    around = Surroundings(scope["f"])
+    assert id(scope["weights"]) in around.walk.objects
+    assert len(around.walk.objects) < 20
+
+
 def test_a_narrowed_snapshot_leaves_out_code_that_did_not_run():
     x = Plain()
 
@@ -378,7 +386,7 @@ DRAWS = {
 def test_a_draw_is_seen_and_undone(name):
     draw = DRAWS[name]()
     around = Surroundings(draw)
-    first = around.run(draw)
+    first = draw()
     assert [change.kind for change in around.changes()] == ["draw"]
     assert around.holds()
     around.undo()
@@ -392,9 +400,10 @@ def test_a_draw_is_seen_and_undone(name):
 @pytest.mark.parametrize("seed", [None, 0])
 @pytest.mark.parametrize("make", [lambda s: np.random.default_rng(s), lambda s: random.Random(s)])
 def test_a_new_generator_draws_unless_it_is_seeded(make, seed):
-    around = Surroundings(make)
-    around.run(make, seed)
-    assert [change.kind for change in around.changes()] == ["draw"] * (seed is None)
+    assert Surroundings(make).may_call_outside
+    listener = Listener()
+    listener.run(make, seed)
+    assert any("new random generator" in words for words in listener.outside) == (seed is None)
 
 
 def test_what_cannot_be_seen_into_is_listed():

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import queue
 import random
 import secrets
 import types
@@ -9,6 +10,8 @@ import types
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.transform import Rotation
+from scipy.stats import gaussian_kde
 
 import autograd as ag
 import autograd.numpy as anp
@@ -114,6 +117,44 @@ def test_whatever_changes_between_calls_vmap_and_checkpoint_do_as_the_plain_func
 )
 def test_each_sample_gets_its_own_numbers_from_the_system(f):
     assert len(set(ag.vmap(f)(np.zeros(4)))) == 4
+
+
+class Jobs(queue.Queue):
+    def __init__(self):
+        super().__init__()
+        for job in range(9):
+            self.put(job)
+
+
+@pytest.mark.parametrize(
+    ("make", "number"),
+    [
+        (Jobs, lambda jobs: jobs.get()),
+        (lambda: gaussian_kde([1.0, 2.0, 4.0]), lambda kde: kde.resample(1)[0, 0]),
+        (lambda: Rotation, lambda kind: kind.random().magnitude()),
+        (lambda: np.random.SeedSequence(0), lambda seeds: seeds.spawn(1)[0].generate_state(1)[0]),
+        (lambda: "np.random.normal()", lambda text: eval(text)),
+    ],
+)
+def test_each_sample_gets_its_own_number_from_a_librarys_object(make, number):
+    def history(way):
+        np.random.seed(0)
+        source = make()
+        return way(lambda x: x * number(source))(X)
+
+    assert_allclose(history(ag.vmap), history(looped))
+
+
+def test_each_sample_writes_into_a_file(tmp_path):
+    name = str(tmp_path / "log")
+
+    def logged(x):
+        with open(name, "a") as file:
+            file.write("called ")
+        return x
+
+    ag.vmap(logged)(X)
+    assert (tmp_path / "log").read_text() == "called " * len(X)
 
 
 def test_what_it_stores_are_the_samples():
