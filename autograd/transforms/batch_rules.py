@@ -139,18 +139,7 @@ def windows(op: Op, batch: Batch, x: Batched, shape: Any, axis: Any) -> Value:
     return op(x._all(), shape, tuple(axes.tolist()))
 
 
-@batches(
-    np.roll,
-    np.flip,
-    np.fliplr,
-    np.flipud,
-    np.rot90,
-    np.repeat,
-    np.tile,
-    np.resize,
-    np.delete,
-    np.pad,
-)
+@batches(np.flip, np.fliplr, np.flipud, np.rot90, np.repeat, np.tile, np.resize, np.delete, np.pad)
 @batches(np.diagonal, np.diag, np.diagflat, np.tril, np.triu)
 def move(op: Op, batch: Batch, x: Batched, *args: Any, **settings: Any) -> Value:
     """Run on the entries' positions, counted from 1, it shows where each comes from."""
@@ -158,6 +147,15 @@ def move(op: Op, batch: Batch, x: Batched, *args: Any, **settings: Any) -> Value
     only_if(not np.any(settings.get("constant_values")))
     sources = op(np.arange(1, x.size + 1).reshape(x.shape), *args, **settings)
     return np.concatenate([np.zeros(1, x.dtype), x.reshape(-1)])._all()[:, sources]  # type: ignore[attr-defined]
+
+
+@batches(np.roll)
+def roll(op: Op, batch: Batch, x: Batched, shift: Any, axis: Any = None) -> Value:
+    """By positions, a stencil would keep an array of them for each step."""
+    only_if(batch.maps(x) and not isinstance(shift, Batched))
+    if axis is None:
+        return op(x.reshape(-1)._all(), shift, 1).reshape(batch.size, *x.shape)
+    return op(x._all(), shift, tree_map(lambda i: normalize_axis_index(i, x.ndim) + 1, axis))
 
 
 @batches(np.take_along_axis)

@@ -129,10 +129,10 @@ class Batched(Operators[Any], ArrayMethods[Any]):
         self._whole = whole._alias() if is_view else whole
         self._batch, self._level = batch, batch.level
         self._varies = varies  # False for a constant, which is mapped only to take mapped values
-        self.shape = whole.shape[1:]
-        self.ndim = len(self.shape)
+        self._shape = whole.shape[1:]
+        self.ndim = len(self._shape)
 
-    shape: Any = ()
+    shape: Any = property(operator.attrgetter("_shape"))  # so `x.shape = ...` raises
     ndim = 0
     dtype: Any = property(lambda self: self._whole.dtype)
     size: Any = property(lambda self: math.prod(self.shape))

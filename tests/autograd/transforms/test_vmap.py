@@ -217,3 +217,22 @@ def test_a_broadcast_that_numpy_refuses_for_one_sample_is_refused(sample, shape)
     with pytest.raises(ValueError) as of_all:
         ag.vmap(lambda x: np.broadcast_to(x, shape))(np.ones((3, *sample)))
     assert str(of_all.value) == str(of_one.value)
+
+
+def test_the_shape_of_a_sample_cannot_be_set():
+    def f(x):
+        view = x[:]
+        view.shape = (2, -1)
+        return view[0]
+
+    with pytest.raises(AttributeError, match="shape"):
+        ag.vmap(f)(np.ones((3, 4)))
+
+
+@pytest.mark.parametrize(
+    ("shift", "axis"), [(1, None), ((1, 2), None), (-1, -1), ((1, 2), (0, 1)), (2, [0, -1])]
+)
+def test_each_sample_is_rolled_on_its_own(shift, axis):
+    rows = np.arange(24.0).reshape(2, 3, 4)
+    found = ag.vmap(lambda x: np.roll(x, shift, axis))(rows)
+    assert np.array_equal(found, [np.roll(x, shift, axis) for x in rows])
