@@ -24,7 +24,7 @@ def best(*jobs, calls, rounds=25):
 def its_test(compiled):
     """The test of the surroundings that comes before each replay of the latest program."""
     assert "ran eagerly" not in compiled.source
-    return compiled.func.__self__.last.holds
+    return compiled.func.__self__.last.around.holds
 
 
 def training_step(make_optimizer, settings=None):

@@ -2,7 +2,8 @@
 
 There the slope is 0 by convention, and that is right for a smooth function such as `abs(x) ** 2`.
 But the chain rule makes its second derivative 2 * slope**2, which would be 0 too, and is 2. So a
-rule marks a kink that the result is flat in, and a derivative that moves through the mark raises.
+rule marks the kink, and a derivative that moves through the mark raises. No mark is needed where
+the gradient that arrives is a constant, as in a sum of `abs`: then that term is 0 in any case.
 """
 
 from typing import Any
@@ -16,9 +17,9 @@ from ..ops.table import Elementwise
 from ..ops.tracing import opaque
 
 _NO_CURVATURE = (
-    "This second derivative passes through abs, a norm or std at 0. That kink has none, although "
-    "its square does. Write the square without the root: x**2 or (z * z.conj()).real for "
-    "abs(z)**2, np.sum(r**2) for norm(r)**2, and np.var for np.std squared."
+    "This second derivative passes through the kink of abs, a norm or std at 0, which has none. "
+    "If the whole is smooth, write it without the kink: (z * z.conj()).real for abs(z)**2, "
+    "np.sum(r**2) for norm(r)**2, np.var for np.std squared, and np.logaddexp for a softplus."
 )
 
 
@@ -26,8 +27,8 @@ def past_kink(part: Value, g: Value, x: Value, is_kink: Function) -> Value:
     """`part`, which a rule has made of `g` for `x`. Only higher derivatives ask `is_kink()`."""
     if not (_is_tracked(g) and _is_tracked(x)):
         return part
-    flat = is_kink() & (g == 0)  # with a slope, the result has a kink too, and keeps the convention
-    return _marked(part, x, flat) if _may_hold(flat) else part
+    kinks = is_kink()
+    return _marked(part, x, kinks) if _may_hold(kinks) else part
 
 
 def with_kink_at_zero(root: Value, total_of: Function, x: Value) -> Value:
@@ -49,8 +50,8 @@ def _may_hold(mask: Value) -> bool:
     return isinstance(mask, Box) or bool(mask.any())  # `vmap` and `compile` cannot tell yet
 
 
-def _zeros_unless_moving(change: Value, flat: Value) -> Value:
-    moving = flat & (change != 0)
+def _zeros_unless_moving(change: Value, kinks: Value) -> Value:
+    moving = kinks & (change != 0)
     if moving.any():
         raise refusal(ValueError(_NO_CURVATURE))
     return np.zeros(moving.shape, change.dtype)
@@ -58,14 +59,14 @@ def _zeros_unless_moving(change: Value, flat: Value) -> Value:
 
 _zeros: Elementwise = Elementwise(
     opaque(_zeros_unless_moving, pure=True),
-    lambda g, _out, _change, flat: _zeros(g, flat),
+    lambda g, _out, _change, kinks: _zeros(g, kinks),
     None,
     name="kink",
 )
 _marked: Elementwise = Elementwise(
-    lambda part, x, flat: np.where(flat, part, part),  # broadcast, as its gradient is
-    lambda g, _out, _part, x, flat: _marked(g, x, flat),
-    lambda g, _out, part, _x, flat: _zeros(g, flat) + _zeros(part, flat),
+    lambda part, x, kinks: np.where(kinks, part, part),  # broadcast, as its gradient is
+    lambda g, _out, _part, x, kinks: _marked(g, x, kinks),
+    lambda g, _out, part, _x, kinks: _zeros(g, kinks) + _zeros(part, kinks),
     None,
     name="kink",
 )
@@ -74,7 +75,7 @@ _marked: Elementwise = Elementwise(
 def _watched_vjp(g: Value, out: Value, _root: Value, watched: Value) -> Value:
     if not (_is_tracked(g) and _is_tracked(watched)):
         return None
-    nothing = 0 * np.where(g == 0, g, 0)  # made of `g`, so that `jvp` too passes the mark
+    nothing = 0 * np.where(np.isfinite(g), g, 0)  # made of `g`, so that `jvp` too passes the mark
     return past_kink(nothing, g, watched, lambda: out == 0)
 
 

@@ -14,6 +14,7 @@ np.hypot(x[0], x[1]) ** 2; np.copysign(x[0], 1) ** 2; np.sum(abs(np.fft.fft(x)) 
 norm(A @ x) ** 2; np.cos(norm(x)); norm(1j * x) ** 2; norm(A * x, "fro") ** 2; norm(x[:1], 3) ** 2
 np.sum(norm(A * x, axis=0) ** 2); np.std(x + 1) ** 2; np.nanstd(x) ** 2; np.exp(-norm(x) ** 2)
 np.sum(np.where(abs(x) < 1, abs(x) ** 2 / 2, abs(x) - 0.5))
+np.sum(np.maximum(x, 0) + np.log1p(np.exp(-abs(x))) - x / 2)
 """
 SMOOTH = SMOOTH.strip().replace("\n", "; ").split("; ")
 SECOND_DERIVATIVES = {
@@ -51,6 +52,7 @@ def test_first_derivatives_keep_their_convention(source):
     [
         ("np.sum((A @ x) ** 2)", 2 * A.T @ A),
         ("((x[0] + 1j * x[1]) * (x[0] + 1j * x[1]).conj()).real", 2 * np.eye(2)),
+        ("np.sum(np.logaddexp(x, 0))", np.eye(2) / 4),
         ("np.var(x)", np.eye(2) - 0.5),
     ],
 )
