@@ -60,6 +60,11 @@ class Surroundings:
         return [self._described(x) for x in self.walk.iterators]
 
     @property
+    def machine_code(self) -> list[str]:
+        """In words, the functions of Numba, ctypes and their like, whose calls nobody hears."""
+        return [self._described(x) for x in self.walk.hidden if callable(x)]
+
+    @property
     def hidden(self) -> list[str]:
         """In words, the other things that may change unseen, such as another library's tensors."""
         return [self._described(x) for x in self.walk.hidden]

@@ -31,6 +31,7 @@ class Effects:
         self.handles = {id(root): root for root in (lineage_of(x).root for x in boxes)}
         self._note_values()
         self.once = [f"may advance {words}" for words in self.around.iterators]
+        self.once += [f"may call {words}" for words in self.around.machine_code]
         self.for_each: list[str] = []
 
     def _note_values(self) -> None:

@@ -298,3 +298,11 @@ def test_an_entry_written_into_plain_zeros_gets_the_advice_that_works():
     with pytest.raises(TypeError, match=r"autograd\.numpy"):
         ag.vmap(lambda x: fill(x, np))(X)
     assert_allclose(ag.vmap(lambda x: fill(x, anp))(X)[:, 0], X.sum(1))
+
+
+def test_a_draw_in_machine_code_differs_for_each_sample():
+    import numba
+
+    noise = numba.njit(lambda: np.random.normal())
+    noise()  # so that no Python code of Numba's runs under vmap
+    assert len(set(ag.vmap(lambda x: x + noise())(np.zeros(3)))) == 3
