@@ -97,9 +97,7 @@ class Optimizer(Settings):
         values = {name: x.data if is_large else array_of(x).copy() for name, x in kept.items()}
         replace_value(p, self.update(array_of(p), g, state := SimpleNamespace(**values)))
         for name, x in kept.items():
-            if is_large:
-                x.data = getattr(state, name)
-            else:
+            if not (is_large and x.ndim):  # or else it was written in place
                 replace_value(x, getattr(state, name))
 
     def _add_state(self) -> None:
@@ -205,7 +203,7 @@ class Adam(Optimizer):
         # Both moments start at 0. Two numbers correct that bias, in place of two more arrays.
         root = (1 - beta2**state.t) ** 0.5
         lr = as_float(self.lr * root / (1 - beta1**state.t))
-        eps = as_float(self.eps * root)
+        eps = (self.eps * root).astype(p.dtype)  # so NumPy adds it in the buffer of the root
         if self.weight_decay:
             g = g + self.weight_decay * p
         state.m *= beta1

@@ -1,8 +1,8 @@
 """Two rules, so that no weight stays untrained by accident.
 
 `parameters()` refuses a model that holds a weight which it cannot list. And `step()` refuses if a
-model uses a weight that it did not list when the optimizer was made. One that it did list, and that
-the user left out, stays as it is on purpose.
+model uses a weight that it did not list when the optimizer was made, or a value that it computed
+from one before that. A weight that it did list, and that the user left out, stays so on purpose.
 
 The notes stand here and not on the objects, where copies would take them along and `compile` would
 see them change.
@@ -77,16 +77,18 @@ def _is_weight(x: Tensor, listed: set[int]) -> bool:
     node = node_of(x)
     if not x.requires_grad or not node.op or is_left_over(node):
         return x.requires_grad and not node.op
-    sources = [each.owner() for each in ancestors([node]) if each.owner]
-    return not any(id(p) in listed or getattr(p, "_path", None) for p in sources)
+    return not any(id(p) in listed or getattr(p, "_path", None) for p in _sources(x))
+
+
+def _sources(x: Tensor) -> list[Any]:
+    return [node.owner() for node in ancestors([node_of(x)]) if node.owner]
 
 
 def _goes_stale(x: Tensor, held: set[int]) -> bool:
     """Is it a result of parameters that will move, or of a weight that nobody lists?"""
     if not node_of(x).op or x.base is not None:  # a view, such as `weight.T`, follows its base
         return False
-    sources = [each.owner() for each in ancestors([node_of(x)]) if each.owner]
-    return not held.isdisjoint(map(id, sources)) or _is_weight(x, held)
+    return not held.isdisjoint(map(id, _sources(x))) or _is_weight(x, held)
 
 
 class Watch:

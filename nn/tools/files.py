@@ -40,9 +40,7 @@ def write(path: str | os.PathLike[str], content: bytes) -> None:
     target = target.resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {path}: its folder does not exist. Create it.")
-    stem = (
-        f".{zlib.crc32(os.fsencode(target.name)):08x}"  # the name itself may have the full length
-    )
+    stem = f".{zlib.crc32(os.fsencode(target.name)):08x}"  # the name itself may leave no room
     # These were left by saves that were killed, or belong to saves that this one will overtake.
     earlier = list(target.parent.glob(f"{stem}.{'?' * 8}.draft"))
     draft = target.with_name(f"{stem}.{os.urandom(4).hex()}.draft")
