@@ -164,7 +164,7 @@ class SGD(Optimizer):
             state.velocity *= self.momentum
             state.velocity += g
             g = g + self.momentum * state.velocity if self.nesterov else state.velocity
-        return -self.lr * g + p  # in this order, NumPy adds into the product's buffer
+        return p - self.lr * g
 
 
 class Adam(Optimizer):
@@ -210,4 +210,4 @@ class Adam(Optimizer):
         state.m += (1 - beta1) * g
         state.v *= beta2
         state.v += (1 - beta2) * g * g
-        return -lr * state.m / (np.sqrt(state.v) + eps) + p
+        return -lr * state.m / (np.sqrt(state.v) + eps) + p  # in this order, NumPy reuses a buffer
