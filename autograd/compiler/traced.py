@@ -201,7 +201,7 @@ class Traced(WaysOut, Handle):
         if self._is_locked:
             refuse_write()
         if self.tracer.is_open and self.tracer is not (inner := MODE.get().tracer):
-            raise inner.give_up("it writes into an array from outside")
+            raise (inner or self.tracer).give_up("it writes into an array from outside")
         if self.form == "strided" and self._shared:
             raise self.tracer.give_up("it writes into an array that is in neither C nor F order")
 

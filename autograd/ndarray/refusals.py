@@ -8,7 +8,7 @@ import numpy as np
 from ..core import Box, Function
 from ..messages import exits
 from ..messages.conversions import PLAIN_TARGET
-from ..mode import MODE
+from ..mode import running_batch
 from ..ops.operands import TENSOR, is_mapped, needs_gradient, value_of
 from ..tree import is_atom, leaves, tree_map
 
@@ -62,7 +62,7 @@ def on_constants(refusal: Refusal, function: Function, args: Any, kwargs: Any) -
             args, kwargs = tree_map(locked, (args, kwargs), is_leaf=is_atom)
             return function(*args, **kwargs)
 
-        return MODE.get().batch.each(on_a_sample, args, kwargs)
+        return running_batch().each(on_a_sample, args, kwargs)
     args, kwargs = tree_map(_as_array, (args, kwargs), is_leaf=is_atom)
     return function(*args, **kwargs)
 

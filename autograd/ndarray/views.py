@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core import Box, Function, Op, Value
 from ..messages.exits import refusal
-from ..mode import MODE, using
+from ..mode import MODE, running_batch, using
 from ..ops import buffers
 from ..ops.buffers import is_basic
 from ..ops.copies import freeze, is_frozen
@@ -229,7 +229,7 @@ class Handle(Box):
             raise TypeError(f"An array of {self.dtype} cannot hold {result.dtype}. {_ADD}")
         if is_mapped(result) and result._level > self._level and not self._view:
             # It cannot take on a batch axis. So its name does, and any other use is refused.
-            MODE.get().batch.check_write(self)
+            running_batch().check_write(self)
             self._share().is_used_up = True
             self._is_private = False
             return result.astype(self.dtype, copy=False)

@@ -13,7 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core import Function, Node, Op, Value, fit_to
-from ..mode import MODE, using
+from ..mode import running_batch, using
 from ..ops.operands import as_operand
 from ..ops.table import NUMPY, Elementwise
 from ..ops.unused import identity
@@ -168,7 +168,7 @@ def about_a_sample(op: Op, batch: Batch, /, *args: Any, **settings: Any) -> Any:
 
 
 def like_a_sample(op: Op, batch: Batch, /, *args: Any, **settings: Any) -> Any:
-    return MODE.get().batch.repeat(about_a_sample(op, batch, *args, **settings))
+    return running_batch().repeat(about_a_sample(op, batch, *args, **settings))
 
 
 _FACTS = [np.shape, np.ndim, np.size, np.result_type, np.isrealobj, np.iscomplexobj]

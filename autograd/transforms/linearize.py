@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import Box, Function, Node, Value, next_number
 from ..messages.exits import Exit, explain_zero, heeding_refusals
-from ..mode import MODE, using
+from ..mode import MODE, running_batch, using
 from ..ops.foreign import check_plain
 from ..ops.graph import in_use
 from ..ops.lean import Trimmer
@@ -42,7 +42,7 @@ def _recorded(f: Function, args: tuple[Any, ...]) -> Linearized:
     nested = reaches_outside(from_seeds.nodes, start)
 
     def pullback(g: Any, *, only_nonzero: bool = False) -> Any:
-        recording = MODE.get().recording
+        recording = bool(MODE.get().recording)
         seeds: list[Any] = []
         tree_map(lambda y, seed: seeds.append(seed), outputs, g)
         found = from_seeds(seeds, nested and recording, only_nonzero)
@@ -73,7 +73,7 @@ def _for_each_sample(f: Function, args: tuple[Any, ...]) -> Linearized:
 
     def on_batches(*variables: Any) -> Any:
         nonlocal outputs
-        for batch in MODE.get().batch.nest:
+        for batch in running_batch().nest:
             batch.differentiated |= {x._node.number: True for x in leaves(variables)}
         outputs = tree_map(as_it_is_now, f(*tree_map(_hidden_like, args, variables)))
         return tree_map(innermost, outputs)
@@ -123,7 +123,7 @@ def as_variable(x: Any) -> Tensor:
 def reaches_outside(nodes: list[Node], start: int) -> bool:
     """Could somebody want one's gradient after the call that began at `start`?"""
     sources = [node for node in nodes if node.number < start or not node.edges]
-    return MODE.get().recording and any(is_outside(node, start) for node in sources)
+    return bool(MODE.get().recording) and any(is_outside(node, start) for node in sources)
 
 
 def is_outside(node: Node, start: int) -> bool:
