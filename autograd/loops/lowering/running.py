@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -55,24 +56,21 @@ class Lowered:
 
 
 def _compiled(source: str, dtypes: list[Any]) -> Any:
-    numba, profiler = import_numba(), sys.getprofile()
+    numba = import_numba()
+    types = numba.intp, *[numba.from_dtype(dtype)[::1] for dtype in dtypes]
     # A loop is saved under the name of all that goes into it, so it is never stale.
     making = repr((source, dtypes, JIT_OPTIONS, numba.__version__, np.__version__, sys.version))
     name = f"loop_{hashlib.sha256(making.encode()).hexdigest()[:32]}"
-    for is_saved in (True, False):  # the cache may be damaged or read-only
+    for place in (_saved(source, name), contextlib.nullcontext()):  # a cache may be damaged
         try:
-            if callable(profiler):  # `compile` is listening, which would make Numba twice as slow
-                sys.setprofile(None)
-            with _saved(source, name) if is_saved else contextlib.nullcontext() as file:
+            # In a thread of its own, Numba is spared `compile`'s profiler and its deep stack.
+            with place as file, ThreadPoolExecutor(1) as thread:
                 function = machine_code(source, file)
                 if not numba.config.DISABLE_JIT:
-                    function.compile((numba.intp, *[numba.from_dtype(x)[::1] for x in dtypes]))
+                    thread.submit(function.compile, types).result()
             return function
         except Exception as error:  # an old Numba lacks a function, say
             failure = f"Numba failed: {error!r}"
-        finally:
-            if callable(profiler):
-                sys.setprofile(profiler)
     raise NotImplementedError(failure)
 
 
