@@ -95,7 +95,9 @@ class Settling:
     def _confirmed(self) -> Trace:
         """A body counts once two traces have given it. The step may read the clock, say."""
         found = self._trace()
-        place = _place_for(found.body) if _may_keep(found.body) else []
+        is_small = sum(x.nbytes for x in found.body.constants) <= MOST_KEPT
+        # A user's rule may close over something that changes, so its body is not kept.
+        place = _place_for(found.body) if is_small and not found.body.reverse_only else []
         if not place:
             if self._trace().body != found.body:
                 raise Unfollowable("two calls of it did different things")
@@ -117,11 +119,6 @@ def hidden(whole: Value, batches: list[Any]) -> Value:
     for batch in batches:
         whole = batch.hide(whole)
     return whole
-
-
-def _may_keep(body: Body) -> bool:
-    """Not if it has a user's rule, which may close over something that changes."""
-    return not body.reverse_only and sum(x.nbytes for x in body.constants) <= MOST_KEPT
 
 
 @functools.lru_cache(32)
