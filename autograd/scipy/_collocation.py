@@ -46,8 +46,9 @@ class Collocation:
 
     def __init__(self, name: str, f: Function, y0: Value, mesh: Value, stages: Value) -> None:
         self.name, self.mesh, self.stages = name, mesh, stages
-        call = Recorded(lambda states: at_each(f, stage_times(mesh), states), stages)
-        self.has_choices, self._parameters = call.has_choices, [y0, *call.closed_over]
+        call = Recorded(lambda t, y: at_each(f, t, y), stage_times(mesh), stages)
+        self.slopes, self.has_choices = call.value, call.has_choices
+        self._parameters = [y0, *call.closed_over]
         recipe, lengths, shape = call.recipe, np.diff(mesh), stages.shape
 
         def equation(stages: Value, y0: Value, *closed_over: Value) -> Value:

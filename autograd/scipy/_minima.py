@@ -1,6 +1,7 @@
 """A minimum as a root. An unknown follows the bound that it presses on, or else its slope is 0."""
 
 import contextlib
+from typing import Any
 
 import numpy as np
 
@@ -14,36 +15,22 @@ from ._roots import at_root
 _GAPS = (1e-12, 1e-6, 1e-4, 1e-2)  # some methods stop on a bound, and others only near it
 
 
-class Minimum:
-    """That of `cost`, a function of a vector between `low` and `high`."""
+def minimum_near(name: str, cost: Function, low: Value, high: Value, result: Any) -> Value:
+    """The minimum of `cost` between `low` and `high` as a tensor, from SciPy's `result`."""
+    slope, found = grad(cost), np.ravel(result.x)
+    below, above = found - value_of(low), value_of(high) - found
+    is_upper = above < below
+    bound, low, high = np.where(is_upper, high, low), value_of(low), value_of(high)
 
-    def __init__(self, name: str, cost: Function, low: Value, high: Value) -> None:
-        self.name, self.slope, self.low, self.high = name, grad(cost), low, high
+    def presses(x: Value, which: Value) -> Value:
+        if not which.any():
+            return which
+        with on_values(), np.errstate(all="ignore"):
+            outward = np.where(is_upper, -1, 1) * slope(x) > 0
+        return which & (outward | (low == high))
 
-    def near(self, found: Value, has_converged: bool) -> Value:
-        """The minimum as a tensor, from where the solver stopped."""
-        below, above = found - value_of(self.low), value_of(self.high) - found
-        gaps = abs(np.minimum(below, above)) / (1 + abs(found))
-        guesses = {(gaps <= gap).tobytes(): gaps <= gap for gap in _GAPS}
-        *first, last = guesses.values()
-        for is_near in first:
-            with contextlib.suppress(ValueError), using(refusals=None):
-                return self._with_bounds(found, has_converged, is_near, above < below)
-        return self._with_bounds(found, has_converged, last, above < below)
-
-    def _with_bounds(self, found: Value, converged: bool, is_near: Value, is_upper: Value) -> Value:
-        """The same, given which unknowns may be at a bound, and at which."""
-        low, high = value_of(self.low), value_of(self.high)
-        bound = np.where(is_upper, self.high, self.low)
-
-        def presses(x: Value, which: Value) -> Value:
-            if not which.any():
-                return which
-            with on_values(), np.errstate(all="ignore"):
-                outward = np.where(is_upper, -1, 1) * self.slope(x) > 0
-            return which & (outward | (low == high))
-
-        is_held = presses(np.where(is_near, value_of(bound), found), is_near)
+    def minimum(may_be_held: Value) -> Value:
+        is_held = presses(np.where(may_be_held, value_of(bound), found), may_be_held)
         if is_held.all():
             return bound
         is_free = ~is_held
@@ -52,15 +39,20 @@ class Minimum:
         def whole(free: Value) -> Value:
             return np.where(is_held, bound, free[places]) if is_held.any() else free
 
-        def equation(free: Value) -> Value:
-            return self.slope(whole(free))[is_free]
-
-        tangent = at_root(self.name, equation, found[is_free], converged)
+        tangent = at_root(name, lambda x: slope(whole(x))[is_free], found[is_free], result.success)
         if not tangent.curves_upward():
-            refuse(self.name, "the solver stopped at a saddle or a maximum. Start it elsewhere")
+            refuse(name, "the solver stopped at a saddle or a maximum. Start it elsewhere")
         x = whole(tangent.root())
         values = value_of(x)
-        is_inside = (low < values) & (values < high)
-        if not np.all(np.where(is_held, presses(values, is_held), is_inside)):
-            refuse(self.name, "it only just touches a bound, or the method ignores the bounds")
+        if not np.all(
+            np.where(is_held, presses(values, is_held), (low < values) & (values < high))
+        ):
+            refuse(name, "it only just touches a bound, or the method ignores the bounds")
         return x
+
+    gaps = abs(np.minimum(below, above)) / (1 + abs(found))
+    *guesses, last = {(gaps <= gap).tobytes(): gaps <= gap for gap in _GAPS}.values()
+    for guess in guesses:
+        with contextlib.suppress(ValueError), using(refusals=None):
+            return minimum(guess)
+    return minimum(last)

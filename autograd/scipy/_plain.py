@@ -1,6 +1,7 @@
 """How a solver of SciPy's runs on plain values, and how we notice that a gradient is at stake."""
 
 import contextlib
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterator
@@ -8,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..core import Box, Function, ancestors, next_number
+from ..core import Box, Function, Value, ancestors, next_number
 from ..messages.exits import heeding_refusals, refusal
 from ..mode import MODE, using
 from ..ops.calls import note_call
@@ -16,10 +17,9 @@ from ..ops.operands import holds_boxes, is_mapped
 from ..rules.steps import DECISIONS
 from ..surroundings import Surroundings
 from ..tensor import Tensor
-from ..transforms.batched import innermost
 from ..transforms.linearize import reaches_outside
-from ..tree import is_atom, tree_map
-from .sparse._formats import OURS
+from ..tree import is_atom, leaves, tree_map
+from .sparse._formats import OURS, varies
 from .sparse._tensor_matrix import TensorMatrix
 
 _PLAIN = {float, np.float64, np.ndarray}
@@ -34,6 +34,11 @@ def refuse(name: str, reason: str) -> NoReturn:
 def on_values() -> using:
     """No graph grows, and no tool looks on."""
     return using(recording=False, differentiating=False, watcher=None)
+
+
+def unmapped(x: Any) -> Any:
+    """All its samples, though the `vmap` that made it may have ended."""
+    return unmapped(x._whole) if is_mapped(x) else x
 
 
 @contextlib.contextmanager
@@ -54,8 +59,9 @@ class Plain:
         self.name, self.tracked = name, False
         # Outside `grad`, an objective may well compare a model's tensors and then call `backward`.
         self.heeds_comparisons = MODE.get().differentiating
+        self._first_call: Any = None  # the function, its arguments and its result
         self._decisions: list[Any] = []
-        self._blocks = contextlib.ExitStack()
+        self._blocks, self._is_recording = contextlib.ExitStack(), True
 
     def __call__(self, tree: Any) -> Any:
         if isinstance(tree, TensorMatrix):
@@ -81,7 +87,12 @@ class Plain:
             if MODE.get().batch:
                 raise refusal(TypeError(_MAPPED.format(self.name)))
             self.tracked = True
-            self._blocks.enter_context(on_values())  # we know enough, so the other calls are quick
+
+    def _stop_recording(self) -> None:
+        """We know enough, so the other calls are quick. The first may have had caches to fill."""
+        if self.tracked and self._is_recording:
+            self._is_recording = False
+            self._blocks.enter_context(on_values())
 
     def callback(self, f: Function) -> Function:
         """`f`, giving plain values. It may close over tensors."""
@@ -97,56 +108,77 @@ class Plain:
         try:
             y = f(*args)
         except Exception:
-            if self.tracked or len(refusals or ()) == earlier:
+            if not self._is_recording or len(refusals or ()) == earlier:
                 raise
             # A closed-over tensor met a plain argument, as in y.dot(w). As tensors, both will do.
             del refusals[earlier:]
             self._track()
+            self._stop_recording()
             y = f(*args)
         if self._decisions and self.heeds_comparisons and self._compared_older_tensors(start):
             self._track()
         self._decisions.clear()
-        return y if type(y) in _PLAIN else self(y)
+        y = y if type(y) in _PLAIN else self(y)
+        if not self._first_call:  # the solver may reuse its arrays
+            args = tuple(x.copy() if type(x) is np.ndarray else x for x in args)
+            self._first_call = f, args, copy.copy(y)
+        self._stop_recording()
+        return y
+
+    def repeats_itself(self) -> bool:
+        """Does the first call still give what it gave?"""
+        f, args, y = self._first_call
+        return np.allclose(self._call(f, *args), y, rtol=1e-6, atol=0, equal_nan=True)
 
     def _compared_older_tensors(self, start: int) -> bool:
         """The variables of a `grad` inside the function do not count."""
         compared = [x for operands, _ in self._decisions for x in operands]
-        nodes = [innermost(x)._node for x in compared if getattr(x, "_tracked", False)]
+        nodes = [unmapped(x)._node for x in compared if getattr(x, "_tracked", False)]
         return reaches_outside(ancestors(nodes, newer_than=start), start)
 
-    def run(self, solve: Function, given: Any) -> Any:
-        """`solve(plain, given)`. The mode is as before when it ends."""
+    def run(self, solve: Function, options: dict[str, Any]) -> Any:
+        """`solve(**options)`. The mode is as before when it ends."""
         with listening() as self._decisions, self._blocks:
-            return solve(self, given)
+            return heeding_refusals(lambda: solve(**options))
 
 
-def solver(theirs: Function, solve: Function) -> Callable[[Function], Function]:
-    """SciPy's solver, with derivatives. Both parts get its arguments by name, as `given`.
-
-    `solve(plain, given)` runs it on plain values. If a gradient is at stake, the decorated function
-    then gets that result and `given`, and gives the result with tensors in it.
-    """
+def solver(theirs: Function) -> Callable[[Function], Function]:
+    """In place of SciPy's solver. The decorated function gets a `Plain`, and the arguments."""
     name, signature = theirs.__name__, inspect.signature(theirs)
 
-    def decorate(attach: Function) -> Function:
+    def decorate(ours: Function) -> Function:
         @functools.wraps(theirs)
         def call(*args: Any, **kwargs: Any) -> Any:
             start, plain = next_number(), Plain(name)
-            given = signature.bind(*args, **kwargs).arguments
-            result = heeding_refusals(plain.run, solve, given)
-            if not plain.tracked:
-                return result
-            # Our further calls of the user's function must not show in its counters and logs.
-            surroundings = Surroundings(next(iter(given.values())), given.get("args"))
-            try:
-                result = attach(result, given)
-            finally:
-                surroundings.undo()
-            note_call(name, args, kwargs, start, result)
+            result = ours(plain, signature.bind(*args, **kwargs).arguments)
+            if plain.tracked:
+                note_call(name, args, kwargs, start, result)
             return result
 
         call.__module__ = "autograd." + theirs.__module__.partition("._")[0]  # where pickle looks
-        call.__doc__ = attach.__doc__
+        call.__doc__ = ours.__doc__
         return call
 
     return decorate
+
+
+@contextlib.contextmanager
+def further_calls(given: dict[str, Any]) -> Iterator[Surroundings]:
+    """Our own calls of the user's function must not show in its counters and logs."""
+    surroundings = Surroundings(next(iter(given.values())), given.get("args"))
+    try:
+        yield surroundings
+    finally:
+        surroundings.undo()
+
+
+def last_call(f: Function, solution: Value, surroundings: Surroundings) -> Value:
+    """`f(solution)`. What it stores, as in `self.flow = k * x`, replaces the solver's constants."""
+    y = f(solution)
+    for change in surroundings.changes():
+        place: Any = change.place
+        old, new = leaves(place.before, is_atom), leaves(place.read(), is_atom)
+        is_log = len(new) != len(old)
+        if is_log or not varies([x for x, was in zip(new, old, strict=True) if x is not was]):
+            change.undo()
+    return y

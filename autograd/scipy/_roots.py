@@ -28,12 +28,8 @@ class Tangent:
     def __init__(self, name: str, f: Function, x: Value) -> None:
         self.name, self.f, self.x = name, f, x
         residual, self._recipe, self._parameters = record(f, x)
-        if residual.shape != x.shape:
-            refuse(
-                name, f"it needs one equation for each of {x.size} unknowns, not {residual.size}"
-            )
-        if np.iscomplexobj(residual):
-            refuse(name, "it is complex. Solve for the real and imaginary parts as two unknowns")
+        if residual.size != x.size:
+            refuse(name, f"it needs an equation for each of {x.size} unknowns, not {residual.size}")
         with on_values(), np.errstate(all="ignore"):
             self.inverse = self._inverted(*map(value_of, self._parameters))
             self.step = self.inverse @ value_of(residual)  # Newton's
@@ -103,13 +99,16 @@ def at_root(name: str, f: Function, found: Value, has_converged: bool) -> Tangen
 
     A few of Newton's steps go the rest of the way, so a loose tolerance spoils no derivative.
     """
-    if np.iscomplexobj(found):
-        refuse(name, "it is complex. Solve for the real and imaginary parts as two unknowns")
+
+    def real(x: Value) -> Value:
+        if np.iscomplexobj(x):
+            refuse(name, "it is complex. Solve for the real and imaginary parts as two unknowns")
+        return np.ravel(x)
 
     def equation(x: Value) -> Value:
-        return np.ravel(as_floats(f(x.reshape(np.shape(found)).copy()[()])))
+        return real(as_floats(f(x.reshape(np.shape(found)).copy()[()])))
 
-    x = start = np.array(found, float).ravel()
+    x = start = np.array(real(found), float)
     reach = 1e-2 * (1 + abs(start)) if has_converged else 1e-5 * abs(start).max() + 1e-9
     for _ in range(_NEWTON_STEPS):
         tangent = Tangent(name, equation, x)

@@ -7,8 +7,8 @@ work grows with the number of entries, and not with its cube.
 import functools
 
 import numpy as np
-import scipy.sparse
 from scipy.linalg import lapack
+from scipy.sparse import csgraph, csr_array
 
 from ..core import Function, Value
 from ._plain import refuse
@@ -52,11 +52,7 @@ class Substitution:
     def _arrange(self, pattern: Value) -> None:
         """Order a step's unknowns so that its block has a narrow band."""
         steps, stages, n = self.shape
-        self._order = np.arange(n)
-        if not pattern.all():
-            self._order = scipy.sparse.csgraph.reverse_cuthill_mckee(
-                scipy.sparse.csr_array(pattern)
-            )
+        self._order = csgraph.reverse_cuthill_mckee(csr_array(pattern))
         rows, columns = (np.argsort(self._order)[x] * stages for x in np.nonzero(pattern))
         stage = np.arange(stages)[:, None]
         self._rows, self._columns = (rows + stage)[:, None], columns + stage
@@ -69,9 +65,7 @@ class Substitution:
             )
 
     def _refuse(self, limit: str) -> None:
-        raise ValueError(
-            f"{self.name} is differentiated for {limit}. Or write fixed steps, with ag.scan."
-        )
+        raise ValueError(f"{self.name} is differentiated for {limit}. Or step with ag.scan.")
 
     def _factored(self, values: Value) -> Function:
         """LAPACK's solver for the block with those values."""
@@ -126,5 +120,5 @@ def _missed_columns(sweep: Function, pattern: Value, slopes: Value) -> Value:
     """An entry may have been 0 wherever we looked. A sweep with random weights shows that."""
     weights = np.random.default_rng(0).uniform(1, 2, len(pattern))
     rows, columns = np.nonzero(pattern)
-    adding = scipy.sparse.csr_array((weights[rows], (np.arange(len(rows)), columns)))
+    adding = csr_array((weights[rows], (np.arange(len(rows)), columns)))
     return np.any(abs(slopes @ adding - sweep(weights)) > 1e-10 * (abs(slopes) @ adding), axis=0)

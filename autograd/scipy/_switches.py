@@ -5,7 +5,8 @@ knows nothing of that. At a jump this spoils the first derivatives, and at a kin
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from operator import add, sub
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..mode import using
 from ..ops.operands import value_of
 from ..ops.unused import dense
 from ..transforms.recorder import record
-from ._plain import listening, refuse
+from ._plain import listening, on_values, refuse, unmapped
 
 # From an operation's result and operands, which of its pieces they are on.
 _JUMPS: dict[str, Function] = {
@@ -26,17 +27,21 @@ _JUMPS: dict[str, Function] = {
 }
 _KINKS = {"absolute", "fabs", "relu", "maximum", "minimum", "fmax", "fmin", "max", "min"}
 _HALVINGS = 24
+_JUMP = (
+    "the right-hand side jumps near t = {:.4g}, at a time that depends on the state or on a "
+    "tensor. Smooth the switch, as with np.tanh((t - stop) / width)"
+)
 
 
 class Recorded:
-    """A call of `f`, as `record` gives it, with the pieces that tracked tensors have chosen."""
+    """`f(t, y)` as `record` gives it, with the pieces that tracked tensors have chosen."""
 
-    def __init__(self, f: Function, x: Value) -> None:
-        self.x = x
+    def __init__(self, f: Function, t: Value, y: Value) -> None:
         self._seen: list[tuple[str, Value, Sequence[Value]]] = []
         with listening() as self._decisions, using(watcher=self):
-            result, self.recipe, self.closed_over = record(f, x)
-        self.value = value_of(result)
+            result, self.recipe, self.closed_over = record(lambda y: f(t, y), y)
+        self.t, self.y, self.value = t, y, value_of(result)
+        self.operands = [y, *map(value_of, self.closed_over)]
         self.has_choices = bool(self._seen or self._decisions)
 
     def forward(self, result: Any, op: Op, values: Sequence[Value]) -> None:
@@ -53,44 +58,38 @@ class Recorded:
                 pieces.append(_JUMPS[name](out, *values))
             elif with_kinks:
                 pieces.append(np.isin(values[0], out))  # the entries that it hands on
-        return [np.asarray(piece).tolist() for piece in pieces]
+        return [np.asarray(unmapped(piece)).tolist() for piece in pieces]
 
     def slopes(self) -> dict[Node | None, Value]:
-        """The gradients of a mix of its results: in `x`, and in each closed-over tensor."""
+        """The gradients of a mix of its results: in `y`, and in each closed-over tensor."""
         weights = np.random.default_rng(0).uniform(1, 2, self.value.shape)
-        operands = [self.x, *map(value_of, self.closed_over)]
-        found = self.recipe.pull_back({0: weights}, operands, range(len(operands)))
+        found = self.recipe.pull_back({0: weights}, self.operands, range(len(self.operands)))
         nodes = [None, *(x._node for x in self.closed_over)]
         return {nodes[i]: dense(g) for i, g in found.items()}
 
 
+def _halving(f: Function, ends: list[Recorded], is_past: Function) -> Iterator[list[Recorded]]:
+    """Ever closer pairs of calls, of which the second is past the switch and the first is not."""
+    for _ in range(_HALVINGS):
+        with np.errstate(all="ignore"):  # we may hit the very place where v / abs(v) is 0 / 0
+            call = Recorded(f, (ends[0].t + ends[1].t) / 2, (ends[0].y + ends[1].y) / 2)
+        yield (ends := [ends[0], call] if is_past(call) else [call, ends[1]])
+
+
 def crosses_a_kink(name: str, f: Function, times: Value, states: Value) -> bool:
     """Does the path through those points cross a kink that a tensor places? A jump is refused."""
+    calls = [Recorded(f, t, y) for t, y in zip(times, states, strict=True)]
+    sizes, has_kink = np.abs([call.value for call in calls]).max(0), False
 
-    def at(point: Value) -> Recorded:
-        return Recorded(lambda y: f(point[0], y), point[1:])
+    def is_past(call: Recorded) -> bool:
+        return call.pieces(with_kinks=not has_kink) != first.pieces(with_kinks=not has_kink)
 
-    points = np.column_stack([times, states])
-    calls = [at(point) for point in points]
-    sizes = np.abs([call.value for call in calls]).max(0)
-    has_kink = False
-    for (start, first), (end, last) in itertools.pairwise(zip(points, calls, strict=True)):
-        with_kinks, before, after = not has_kink, first, last
-        if before.pieces(with_kinks) == after.pieces(with_kinks):
-            continue
-        for _ in range(_HALVINGS):
-            middle = (start + end) / 2
-            if (call := at(middle)).pieces(with_kinks) == before.pieces(with_kinks):
-                start, before = middle, call
-            else:
-                end, after = middle, call
-        if np.any(abs(after.value - before.value) > 1e-6 * sizes):
-            refuse(
-                name,
-                f"the right-hand side jumps near t = {start[0]:.4g}, at a time that depends on the "
-                "state or on a tensor. Smooth the switch, as with np.tanh((t - stop) / width)",
-            )
-        has_kink = has_kink or _slopes_jump(first, before, after, last)
+    for first, last in itertools.pairwise(calls):
+        if is_past(last):
+            *_, (before, after) = _halving(f, [first, last], is_past)
+            if not np.all(abs(after.value - before.value) <= 1e-6 * sizes):
+                refuse(name, _JUMP.format(before.t))
+            has_kink = has_kink or _slopes_jump(first, before, after, last)
     return has_kink
 
 
@@ -102,3 +101,43 @@ def _slopes_jump(*calls: Recorded) -> bool:
         if np.any(abs(slopes[2] - slopes[1]) > 1e-4 * np.abs(slopes).max(0)):
             return True
     return False
+
+
+def sharp_turns(name: str, f: Function, times: Value, states: Value, slopes: Value) -> list[float]:
+    """Times for the mesh, which lead into each place where `f` changes much between two points.
+
+    SciPy may step over a steep `tanh`, all of whose derivative lies inside. And `v / norm(v)`
+    jumps, though none of its operations does.
+    """
+    changes = abs(np.diff(slopes, axis=0))
+    sizes = np.maximum(abs(slopes).max(0), abs(states).max(0) / np.ptp(times))
+    noise = 1e-4 * sizes + 1e-12 * sizes.max()  # an entry may be nothing but round-off
+    with np.errstate(all="ignore"):
+        rates = np.pad(changes / abs(np.diff(times))[:, None], [(1, 1), (0, 0)])
+        stands_out = rates[1:-1] > 4 * np.maximum(rates[:-2], rates[2:])
+        sharpness = stands_out * changes / noise
+    turns = []
+    for k in np.flatnonzero(sharpness.max(1) > 1):
+        ends = [Recorded(f, times[j], states[j]) for j in (k, k + 1)]
+        turns += _closing_in(name, f, ends, sharpness[k].argmax())
+    return turns
+
+
+def _closing_in(name: str, f: Function, ends: list[Recorded], i: int) -> list[float]:
+    """The times on the way to where entry `i` of `f` turns. If it jumps, there are none."""
+    start, end = (call.value[i] for call in ends)
+    times: list[float] = []
+    halves = _halving(f, ends, lambda call: not abs(call.value[i] - start) < abs(end - start) / 2)
+    for before, after in halves:
+        if abs(after.value[i] - before.value[i]) <= 0.7 * abs(end - start):
+            return times
+        times += [before.t, after.t]
+    # If the state or a tensor places the jump, then a nudge to one side crosses it.
+    rng, (y, *parameters) = np.random.default_rng(0), before.operands
+    sizes = [abs(y) + abs(ends[1].y - ends[0].y), *(abs(x) + (x == 0) for x in parameters)]
+    nudges = [1e-5 * size * rng.uniform(1, 2, np.shape(size)) for size in sizes]
+    with on_values(), np.errstate(all="ignore"):
+        up, down = (before.recipe(*map(op, before.operands, nudges))[0][i] for op in (add, sub))
+    if abs(up + down - 2 * before.value[i]) > max(abs(end - start) / 2, 1e-3 * abs(up - down)):
+        refuse(name, _JUMP.format(before.t))
+    return []

@@ -4,15 +4,15 @@ They come from the equation in `_collocation.py`. This file chooses its steps, a
 the states are exact enough.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import Function, Value
-from ..ops.operands import as_floats, cast, value_of
+from ..ops.operands import as_floats, cast
 from ._collocation import STAGES, Collocation, interpolated, stage_times
 from ._plain import on_values, refuse
-from ._switches import crosses_a_kink
+from ._switches import crosses_a_kink, sharp_turns
 
 _TIGHTEST = 1e-13  # of SciPy's relative tolerances
 _NEAR = 1e-2  # a relative error in the states from which Newton's method converges
@@ -26,54 +26,55 @@ class Run(NamedTuple):
     name: str
     steps: Value  # the times at which they begin and end
     states_at: Function  # for times in their order, a row each
-    rtol: float
-    tighter: Function  # another run, with the tolerances times a factor
+    options: dict[str, Any]
+    again: Function  # another run, from other options
 
 
-class Trajectory:
-    """The solution of `y' = f(t, y)` from `y0`. Called with times, it gives a tensor."""
+def trajectory(run: Run, f: Function, y0: Any) -> Function:
+    """The solution of `y' = f(t, y)` from `y0`, as a function from times to a tensor."""
+    y0 = as_floats(y0).ravel()
+    if run.steps[0] == run.steps[-1]:  # no time has passed
+        return lambda times: y0 * np.ones((len(times), 1))
+    # Complex states become twice as many real ones.
+    joined = _joined if np.iscomplexobj(y0) else lambda y: y
 
-    def __init__(self, run: Run, f: Function, y0: Value) -> None:
-        self._is_complex = np.iscomplexobj(y0)
-        f, self._y0 = _in_real_numbers(f, y0.ravel())
-        self._mesh = None
-        if run.steps[0] != run.steps[-1]:
-            self._mesh, self._knots = _solved(run, f, self._y0)
+    def slope(t: Value, y: Value) -> Value:
+        y = joined(y).copy()  # it may write into y, or into its last result
+        dy = as_floats(f(t, y)).copy()
+        dy = dy if dy.shape == y.shape else np.broadcast_to(dy.ravel(), y.shape)
+        return _parted(dy + 0j) if np.iscomplexobj(y) else dy
 
-    def __call__(self, times: Value) -> Value:
-        if self._mesh is None:  # no time has passed
-            states = self._y0 * np.ones((len(times), 1))
-        else:
-            states = interpolated(self._mesh, self._knots, times)
-        return _joined(states) if self._is_complex else states
+    mesh, knots = _solved(run, slope, cast(_parted(y0), np.float64))
+    return lambda times: joined(interpolated(mesh, knots, times))
 
 
 def _solved(run: Run, f: Function, y0: Value) -> tuple[Value, Value]:
     """A mesh, and the states on it as a tensor."""
-    wanted = np.clip(100 * run.rtol, 1e-8, _NEAR)
+    wanted = np.clip(100 * np.min(run.options["rtol"]), 1e-8, _NEAR)
 
     def on(mesh: Value) -> Collocation:
-        states = run.states_at(stage_times(mesh))
+        with on_values():
+            states = run.states_at(stage_times(mesh))
         return Collocation(run.name, f, y0, mesh, _parted(states))
 
-    with on_values():
-        once, again = (value_of(f(run.steps[0], value_of(y0))) for _ in range(2))
-    if not np.allclose(once, again, rtol=1e-12, atol=0, equal_nan=True):
-        refuse(run.name, "the right-hand side draws random numbers, or remembers its earlier calls")
-
     steps = on(_mesh_of(run))
-    ends = slice(STAGES - 1, None, STAGES)
-    has_kinks = steps.has_choices and crosses_a_kink(
-        run.name, f, stage_times(steps.mesh)[ends], steps.stages[ends]
-    )
+    ends = steps.stages[STAGES - 1 :: STAGES]
+    has_kinks = steps.has_choices and crosses_a_kink(run.name, f, steps.mesh[1:], ends)
 
     # A derivative needs good states on the whole way, and not only at the times asked for. Where
     # small errors grow for a while, as in a relaxation oscillator, SciPy must run again.
     while not steps.drift <= _NEAR:
-        if not (run.rtol > 2 * _TIGHTEST and steps.drift * _TIGHTEST / run.rtol < 1):
+        room = _TIGHTEST / np.min(run.options["rtol"])
+        if not (room < 0.5 and steps.drift * room < 1):
             refuse(run.name, "no tolerance makes its states exact. In chaos, shorten the span")
-        run = run.tighter(max(_NEAR / steps.drift / 10, 1e-4, _TIGHTEST / run.rtol))
+        factor = max(_NEAR / steps.drift / 10, 1e-4, room)
+        tighter = {key: np.multiply(run.options[key], factor) for key in ("rtol", "atol")}
+        with on_values():
+            run = run.again(run.options | tighter)
         steps = on(_mesh_of(run))
+
+    if turns := sharp_turns(run.name, f, stage_times(steps.mesh), steps.stages, steps.slopes):
+        steps = on(_in_order(run, steps.mesh, turns))
 
     # SciPy's steps suit the states. Their derivatives may need shorter ones, but not for its noise.
     tolerance = np.clip(10 * steps.drift, min(wanted, 1e-4), _NEAR)
@@ -93,24 +94,14 @@ def _solved(run: Run, f: Function, y0: Value) -> tuple[Value, Value]:
 
 
 def _mesh_of(run: Run) -> Value:
-    sign = np.sign(run.steps[-1] - run.steps[0])
-    mesh = sign * np.unique(sign * run.steps)
+    mesh = _in_order(run, run.steps)
     # Each step is judged by the one before it, so the first had better be very short.
-    early = mesh[0] + 1e-3 * (mesh[1] - mesh[0])
-    return sign * np.unique(sign * np.append(mesh, early))
+    return _in_order(run, mesh, mesh[0] + 1e-3 * (mesh[1] - mesh[0]))
 
 
-def _in_real_numbers(f: Function, y0: Value) -> tuple[Function, Value]:
-    """The problem with vectors of doubles. Complex states become twice as many real ones."""
-
-    def slope(t: Value, y: Value) -> Value:
-        dy = as_floats(f(t, y.copy())).copy()  # it may write into y, or into its last result
-        return dy if dy.shape == y.shape else np.broadcast_to(dy.ravel(), y.shape)
-
-    def of_parts(t: Value, y: Value) -> Value:
-        return _parted(slope(t, _joined(y)) + 0j)
-
-    return of_parts if np.iscomplexobj(y0) else slope, cast(_parted(y0), np.float64)
+def _in_order(run: Run, *times: Any) -> Value:
+    sign = np.sign(run.steps[-1] - run.steps[0])
+    return sign * np.unique(sign * np.hstack(times))
 
 
 def _parted(z: Value) -> Value:

@@ -1,16 +1,16 @@
 """`scipy.integrate`. The states are SciPy's own, and the ODE gives their derivatives."""
 
+import functools
 from typing import Any
 
 import numpy as np
 import scipy.integrate
 
-from ..core import Value
+from ..core import Function, Value
 from ..mode import MODE
-from ..ops.operands import as_floats
 from ..rules.steps import with_value
-from ._plain import Plain, on_values, refuse, solver
-from ._trajectory import Run, Trajectory
+from ._plain import Plain, further_calls, on_values, refuse, solver
+from ._trajectory import Run, trajectory
 
 __all__ = scipy.integrate.__all__
 __getattr__, __dir__ = scipy.integrate.__getattribute__, scipy.integrate.__dir__
@@ -19,8 +19,7 @@ _DEFAULT_TOLERANCES = {"solve_ivp": (1e-3, 1e-6), "odeint": (1.49012e-8, 1.49012
 
 
 def _options(plain: Plain, given: dict[str, Any]) -> dict[str, Any]:
-    options = {**given, **given.get("options", {})}
-    options.pop("options", None)
+    options = {key: x for key, x in (given | given.get("options", {})).items() if key != "options"}
     for key, x in options.items():
         if key in ("t", "t_span", "t_eval"):
             options[key] = _times(plain.name, key, x)
@@ -40,7 +39,7 @@ def _options(plain: Plain, given: dict[str, Any]) -> dict[str, Any]:
 
 def _times(name: str, key: str, times: Any) -> Any:
     plain = Plain(name)
-    values = plain.run(Plain.__call__, times)
+    values = plain(times)
     if plain.tracked:
         raise TypeError(
             f"{name} has no derivative in {key}. For a duration T that needs a gradient, integrate "
@@ -49,53 +48,46 @@ def _times(name: str, key: str, times: Any) -> Any:
     return values
 
 
-def _tightened(options: dict[str, Any], factor: float) -> dict[str, Any]:
-    return options | {key: np.multiply(options[key], factor) for key in ("rtol", "atol")}
+def _followed(plain: Plain, given: dict[str, Any], run_of: Function, *found: Any) -> Function:
+    """From times to the states as a tensor, along the `Run` that is `run_of(*found)`."""
+    function, args = next(iter(given.values())), () if given.get("args") is None else given["args"]
+    is_time_first = plain.name == "solve_ivp" or given.get("tfirst")
 
+    def f(t: Value, y: Value) -> Value:
+        y = y[:, None] if given.get("vectorized") else y
+        return function(t, y, *args) if is_time_first else function(y, t, *args)
 
-def _check(name: str, has_succeeded: bool, message: str) -> None:
-    if not has_succeeded:
-        refuse(name, f"the integration failed. {message.rstrip('.')}")
+    with further_calls(given):
+        with on_values():
+            run = run_of(*found)
+            if run.steps[0] != run.steps[-1] and not plain.repeats_itself():
+                refuse(run.name, "the right-hand side draws random numbers, or has a memory")
+        return trajectory(run, f, given["y0"])
 
 
 # solve_ivp
 
 
-def _solve_ivp_on_values(plain: Plain, given: dict[str, Any]) -> Any:
-    """The derivatives need the dense output. We know of a closed-over tensor only afterwards."""
-    options = _options(plain, given)
-    is_wanted = options.get("dense_output")
-    options["dense_output"] = is_wanted or plain.tracked or MODE.get().differentiating
-    result = scipy.integrate.solve_ivp(**options)
-    if not plain.tracked:
-        result.sol = result.sol if is_wanted else None
-        return result
-    options["dense_output"] = True
-    return result if result.sol else scipy.integrate.solve_ivp(**options), options
-
-
-def _run_of_solve_ivp(result: Any, options: dict[str, Any]) -> Run:
-    _check("solve_ivp", result.success, result.message)
+def _run_of_solve_ivp(options: dict[str, Any], result: Any = None) -> Run:
+    options = options | {"dense_output": True}
+    if result is None:  # it is a tighter run, in which BDF's steps would be too short for the clock
+        if options.get("method") == "BDF" and not np.iscomplexobj(options["y0"]):
+            options["method"] = "Radau"
+        result = scipy.integrate.solve_ivp(**options)
+    if not result.success:
+        refuse("solve_ivp", f"the integration failed. {result.message.rstrip('.')}")
     if any(map(len, result.t_events or ())):
         refuse(
             "solve_ivp",
             "an event took place. Leave events= out. To differentiate its time T, integrate "
             "T * f(T * s, y) over s from 0 to 1, and find T with optimize.brentq",
         )
-
-    def tighter(factor: float) -> Run:
-        again = _tightened(options, factor)
-        if again.get("method") == "BDF" and not np.iscomplexobj(result.y):
-            again["method"] = "Radau"  # BDF's steps would become too short for the clock
-        with on_values():
-            return _run_of_solve_ivp(scipy.integrate.solve_ivp(**again), again)
-
-    dense, rtol = result.sol, np.min(options["rtol"])
-    return Run("solve_ivp", dense.ts, lambda times: dense(times).T, rtol, tighter)
+    dense = result.sol or scipy.integrate.solve_ivp(**options).sol
+    return Run("solve_ivp", dense.ts, lambda times: dense(times).T, options, _run_of_solve_ivp)
 
 
-@solver(scipy.integrate.solve_ivp, _solve_ivp_on_values)
-def solve_ivp(found: Any, given: dict[str, Any]) -> Any:
+@solver(scipy.integrate.solve_ivp)
+def solve_ivp(plain: Plain, given: dict[str, Any]) -> Any:
     """SciPy's `solve_ivp`, with the same arguments. Its `y` and `sol` have derivatives.
 
     >>> from autograd.scipy.integrate import solve_ivp
@@ -103,38 +95,35 @@ def solve_ivp(found: Any, given: dict[str, Any]) -> Any:
     >>> print(ag.grad(left)(1.0).round(2))
     -0.37
     """
-    result, options = found
-    fun, args = given["fun"], () if given.get("args") is None else given["args"]
-
-    def f(t: Value, y: Value) -> Value:
-        return fun(t, y[:, None] if given.get("vectorized") else y, *args)
-
-    trajectory = Trajectory(_run_of_solve_ivp(result, options), f, as_floats(given["y0"]))
-    result.y = with_value(trajectory(result.t).T, result.y) if len(result.t) else result.y
-    result.sol = _DenseOutput(result.sol, trajectory) if given.get("dense_output") else None
+    # The derivatives need the dense output. We know of a closed-over tensor only afterwards.
+    options, wants_sol = _options(plain, given), given.get("dense_output")
+    options["dense_output"] = wants_sol or plain.tracked or MODE.get().differentiating
+    result = plain.run(scipy.integrate.solve_ivp, options)
+    states_at = plain.tracked and _followed(plain, given, _run_of_solve_ivp, options, result)
+    if states_at and len(result.t):
+        result.y = with_value(states_at(result.t).T, result.y)
+    if not wants_sol:
+        result.sol = None
+    elif states_at:
+        theirs, result.sol = result.sol, functools.partial(_dense_output, result.sol, states_at)
+        vars(result.sol).update(ts=theirs.ts, t_min=theirs.t_min, t_max=theirs.t_max)
     return result
 
 
-class _DenseOutput:
-    """The `sol` of `solve_ivp`, which gives the states at any times as a tensor."""
-
-    def __init__(self, theirs: Any, trajectory: Trajectory) -> None:
-        self._theirs, self._trajectory = theirs, trajectory
-        self.ts, self.t_min, self.t_max = theirs.ts, theirs.t_min, theirs.t_max
-
-    def __call__(self, t: Any) -> Value:
-        t = np.asarray(_times("solve_ivp", "the time of sol(t)", t))
-        margin = 1e-9 * (self.t_max - self.t_min)
-        if np.any((t < self.t_min - margin) | (t > self.t_max + margin)):
-            refuse("solve_ivp", "sol(t) is asked for a time outside t_span. Widen that")
-        values = self._theirs(t)
-        return with_value(self._trajectory(t.ravel()).T.reshape(values.shape), values)
+def _dense_output(theirs: Any, states_at: Function, t: Any) -> Value:
+    """The `sol(t)` of `solve_ivp`, as a tensor."""
+    t = np.asarray(_times("solve_ivp", "the time of sol(t)", t))
+    margin = 1e-9 * (theirs.t_max - theirs.t_min)
+    if np.any((t < theirs.t_min - margin) | (t > theirs.t_max + margin)):
+        refuse("solve_ivp", "sol(t) is asked for a time outside t_span. Widen that")
+    values = theirs(t)
+    return with_value(states_at(t.ravel()).T.reshape(values.shape), values)
 
 
 # odeint
 
 
-def _noting_odeint(options: dict[str, Any]) -> tuple[Value, dict[str, Any], list[float]]:
+def _noting_odeint(**options: Any) -> tuple[Value, dict[str, Any], list[float]]:
     """It keeps no steps, so we note the times that it tries."""
     func, time_at, tried = options["func"], 0 if options.get("tfirst") else 1, []
 
@@ -146,39 +135,27 @@ def _noting_odeint(options: dict[str, Any]) -> tuple[Value, dict[str, Any], list
     return states, report, tried
 
 
-def _odeint_on_values(plain: Plain, given: dict[str, Any]) -> Any:
-    options = _options(plain, given)
-    states, report, tried = _noting_odeint(options)
-    if plain.tracked:
-        return states, report, tried, options
-    return (states, report) if given.get("full_output") else states
-
-
-def _run_of_odeint(report: dict[str, Any], tried: list[float], options: dict[str, Any]) -> Run:
+def _run_of_odeint(options: dict[str, Any], *found: Any) -> Run:
+    _, report, tried = found or _noting_odeint(**options)
     t = np.array(options["t"], float)
-    _check("odeint", "successful" in report["message"] or t[0] == t[-1], report["message"])
+    if "successful" not in report["message"] and t[0] != t[-1]:
+        refuse("odeint", f"the integration failed. {report['message'].rstrip('.')}")
     options = options | {"full_output": False, "printmessg": False, "mxstep": 1_000_000}
     # With the same first step it takes the same steps, whichever times it is asked for.
     first_step = next((time - t[0] for time in tried if time != t[0]), 0.0)
 
     def states_at(times: Value) -> Value:
         again = options | {"h0": first_step, "t": np.append(t[0], times)}
-        with on_values():
-            return scipy.integrate.odeint(**again)[1:]
-
-    def tighter(factor: float) -> Run:
-        again = _tightened(options, factor)
-        with on_values():
-            return _run_of_odeint(*_noting_odeint(again)[1:], again)
+        return scipy.integrate.odeint(**again)[1:]
 
     # The times that it never went back behind are the ends of its steps.
     earliest = np.minimum if t[-1] >= t[0] else np.maximum
     ends = earliest.accumulate([t[-1], *tried[::-1], t[0]])[::-1]
-    return Run("odeint", ends, states_at, np.min(options["rtol"]), tighter)
+    return Run("odeint", ends, states_at, options, _run_of_odeint)
 
 
-@solver(scipy.integrate.odeint, _odeint_on_values)
-def odeint(found: Any, given: dict[str, Any]) -> Any:
+@solver(scipy.integrate.odeint)
+def odeint(plain: Plain, given: dict[str, Any]) -> Any:
     """SciPy's `odeint`, with the same arguments. Its states have derivatives.
 
     >>> from autograd.scipy.integrate import odeint
@@ -186,12 +163,9 @@ def odeint(found: Any, given: dict[str, Any]) -> Any:
     >>> print(ag.grad(left)(1.0).round(6))
     -0.367879
     """
-    states, report, tried, options = found
-    func, args = given["func"], given.get("args", ())
-
-    def f(t: Value, y: Value) -> Value:
-        return func(t, y, *args) if given.get("tfirst") else func(y, t, *args)
-
-    trajectory = Trajectory(_run_of_odeint(report, tried, options), f, as_floats(given["y0"]))
-    states = with_value(trajectory(np.array(options["t"], float)), states)
+    options = _options(plain, given)
+    states, report, tried = plain.run(_noting_odeint, options)
+    if plain.tracked:
+        states_at = _followed(plain, given, _run_of_odeint, options, states, report, tried)
+        states = with_value(states_at(np.array(options["t"], float)), states)
     return (states, report) if given.get("full_output") else states

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import types
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,8 +11,8 @@ import scipy.optimize
 from ..core import Function, Op, Value
 from ..ops.operands import as_floats, cast
 from ..rules.steps import with_value
-from ._minima import Minimum
-from ._plain import Plain, solver
+from ._minima import minimum_near
+from ._plain import Plain, further_calls, last_call, solver
 from ._roots import at_root
 
 __all__ = scipy.optimize.__all__
@@ -21,7 +22,7 @@ _CALLBACKS = {"f", "fun", "func", "fprime", "fprime2", "jac", "hess", "hessp"}
 _SAME_AT_ANY_SOLUTION = {"fun", "fvec"}  # a root's residual is 0, so its derivative is too
 
 
-def _solve(theirs: Function, plain: Plain, given: dict[str, Any]) -> Any:
+def _solve(theirs: Function, attach: Function, plain: Plain, given: dict[str, Any]) -> Any:
     options = dict(given)
     for key, x in given.items():
         if key in _CALLBACKS and callable(x):
@@ -31,7 +32,8 @@ def _solve(theirs: Function, plain: Plain, given: dict[str, Any]) -> Any:
             options[key].lb, options[key].ub = plain([x.lb, x.ub])
         elif key not in ("args", "constraints"):  # only the user's functions get to see those
             options[key] = plain(x)
-    return theirs(**options)
+    result = plain.run(theirs, options)
+    return attach(plain.name, result, given) if plain.tracked else result
 
 
 def _objective(name: str, given: dict[str, Any]) -> Function:
@@ -62,7 +64,10 @@ def _with_root(name: str, result: Any, given: dict[str, Any]) -> Any:
     equation = (lambda x: f(x.copy()) - x) if name == "fixed_point" else f
 
     def root(found: Any, has_converged: Any = True) -> Value:
-        return _as_found(at_root(name, equation, found, bool(np.all(has_converged))).root(), found)
+        with further_calls(given) as surroundings:
+            x = at_root(name, equation, found, bool(np.all(has_converged))).root()
+        last_call(f, x.reshape(np.shape(found)).copy(), surroundings)
+        return _as_found(x, found)
 
     match result:
         case scipy.optimize.RootResults():
@@ -96,8 +101,9 @@ def _with_minimum(name: str, result: Any, given: dict[str, Any]) -> Any:
         return np.sum(f(x.reshape(shape).copy()[()]))
 
     low, high = _limits(given.get("bounds"), shape)
-    x = Minimum(name, cost, low, high).near(np.ravel(result.x), result.success)
-    x, fun = _as_found(x, result.x), _as_found(cost(x), result.fun)
+    with further_calls(given) as surroundings:
+        x = minimum_near(name, cost, low, high, result)
+    x, fun = _as_found(x, result.x), _as_found(last_call(cost, x, surroundings), result.fun)
     return scipy.optimize.OptimizeResult(_by_products(name, result, x, fun), x=x, fun=fun)
 
 
@@ -128,8 +134,8 @@ def _by_products(name: str, report: dict[str, Any], *solution: Value) -> dict[st
 
         if isinstance(item, list | tuple):
             return type(item)(guarded(key, part) for part in item)
-        if isinstance(item, scipy.sparse.linalg.LinearOperator):
-            return _Withheld(no_rule)
+        if isinstance(item, scipy.sparse.linalg.LinearOperator):  # the hess_inv of L-BFGS-B
+            return types.SimpleNamespace(todense=no_rule, matvec=no_rule, dot=no_rule)
         if isinstance(item, np.ndarray | np.floating) and item.dtype.kind == "f":
             return Op(lambda *_: item, *[no_rule] * len(solution), name=key)(*solution)
         return item
@@ -137,26 +143,17 @@ def _by_products(name: str, report: dict[str, Any], *solution: Value) -> dict[st
     return {k: x if k in _SAME_AT_ANY_SOLUTION else guarded(k, x) for k, x in report.items()}
 
 
-class _Withheld:
-    """In place of the `hess_inv` of L-BFGS-B, which is no array."""
-
-    def __init__(self, refusal: Function) -> None:
-        self.todense = self.matvec = self.dot = refusal
-
-    def __repr__(self) -> str:
-        return "<withheld, since it has no derivative>"
-
-
 def _differentiable(name: str, attach: Function, example: str) -> Function:
     """`example` is the rest of a call that finds the square root of `a`."""
-    theirs, attach = getattr(scipy.optimize, name), functools.partial(attach, name)
-    attach.__doc__ = f"""SciPy's `{name}`, with the same arguments. Its result has derivatives.
+    theirs = getattr(scipy.optimize, name)
+    ours = functools.partial(_solve, theirs, attach)
+    ours.__doc__ = f"""SciPy's `{name}`, with the same arguments. Its result has derivatives.
 
     >>> from autograd.scipy.optimize import {name}
     >>> print(ag.grad(lambda a: {name}{example})(4.0).round(6))
     0.25
     """
-    return solver(theirs, functools.partial(_solve, theirs))(attach)
+    return solver(theirs)(ours)
 
 
 brentq = _differentiable("brentq", _with_root, "(lambda x: x * x - a, 0, 9)")

@@ -20,6 +20,7 @@ from ._tensor_matrix import NO_WRITES, TensorMatrix, placed, product, star_is_pr
 
 _NUMBERS = {int, float, np.int32, np.int64, np.float64, np.ndarray}
 _OPERATORS = ("add", "sub", "mul", "matmul", "truediv", "pow")
+_MATMUL = ("__matmul__", "__rmatmul__", "dot")
 _SPECIAL = {f"__{kind}{name}__" for name in _OPERATORS for kind in ("", "r", "i")}
 _SPECIAL |= {f"__{x}__" for x in ("neg", "abs", "eq", "ne", "lt", "le", "gt", "ge", "round")}
 _SPECIAL |= {"__getitem__", "__setitem__"}
@@ -66,23 +67,20 @@ def _ours(result: Any) -> Any:
 
 
 def _method(name: str, theirs: Function) -> Function:
+    is_star, is_matmul = name in ("__mul__", "__rmul__"), name in _MATMUL
+
     @functools.wraps(theirs)
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         if not kwargs and _is_plain(args):
             return _ours(theirs(self, *args))
-        if args and isinstance(args[0], Box) and _is_product(name, self, args[0]):
-            return product(self, args[0], from_left=name.startswith("__r"))
+        x = args[0] if args else None
+        if isinstance(x, Box) and (is_matmul or (is_star and star_is_product(self, x))):
+            return product(self, x, from_left=name.startswith("__r"))
         if varies([*args, *kwargs.values()]):
             return getattr(TensorMatrix.of(self), name)(*args, **kwargs)
         return _ours(theirs(self, *_plain(args), **kwargs))
 
     return method
-
-
-def _is_product(name: str, matrix: Any, other: Value) -> bool:
-    if name in ("__mul__", "__rmul__"):
-        return star_is_product(matrix, other)
-    return name in ("__matmul__", "__rmatmul__", "dot")
 
 
 class _Data:
@@ -130,12 +128,10 @@ class _Format(abc.ABCMeta):
 
     _theirs: Any
 
-    def __call__(
-        cls, arg1: Any, shape: Any = None, dtype: Any = None, *args: Any, **kw: Any
-    ) -> Any:
+    def __call__(cls, arg1: Any, shape: Any = None, dtype: Any = None, *a: Any, **kw: Any) -> Any:
         arg1 = _plain(arg1)
         if not varies(arg1):
-            return super().__call__(arg1, shape, dtype, *args, **kw)
+            return super().__call__(arg1, shape, dtype, *a, **kw)
         kind = cls._theirs
         if type(arg1) is not tuple:
             return _assembled(cls.__name__, lambda numbers: kind(numbers, shape), arg1, dtype)
@@ -158,10 +154,8 @@ def _subclass(theirs: type) -> type:
 
 
 _FORMATS = ("bsr", "coo", "csc", "csr", "dia", "dok", "lil")
-_CLASSES = [
-    getattr(scipy.sparse, f"{x}_{family}") for x in _FORMATS for family in ("array", "matrix")
-]
-OURS = {theirs: _subclass(theirs) for theirs in _CLASSES}
+_NAMES = [f"{name}_{family}" for name in _FORMATS for family in ("array", "matrix")]
+OURS = {theirs: _subclass(theirs) for theirs in map(scipy.sparse.__getattribute__, _NAMES)}
 
 # Functions
 
@@ -196,18 +190,8 @@ def function(theirs: Function) -> Function:
     return call
 
 
-def _kron(a: Any, b: Any) -> TensorMatrix:
-    like = scipy.sparse.kron(*[_corner(x) for x in (a, b)])  # SciPy chooses the family
-    a, b = (TensorMatrix.of(OURS[scipy.sparse.coo_array](x)) for x in (a, b))
-    rows, columns = (
-        np.add.outer(outer.astype(np.int64) * length, inner).ravel()
-        for outer, inner, length in zip(a.places, b.places, b.shape, strict=True)
-    )
-    shape = a.shape[0] * b.shape[0], a.shape[1] * b.shape[1]
-    return TensorMatrix.at(np.outer(a.values, b.values).ravel(), rows, columns, shape, like)
-
-
-def _corner(x: Any) -> Any:
-    """A tiny matrix of the same family."""
-    kind = type(x.numbers if isinstance(x, TensorMatrix) else x) if is_sparse(x) else np.array
-    return kind(np.ones((1, 1)))
+def _kron(a: Any, b: Any) -> Any:
+    """The values of each matrix are spread by the other's pattern."""
+    left = _assembled("kron", lambda n: scipy.sparse.kron(n[0], n[1] > 0), [a, b], None)
+    right = _assembled("kron", lambda n: scipy.sparse.kron(n[0] > 0, n[1]), [a, b], None)
+    return left.multiply(right)

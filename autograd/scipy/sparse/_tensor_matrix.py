@@ -124,10 +124,8 @@ class TensorMatrix:
     def sum(self, axis: int | None = None) -> Value:
         if axis is None:
             return np.sum(self.values)
-        other = (1, 0)[axis]
-        return self._dense(
-            scatter(self.values, places=[self.places[other]], shape=(self.shape[other],))
-        )
+        ones = np.ones(self.shape[axis], self.dtype)
+        return self._dense(product(self, ones, from_left=axis % 2 == 0))
 
     def __add__(self, other: Any) -> Any:
         if not is_sparse(other):
@@ -138,9 +136,7 @@ class TensorMatrix:
             raise TypeError("A number cannot be added to a sparse matrix. Take .toarray() first.")
         start, other = next_number(), TensorMatrix.of(other)
         if other.shape != self.shape:
-            raise ValueError(
-                f"Sparse matrices of shapes {self.shape} and {other.shape} do not add."
-            )
+            raise ValueError(f"Matrices of shapes {self.shape} and {other.shape} do not add.")
         rows, columns = np.concatenate([self.places, other.places], axis=1)
         values = np.concatenate([self.values, other.values])
         total = TensorMatrix.at(values, rows, columns, self.shape, self.numbers)
@@ -196,9 +192,7 @@ class TensorMatrix:
             return product(self, other)
         start, other = next_number(), TensorMatrix.of(other)
         if self.shape[1] != other.shape[0]:
-            raise ValueError(
-                f"A matrix of shape {self.shape} cannot multiply one of {other.shape}."
-            )
+            raise ValueError(f"Matrices of shapes {self.shape} and {other.shape} do not multiply.")
         rows, columns = self.places
         pairs = other.numbers[columns].tocoo()  # each of our entries meets one row of theirs
         terms = self.values[pairs.row] * other.values[pairs.data.astype(int) - 1]

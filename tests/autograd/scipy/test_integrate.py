@@ -1,5 +1,6 @@
 """ODEs: SciPy's values, with derivatives as exact as the tolerances ask, or a refusal."""
 
+import functools
 import math
 
 import numpy
@@ -267,6 +268,10 @@ def test_a_span_of_no_length():
         ("odeint(lambda y, t: t % rate, 1, [0, 2])", "jumps near t = 1.3"),
         ("odeint(lambda y, t: 2 + np.sign(y - 1), y0, [0, 2])", "jumps near t = 0.9"),
         ("odeint(lambda y, t: 1 if y[0] < 1 else 1.01, y0, [0, 2])", "jumps near t = 0.9"),
+        ("odeint(lambda y, t: 2 + (y - 1) / abs(y - 1), y0, [0, 2])", "jumps near t = 0.9"),
+        ("odeint(lambda y, t: 2 + (y - 1) / np.linalg.norm(y - 1), y0, [0, 2])", "near t = 0.9"),
+        ("odeint(lambda y, t: np.arctan(np.tan(rate * t)), 0, [0, 2])", "jumps near t = 1.208"),
+        ("odeint(lambda y, t: ag.vmap(lambda y: 1.0 + (y > 1))(y), y0, [0, 2])", "near t = 0.9"),
         ("solve_ivp(growth, (0, 4), [y0], events=lambda t, y, r: t - 1, args=(1,)).y", "event"),
         ("solve_ivp(growth, (0, 4), [1], events=[lambda t, y, r: t - rate], args=(1,)).y", "event"),
         ("solve_ivp(growth, (0, rate), [0.1], args=(1,)).y", "no derivative in t_span"),
@@ -390,3 +395,56 @@ def test_an_eccentric_orbit():
 
     expected = differences(lambda mass: f(mass, 1e-12), numpy.ones(1))
     assert_allclose(ag.grad(f)(numpy.ones(1)), expected, 1e-5)
+
+
+@pytest.mark.parametrize("method", ["RK45", "LSODA"])
+@pytest.mark.parametrize("width", [1e-2, 1e-3, 1e-5])
+def test_a_smoothed_switch_that_scipy_steps_over(method, width):
+    def f(stop):
+        return solve_ivp(lambda t, y: [np.tanh((t - stop) / width)], (0, 3), [0], method).y[0, -1]
+
+    assert_allclose([ag.grad(f)(stop) for stop in numpy.arange(0.3, 2.5, 0.2)], -2, 1e-2)
+
+
+def test_a_function_with_a_memory_is_refused():
+    def f(p):
+        heater = {"power": p[0]}
+
+        def slope(t, y):
+            if y[0] > 0.7:
+                heater["power"] = 0
+            return heater["power"] - y
+
+        return solve_ivp(slope, (0, 3), [p[1]]).y[0, -1]
+
+    with pytest.raises(ValueError, match="has a memory"):
+        ag.grad(f)(P)
+
+
+def test_a_cache_that_the_function_fills_keeps_its_gradient():
+    class Decay:
+        def __init__(self, time):
+            self.time = time
+
+        @functools.cached_property
+        def rate(self):
+            return 1 / self.time
+
+    def f(p):
+        model = Decay(p[0])
+        return solve_ivp(lambda t, y: -model.rate * y, (0, 1), p[1:], **TIGHT).y[0, -1] + model.rate
+
+    assert_allclose(ag.grad(f)(P), ag.grad(lambda p: p[1] * np.exp(-1 / p[0]) + 1 / p[0])(P), 1e-7)
+
+
+def test_an_entry_that_is_only_round_off_does_not_jump():
+    def flipped(p):
+        H = np.array([[p[0], p[1]], [p[1], -p[0]]])
+        run = solve_ivp(lambda t, y: -1j * H @ y, (0, 2), [1, 0j], rtol=1e-11, atol=1e-13)
+        return abs(run.y[1, -1]) ** 2
+
+    def exact(p):
+        return (p[1] * np.sin(2 * np.linalg.norm(p))) ** 2 / (p @ p)
+
+    for p in numpy.linspace([1, 0.5], [1.001, 0.5], 11):
+        assert_allclose(ag.grad(flipped)(p), ag.grad(exact)(p), 1e-7)

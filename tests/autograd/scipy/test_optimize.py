@@ -380,3 +380,22 @@ def test_many_small_unknowns_of_which_some_are_at_their_bound(size):
 def test_a_root_close_to_a_singularity():
     slope = ag.grad(lambda t: optimize.brentq(lambda x: np.log(1 - x) + t, 0, 1 - 1e-15))(16.0)
     assert_allclose(slope, math.exp(-16), 1e-4)
+
+
+@pytest.mark.parametrize("solve", ["brentq(f, 0, 3)", "fsolve(f, 0.5)", "minimize(f, 0.5)"])
+def test_what_the_function_stores_has_the_derivatives_of_the_solution(solve):
+    def stored(t):
+        flow, parts, log = None, {}, []
+
+        def f(w):
+            nonlocal flow
+            flow = parts["flow"] = np.sum(t * w)
+            log.append(flow)
+            return cost(w, t) if "minimize" in solve else g(w, t)
+
+        eval(solve, {"f": f, **{name: getattr(optimize, name) for name in optimize.__all__}})
+        return flow + parts["flow"], len(log)
+
+    (_, calls), slope = ag.value_and_grad(stored, has_aux=True)(E)
+    assert calls == stored(E)[1]
+    assert_allclose([slope, ag.hessian(lambda t: stored(t)[0])(E)], [3, 5 / (4 * E)], 1e-7)
