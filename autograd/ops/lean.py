@@ -22,7 +22,6 @@ from .table import Joint
 
 LARGE = 1024  # entries; a smaller array is not worth the time
 SPARED = 4  # constants; from these, a picture can compute the other arrays again
-_ARRAYS = (np.ndarray, Version)
 _Unread = dict[tuple[Sequence[int], int], list[int]]
 _UNREAD: weakref.WeakKeyDictionary[Op, _Unread] = weakref.WeakKeyDictionary()
 
@@ -67,12 +66,14 @@ class Trimmer:
 
     def __init__(self) -> None:
         self._spared: set[int] = set()
+        self._has_met_large = False
 
     def trim(self, node: Node) -> None:
-        for x in (node.out, *node.values):  # most nodes are small, and are done with here
-            if type(x) in _ARRAYS and (x.size >= LARGE or x.base is not None) and holds_much(x):
-                break
-        else:
+        if not self._has_met_large:  # until then, no small array is a view of a large one either
+            if node.out.size < LARGE and node.values[node.edges[0]].size < LARGE:
+                return
+            self._has_met_large = True
+        if not any(map(holds_much, (node.out, *node.values))):
             return
         if MODE.get().watcher:  # the tools want everything
             return

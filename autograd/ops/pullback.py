@@ -113,13 +113,19 @@ class Pullback:
         self._wrap = inputs[0]._from_parts if inputs else None
         self.nodes = ancestors([y._node for y in outputs if y._tracked], newer_than=since)
         self._chosen = {node for _, node in self._inputs}
-        self._within = dict.fromkeys(node for _, node in self._inputs)  # all that depend on them
+        self._within = self._depending_on_inputs(since)
+        self.is_connected = any(node in self._within for _, node in self._outputs)
+
+    def _depending_on_inputs(self, since: int) -> Collection[Node]:
+        sources = [node for node in self.nodes if not node.edges or node.number <= since]
+        if self._chosen.issuperset(sources):  # as they mostly do
+            return dict.fromkeys(self.nodes)
+        within = dict.fromkeys(node for _, node in self._inputs)
         for node in self.nodes:
             for i in node.edges:
-                if node.inputs[i] in self._within:
-                    self._within[node] = None
-                    break
-        self.is_connected = any(node in self._within for _, node in self._outputs)
+                if node.inputs[i] in within:
+                    within[node] = None
+        return within
 
     def __call__(
         self, seeds: Sequence[Any], recorded: bool = False, only_nonzero: bool = False

@@ -4,6 +4,7 @@ A rule takes the operation, the batch and the operands, and gives all the sample
 first axis. Where it raises, the loop over the samples takes over.
 """
 
+import functools
 import string
 from collections.abc import Callable
 from typing import Any
@@ -217,9 +218,13 @@ def primitive(op: Primitive, batch: Batch, /, *operands: Value, **settings: Any)
     if not any(isinstance(x, Tensor) for x in operands):
         own = [x._alias() if type(x) is Batched else x for x in operands]
         return batch.expose(using(differentiating=False).run(op.formula, *own, **settings))
-    mapped, size = [batch.maps(x) for x in operands], batch.size
+    lifted = _lifted(op, tuple(map(batch.maps, operands)), batch.size)
+    return lifted(*[aligned(batch, x, 0) for x in operands], **settings)
 
-    def mapping(function: Function, mapped: list[bool]) -> Function:
+
+@functools.lru_cache(64)  # the same operation each time, so that two traces of a scan's step agree
+def _lifted(op: Primitive, mapped: tuple[bool, ...], size: int) -> Primitive:
+    def mapping(function: Function, mapped: tuple[bool, ...]) -> Function:
         def call(*wholes: Value, **settings: Any) -> Value:
             around = [x._batch for x in wholes if type(x) is Batched]
             outer = max(around, key=lambda batch: batch.level, default=None)
@@ -233,9 +238,9 @@ def primitive(op: Primitive, batch: Batch, /, *operands: Value, **settings: Any)
         def of_a_sample(g: Value, out: Value, /, *values: Value, **settings: Any) -> Value:
             return fit_to(values[i], op.pull_back(g, Node(op, out, values, settings), i))
 
-        return mapping(of_a_sample, [True, True, *mapped])
+        return mapping(of_a_sample, (True, True, *mapped))
 
     rules = [None if i in op.constants else rule(i) for i in range(len(op.vjps))]
     lifted = Primitive(mapping(op, mapped), *rules, name=op.name)
     lifted.pure, lifted.formula, lifted.reverse_only = True, lifted.forward, op.reverse_only
-    return lifted(*[aligned(batch, x, 0) for x in operands], **settings)
+    return lifted
