@@ -306,6 +306,17 @@ def test_each_sample_has_its_own_gradient_of_what_all_share(mapped, order):
         assert_same(gradients(ag.scan), gradients(plain_loop))
 
 
+def test_a_primitive_under_vmap_leaves_the_loop_rolled_up():
+    def gradients(scan):
+        def loss(w):
+            return scan(lambda h, x: (nn.softmax(h * w + x), None), W, XS)[0][0]
+
+        return ag.vmap(ag.grad(loss))(W * BATCH)
+
+    with rolled_up():
+        assert_same(gradients(ag.scan), gradients(plain_loop))
+
+
 def test_a_closed_over_module_trains_alike_compiled_or_not():
     def trained(scan, transform):
         cell = nn.MLP([3, 5, 3], rng=0)
