@@ -1,4 +1,4 @@
-"""What the tests of `scan` share: the plain loop that it must equal, and ways to tell how it ran."""
+"""What the tests of `scan` share: the plain loop that it must equal, and how to tell its way."""
 
 import contextlib
 import logging

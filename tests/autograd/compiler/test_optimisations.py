@@ -10,6 +10,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from helpers import peak_bytes
 
 import autograd as ag
 import nn
@@ -37,14 +38,6 @@ def statements(f, *args):
     """Those between the header and the `return`."""
     lines = [line.strip() for line in source(f, *args).splitlines()]
     return [line for line in lines if not line.startswith("#")][1:-1]
-
-
-def peak(work):
-    tracemalloc.start()
-    work()
-    most = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return most
 
 
 def calls(work):
@@ -128,12 +121,12 @@ def test_scalar_programs_run_on_floats():
 
 def test_a_dead_array_is_overwritten():
     compiled = replaying(sines, LARGE)
-    assert peak(lambda: compiled(LARGE)) < 1.5 * LARGE.nbytes
+    assert peak_bytes(lambda: compiled(LARGE)) < 1.5 * LARGE.nbytes
 
 
 def test_a_chain_on_huge_arrays_needs_only_blocks_beside_its_result():
     compiled = replaying(lambda x: np.sin(x) * np.cos(x) + np.exp(x) * np.log(x), HUGE)
-    assert peak(lambda: compiled(HUGE)) < 1.5 * HUGE.nbytes
+    assert peak_bytes(lambda: compiled(HUGE)) < 1.5 * HUGE.nbytes
     assert re.search(r"\n {8}del ", compiled.source)  # and a block goes before the next is made
 
 
@@ -150,7 +143,7 @@ def test_a_huge_array_is_freed_under_all_its_names(name):
         return h
 
     compiled = replaying(f, HUGE)
-    assert peak(lambda: compiled(HUGE)) < 2.5 * HUGE.nbytes
+    assert peak_bytes(lambda: compiled(HUGE)) < 2.5 * HUGE.nbytes
 
 
 def test_a_long_program_uses_its_names_again():
@@ -176,7 +169,7 @@ def test_old_gradients_go_before_new_ones_are_made():
     compiled = replaying(step, x, labels)
     before = tracemalloc.get_traced_memory()[0]
     tracemalloc.reset_peak()
-    assert peak(lambda: compiled(x, labels)) - before < 0.5 * 1000 * 500 * 4
+    assert peak_bytes(lambda: compiled(x, labels)) - before < 0.5 * 1000 * 500 * 4
 
 
 @with_visible_filters
@@ -184,7 +177,7 @@ def test_old_gradients_go_before_new_ones_are_made():
 def test_a_tensor_is_updated_in_its_own_buffer():
     velocity = ag.Tensor(np.zeros_like(LARGE))
     compiled = replaying(lambda x: velocity.assign(velocity * 0.9 + x), LARGE)
-    assert peak(lambda: compiled(LARGE)) < 0.5 * LARGE.nbytes
+    assert peak_bytes(lambda: compiled(LARGE)) < 0.5 * LARGE.nbytes
 
 
 def filled(x):
@@ -214,7 +207,9 @@ def test_a_piece_that_is_used_after_a_write_is_copied_in_place_of_the_whole():
 
 def test_a_broadcast_constant_stays_one():
     rows = np.broadcast_to(np.arange(1000.0), (1000, 1000))
-    assert peak(lambda: replaying(lambda x: np.vecdot(rows, x), np.ones(1000))) < rows.nbytes / 4
+    assert (
+        peak_bytes(lambda: replaying(lambda x: np.vecdot(rows, x), np.ones(1000))) < rows.nbytes / 4
+    )
 
 
 # Native loops

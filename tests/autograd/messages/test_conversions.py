@@ -74,7 +74,7 @@ def test_a_refusal_that_was_swallowed_is_raised_again():
         except TypeError:
             return 1e6
 
-    with pytest.raises(TypeError, match="(?s)caught this error.*functions of `math`"):
+    with pytest.raises(TypeError, match=r"(?s)caught this error.*functions of `math`"):
         ag.grad(penalised)(X)
 
 

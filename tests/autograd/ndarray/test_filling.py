@@ -1,10 +1,10 @@
 """Filling an array piece by piece costs no copy of the whole for each piece."""
 
 import contextlib
-import tracemalloc
 
 import numpy
 import pytest
+from helpers import peak_bytes
 from numpy.testing import assert_allclose
 
 import autograd as ag
@@ -38,15 +38,6 @@ def by_a_transpose(u, decay):
 def by_a_reshape(u, decay):
     for i in range(1, len(u)):
         u.reshape(-1)[i * WIDTH + 1 : (i + 1) * WIDTH] = decay * u[i - 1, 1:]
-
-
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 import dataclasses
 import math
-import tracemalloc
 
 import numpy as np
 import pytest
+from helpers import peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
@@ -178,11 +178,8 @@ def test_jacobians_go_either_way_and_in_chunks(shape):
 
 
 def test_a_jacobian_takes_little_more_memory_than_its_result():
-    tracemalloc.start()
-    found = ag.jacobian(lambda x: np.tanh(np.cumsum(np.sin(x)) * x))(np.ones(2000))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 1.5 * found.nbytes
+    jacobian = ag.jacobian(lambda x: np.tanh(np.cumsum(np.sin(x)) * x))
+    assert peak_bytes(lambda: jacobian(np.ones(2000))) < 1.5 * 8 * 2000**2
 
 
 def test_a_rule_that_serves_only_the_first_order_gets_its_jacobian():

@@ -3,12 +3,11 @@
 import re
 import sys
 import tomllib
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import leaf
+from helpers import leaf, peak_bytes
 from packaging.requirements import Requirement
 from pictures import read, rendered, texts
 
@@ -172,11 +171,7 @@ def test_a_large_filled_array_is_not_copied_for_each_write():
     u[0] = leaf(np.ones(128), name="start")
     for i in range(199):
         u[i + 1] = u[i] * 0.99
-    tracemalloc.start()
-    ag.draw(u[-1].sum())
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < 50 * 8 * u.size
+    assert peak_bytes(lambda: ag.draw(u[-1].sum())) < 50 * 8 * u.size
 
 
 def test_the_half_adder_is_its_gates():

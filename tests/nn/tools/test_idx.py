@@ -6,10 +6,10 @@ import hashlib
 import http.server
 import struct
 import threading
-import tracemalloc
 
 import numpy as np
 import pytest
+from helpers import peak_bytes
 from numpy.testing import assert_array_equal
 
 import nn
@@ -68,12 +68,12 @@ LIE = struct.pack(">HBB3I", 0, 8, 3, 2**32 - 1, 2**32 - 1, 28) + bytes(99)
 )
 def test_a_damaged_file_is_refused_without_a_large_allocation(tmp_path, content, message):
     (tmp_path / "a").write_bytes(content)
-    tracemalloc.start()
-    with pytest.raises(ValueError, match=message):
-        nn.read_idx(tmp_path / "a")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 1e6
+
+    def read():
+        with pytest.raises(ValueError, match=message):
+            nn.read_idx(tmp_path / "a")
+
+    assert peak_bytes(read) < 1e6
 
 
 def test_missing_and_mismatched_files(tmp_path):
