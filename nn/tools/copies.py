@@ -18,8 +18,8 @@ from weakref import ProxyTypes
 
 import numpy as np
 
-from autograd import Tensor, stop_gradient
-from autograd._shared import Compiled, Transformed, Walk, as_floats, global_names
+from autograd import Tensor
+from autograd._shared import Compiled, Transformed, Walk, as_floats, global_names, needs_gradient
 
 from ..module import Module, Parameter
 from ..state.contents import check_alike, find, state_of
@@ -57,9 +57,21 @@ def functional_call(model: Module, params: Mapping[str, Any], /, *args: Any, **k
 
 
 def _in_place_of(x: Any, value: Tensor) -> Any:
-    if isinstance(x, Tensor):  # a buffer stays a constant
-        return as_floats(value) if isinstance(x, Parameter) else stop_gradient(value)
-    return value.numpy() if isinstance(x, np.ndarray) else value.numpy()[()]
+    if isinstance(x, Parameter):
+        return as_floats(value)
+    buffer = value.copy()  # `forward` may update it
+    if needs_gradient(value):
+        vars(buffer)["assign"] = _refuse_assign
+    elif not isinstance(x, Tensor):
+        return buffer.numpy() if isinstance(x, np.ndarray) else buffer.numpy()[()]
+    return buffer
+
+
+def _refuse_assign(_value: Any) -> NoReturn:
+    raise TypeError(
+        "The model assigns to a buffer whose gradient was asked for. Give functional_call only the "
+        "parameters: {name: p.numpy() for name, p in model.named_parameters()}."
+    )
 
 
 def copy_model(model: Module) -> Module:

@@ -343,7 +343,7 @@ def test_a_function_still_writes_to_the_users_globals():
     assert scope["calls"] == 2
 
 
-def test_a_buffer_that_is_given_is_used_as_a_constant():
+def test_a_buffer_that_is_given_gets_its_gradient():
     class Scaled(nn.Module):
         def __init__(self):
             self.w, self.shift, self.scale = nn.Parameter(1.0), np.zeros(2), ag.Tensor(1.0)
@@ -354,7 +354,38 @@ def test_a_buffer_that_is_given_is_used_as_a_constant():
     params = {"w": np.array(2.0), "shift": np.ones(2), "scale": np.array(3.0)}
     value, gradients = ag.value_and_grad(loss_of(Scaled()))(params, np.full(2, 2.0))
     assert value == 72
-    assert_equal(gradients, {"w": 72, "shift": [0, 0], "scale": 0})
+    assert_equal(gradients, {"w": 72, "shift": [-72, -72], "scale": 48})
+    assert ag.gradcheck(lambda params: loss_of(Scaled())(params), params, order=2)
+    stacked = {name: np.stack([x, x]) for name, x in params.items()}
+    mapped = ag.vmap(lambda params: loss_of(Scaled())(params, np.full(2, 2.0)))
+    assert_equal(ag.grad(lambda params: mapped(params).sum())(stacked)["shift"], -72)
+
+
+@pytest.mark.parametrize("kind", [np.array, ag.Tensor])
+def test_forward_may_update_a_buffer_that_is_given(kind):
+    class Centred(nn.Module):
+        def __init__(self):
+            self.mean = kind(np.zeros(2))
+
+        def forward(self, x):
+            self.mean *= 0.5
+            self.mean[...] += 0.5 * x.mean(0)
+            return x - self.mean
+
+    model, params = Centred(), {"mean": np.ones(2)}
+    assert ag.gradcheck(loss_of(model), params)
+    assert (params["mean"].tolist(), model.mean.tolist()) == ([1, 1], [0, 0])
+
+
+def test_a_buffer_that_is_assigned_to_has_no_gradient():
+    model = nn.Sequential(nn.Linear(2, 2, rng=0), lambda h: model.calls.assign(1.0) or h)
+    model.calls = ag.Tensor(0.0)
+    nn.functional_call(model, model.state_dict(), X)
+    assert model.calls.item() == 0
+    with pytest.raises(TypeError, match="only the parameters"):
+        ag.grad(loss_of(model))(model.state_dict())
+    params = {name: p.numpy() for name, p in model.named_parameters()}
+    assert ag.gradcheck(loss_of(model), params)
 
 
 def test_all_else_is_shared_with_the_model():
