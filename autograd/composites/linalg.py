@@ -7,6 +7,7 @@ import numpy as np
 from numpy import linalg
 
 from ..core import Function, Value
+from ..messages.exits import refusal
 from ..ops.copies import freeze
 from ..ops.operands import as_floats, as_operand
 from ..ops.table import implements
@@ -74,10 +75,8 @@ def svd(a: Value, full_matrices: bool = True, compute_uv: bool = True) -> Value:
     if not compute_uv:
         return spectra.singular_values(a)
     if full_matrices and a.shape[-1] != a.shape[-2]:
-        raise TypeError(
-            "np.linalg.svd: the extra vectors of a full decomposition have no derivative. Pass "
-            "full_matrices=False."
-        )
+        problem = "np.linalg.svd: the extra vectors of a full decomposition have no derivative."
+        raise refusal(TypeError(f"{problem} Pass full_matrices=False."))
     u, v = spectra.apart(spectra.singular_vectors(a), a)
     return SVDResult(u, spectra.singular_values(a), factors.adjoint(v))
 
@@ -85,7 +84,8 @@ def svd(a: Value, full_matrices: bool = True, compute_uv: bool = True) -> Value:
 @implements(linalg.qr)
 def qr(a: Value, mode: str = "reduced") -> Value:
     if mode not in ("reduced", "r") and (mode != "complete" or a.shape[-2] > a.shape[-1]):
-        raise TypeError(f"np.linalg.qr: mode={mode!r} has no derivative. Use 'reduced' or 'r'.")
+        problem = f"np.linalg.qr: mode={mode!r} has no derivative."
+        raise refusal(TypeError(f"{problem} Use 'reduced' or 'r'."))
     r = factors.triangular(a)
     return r if mode == "r" else QRResult(factors.orthonormal(a), r)
 

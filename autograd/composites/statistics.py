@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Function, Value
+from ..messages.exits import refusal
 from ..ops.copies import freeze
 from ..ops.operands import as_operand, cast, is_float
 from ..ops.table import implements, implements_each
@@ -21,7 +22,8 @@ _COV_TURNS_ONE_ROW = np.cov([[0, 1]], rowvar=False, ddof=0).ndim == 2
 
 def _inexact(dtype: Any) -> Any:
     if dtype is not None and not is_float(np.dtype(dtype)):
-        raise TypeError(f"This statistic has fractions, which {np.dtype(dtype)} cannot hold.")
+        message = f"This statistic has fractions, which {np.dtype(dtype)} cannot hold."
+        raise refusal(TypeError(message))
     return dtype
 
 

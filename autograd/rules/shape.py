@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core import Value
+from ..messages.exits import refusal
 from ..ops.operands import as_operand, cast, check_numeric, is_float, value_of
 from ..ops.table import implements
 from ..ops.unused import Joining, Moving, identity
@@ -70,7 +71,8 @@ def reshape(
         return reshape_op(a, shape)
     if order in ("F", "f"):
         return reshape_op(a.T, tuple(np.atleast_1d(shape).tolist())[::-1]).T
-    raise ValueError(f"order={order!r} depends on a layout that tensors lack. Use 'C' or 'F'.")
+    message = f"order={order!r} depends on a layout that tensors lack. Use 'C' or 'F'."
+    raise refusal(ValueError(message))
 
 
 @implements(np.transpose)

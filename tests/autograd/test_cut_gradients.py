@@ -91,6 +91,7 @@ def test_an_alias_of_a_constant_is_one():
 
 
 REFUSED = [float, np.asarray, np.i0, ag.Tensor(0.0).assign, lambda x: (x * x).backward()]
+REFUSED += [lambda x: np.linalg.svd(x * np.ones((2, 3))), lambda x: x.reshape(1, order="A")]
 
 
 @pytest.mark.parametrize("refused", REFUSED)
