@@ -29,10 +29,13 @@ def save(
 
     Whatever goes wrong, the file is either the old one or the new one.
 
-    >>> path = getfixture("tmp_path") / "model.safetensors"
+    >>> import pathlib, tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path = pathlib.Path(folder.name, "model.safetensors")
     >>> nn.save(nn.Linear(2, 1), path)
     >>> path.exists()
     True
+    >>> folder.cleanup()
     """
     import safetensors.numpy
 
@@ -64,12 +67,15 @@ def load(
 ) -> None:
     """Give `model`, and `optimizer`, their state in a file. Unless all fits, nothing changes.
 
-    >>> path = getfixture("tmp_path") / "gate.safetensors"
+    >>> import pathlib, tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path = pathlib.Path(folder.name, "gate.safetensors")
     >>> nn.save(nn.Perceptron([2, 2], -3), path)
     >>> gate = nn.Perceptron([0, 0], 0)
     >>> nn.load(gate, path)
     >>> gate.bias.item()
     -3.0
+    >>> folder.cleanup()
     """
     check_model(model, "path")
     arrays, metadata = files.read(path)

@@ -29,10 +29,13 @@ _MD5 = {  # of the published .gz files
 def read_idx(path: str | os.PathLike[str]) -> NDArray[Any]:
     """The array in an IDX file, packed with gzip or not.
 
-    >>> path = getfixture("tmp_path") / "labels"
+    >>> import pathlib, tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path = pathlib.Path(folder.name, "labels")
     >>> _ = path.write_bytes(bytes([0, 0, 8, 1, 0, 0, 0, 2, 7, 3]))
     >>> nn.read_idx(path)
     array([7, 3], dtype=uint8)
+    >>> folder.cleanup()
     """
     with open(os.path.expanduser(path), "rb") as raw:
         # The content decides, since browsers unpack a download and leave its name as it was.
@@ -73,7 +76,16 @@ def mnist(folder: str | os.PathLike[str] | None = None) -> tuple[Samples, Sample
     `folder` holds the four IDX files of MNIST or Fashion-MNIST. With no folder, MNIST is
     downloaded once to the user's cache.
 
-    >>> (X, y), (X_test, y_test) = nn.mnist()  # doctest: +SKIP
+    >>> import pathlib, tempfile
+    >>> image = bytes([0, 0, 8, 3, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 2, 0, 255])  # of 1 x 2 pixels
+    >>> label = bytes([0, 0, 8, 1, 0, 0, 0, 1, 7])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for part in ("train", "t10k"):
+    ...         _ = pathlib.Path(folder, f"{part}-images-idx3-ubyte").write_bytes(image)
+    ...         _ = pathlib.Path(folder, f"{part}-labels-idx1-ubyte").write_bytes(label)
+    ...     (X, y), (X_test, y_test) = nn.mnist(folder)
+    >>> X.tolist(), y.tolist()
+    ([[0.0, 1.0]], [7])
     """
     paths = [_download(name) if folder is None else _find(Path(folder), name) for name in _MD5]
     return _samples(*paths[:2]), _samples(*paths[2:])

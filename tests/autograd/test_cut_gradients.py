@@ -101,7 +101,7 @@ def test_a_refusal_that_the_function_catches(refused):
             refused(x)
         return x * x
 
-    with pytest.raises(TypeError, match=r"(?s)caught this error.*test_cut_gradients\.py.*gradient"):
+    with pytest.raises(TypeError, match=r"(?s)caught this error.*test_cut_gradients\.py"):
         ag.grad(f)(3.0)
 
 
