@@ -204,7 +204,9 @@ class Handle(Box):
             raise refusal(TypeError(_SAME_FOR_ALL))
         root._take_on(new)
         if self._shared and root._holds_an_array:
-            self._shared.is_filling = buffers.is_version(new)
+            is_large = new.nbytes >= buffers.SMALL
+            is_much = is_large and is_frozen(index) and buffers.takes_much(self, index, new.size)
+            self._shared.is_filling = is_large and not is_much
 
     def _take_on(self, new: Any) -> None:
         """Give a root new contents."""

@@ -55,7 +55,7 @@ class Version(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getitem__(self, index: Any) -> Any:
         with _LOCK:
-            if self._buffer is None or self._shown or takes_much(self, index):
+            if self._buffer is None or self._shown or takes_much(self, index, self.size):
                 return np.asarray(self)[index]
             return self._buffer[index].copy("K")
 
@@ -108,9 +108,10 @@ def is_basic(index: Any) -> bool:
     return _class_of(index) in _BASIC
 
 
-def takes_much(x: Value, index: Any) -> bool:
+def takes_much(x: Value, index: Any, of: int) -> bool:
+    """Is `x[index]` a slice that pays for a copy `of` that many entries?"""
     is_slice = type(index) is not int and is_basic(index)
-    return is_slice and MUCH * np.empty(x.shape, NO_BYTES)[index].size > x.size
+    return is_slice and MUCH * np.empty(x.shape, NO_BYTES)[index].size > of
 
 
 def last_writes(index: Any, shape: tuple[int, ...]) -> Value:
@@ -132,7 +133,7 @@ def _leaving_the_original(write: Function, name: str) -> Function:
     def forward(x: Value, index: Any, values: Value) -> Value:
         if tracer := MODE.get().tracer:
             return tracer.call(forward, (x, index, values), {}, pure=True)
-        if x.nbytes < SMALL or takes_much(x, index):
+        if x.nbytes < SMALL or takes_much(x, index, x.size):
             buffer = np.array(x)
             write(buffer, index, values)
             return buffer

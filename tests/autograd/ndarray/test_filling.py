@@ -75,3 +75,14 @@ def test_an_old_detached_tensor_keeps_its_values_and_no_history():
 
     assert peak_bytes(overwrite) < 15 * table.nbytes
     assert_allclose(old.data.sum(1), [-WIDTH] + [0] * 49)
+
+
+@pytest.mark.parametrize("view", [lambda u: u[:, 1:-1], lambda u: u[1:]])
+def test_a_row_of_a_held_slice_is_written_without_a_copy_of_the_whole(view):
+    u = ag.Tensor(np.zeros((1000, 128)))
+    held = view(u)
+    for i in range(3):  # the first two copy it
+        held[i] = 1.0
+    buffer = u._value._buffer
+    held[5] = 1.0
+    assert u._value._buffer is buffer
