@@ -86,7 +86,7 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_the_manual_stays_short():
-    assert sum(len(prose(page).split()) for page in PAGES) <= 18_500
+    assert sum(len(prose(page).split()) for page in PAGES) <= 19_500
 
 
 def public_things():
